@@ -1,0 +1,309 @@
+# Generated from shared/resources by `npm run crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: ippools.network.harvesterhci.io
+spec:
+  group: network.harvesterhci.io
+  names:
+    kind: IPPool
+    listKind: IPPoolList
+    plural: ippools
+    singular: ippool
+    shortNames:
+      - ippl
+      - ippls
+  scope: Namespaced
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: NETWORK
+          type: string
+          jsonPath: .spec.networkName
+        - name: AVAILABLE
+          type: integer
+          jsonPath: .status.ipv4.available
+        - name: USED
+          type: integer
+          jsonPath: .status.ipv4.used
+        - name: REGISTERED
+          type: string
+          jsonPath: .status.conditions[?(@.type=='Registered')].status
+        - name: CACHEREADY
+          type: string
+          jsonPath: .status.conditions[?(@.type=='CacheReady')].status
+        - name: AGENTREADY
+          type: string
+          jsonPath: .status.conditions[?(@.type=='AgentReady')].status
+        - name: AGE
+          type: date
+          jsonPath: .metadata.creationTimestamp
+      schema:
+        openAPIV3Schema:
+          type: object
+          description: A range of addresses on one VM network, and how to serve them over DHCP.
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                networkName:
+                  type: string
+                  description: The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.
+                  maxLength: 64
+                  x-kubernetes-validations:
+                    - rule: self == oldSelf
+                      message: networkName is immutable
+                paused:
+                  type: boolean
+                  description: Stop serving and allocating. The ledger is kept.
+                ipv4Config:
+                  type: object
+                  properties:
+                    cidr:
+                      type: string
+                      description: The subnet. Host bits may be set.
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: cidr is immutable
+                    serverIP:
+                      type: string
+                      description: "The agents' address. Default: the first that is neither the router nor excluded."
+                      format: ipv4
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: serverIP is immutable
+                    pool:
+                      type: object
+                      properties:
+                        start:
+                          type: string
+                          description: "The first address. Default: the subnet's first."
+                          format: ipv4
+                        end:
+                          type: string
+                          description: "The last address. Default: the subnet's last."
+                          format: ipv4
+                        exclude:
+                          type: array
+                          items:
+                            type: string
+                          description: Addresses that are never given out.
+                      description: The addresses to give out.
+                    router:
+                      type: string
+                      description: The default gateway.
+                      format: ipv4
+                      x-kubernetes-validations:
+                        - rule: self == oldSelf
+                          message: router is immutable
+                    dns:
+                      type: array
+                      items:
+                        type: string
+                      description: DNS servers.
+                      maxItems: 3
+                    domainName:
+                      type: string
+                      description: The domain name.
+                    domainSearch:
+                      type: array
+                      items:
+                        type: string
+                      description: The DNS search list.
+                    ntp:
+                      type: array
+                      items:
+                        type: string
+                      description: "NTP servers: addresses or host names."
+                      maxItems: 4
+                    leaseTime:
+                      type: integer
+                      description: In seconds. Absent, zero or negative means one year.
+                    mtu:
+                      type: integer
+                      minimum: 68
+                      maximum: 65535
+                      description: The guests' MTU.
+                    routes:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          destination:
+                            type: string
+                            description: The network to reach.
+                            format: cidr
+                          gateway:
+                            type: string
+                            description: The next hop, or 0.0.0.0 for a network on this link.
+                            format: ipv4
+                        required:
+                          - destination
+                          - gateway
+                      description: Classless static routes.
+                      maxItems: 128
+                    options:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          code:
+                            type: integer
+                            minimum: 1
+                            maximum: 254
+                            description: The option code.
+                            x-kubernetes-validations:
+                              - rule: "!(self in [1, 3, 6, 12, 15, 26, 42, 50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 67, 82,
+                                  119, 121, 249])"
+                                message: this code is set by the server or by another field, as are all of 1, 3, 6, 12, 15, 26, 42,
+                                  50, 51, 52, 53, 54, 55, 56, 57, 58, 59, 60, 61, 67, 82, 119, 121,
+                                  249
+                          text:
+                            type: string
+                            description: The value as text.
+                          ips:
+                            type: array
+                            items:
+                              type: string
+                              description: An address.
+                              format: ipv4
+                            description: The value as addresses.
+                          hex:
+                            type: string
+                            description: The value as hexadecimal bytes.
+                            pattern: ^([0-9a-fA-F]{2}:?)*$
+                        required:
+                          - code
+                        x-kubernetes-validations:
+                          - rule: "[has(self.text), has(self.ips), has(self.hex)].exists_one(given, given)"
+                            message: an option needs exactly one of text, ips and hex
+                      description: Further DHCP options.
+                      maxItems: 64
+                      x-kubernetes-validations:
+                        - rule: self.all(a, self.exists_one(b, a.code == b.code))
+                          message: each option code may be given once
+                    sendHostname:
+                      type: boolean
+                      description: Send each VM's name as its host name.
+                    boot:
+                      type: object
+                      properties:
+                        nextServer:
+                          type: string
+                          description: The TFTP server.
+                          format: ipv4
+                        bios:
+                          type: string
+                          description: The file for BIOS (architecture 0).
+                        uefi:
+                          type: string
+                          description: The file for x86-64 UEFI (architectures 7 and 9).
+                        uefiArm64:
+                          type: string
+                          description: The file for Arm64 UEFI (architecture 11).
+                        uefiHttp:
+                          type: string
+                          description: The URL for UEFI HTTP boot (architecture 16).
+                        ipxe:
+                          type: string
+                          description: The script for iPXE. It wins over the others.
+                      description: Network boot.
+                  required:
+                    - cidr
+                  x-kubernetes-validations:
+                    - rule: "!has(oldSelf.router) || has(self.router)"
+                      message: router cannot be removed once set
+                    - rule: "!has(oldSelf.serverIP) || has(self.serverIP)"
+                      message: serverIP cannot be removed once set
+              required:
+                - networkName
+              x-kubernetes-validations:
+                - rule: "!has(oldSelf.ipv4Config) || has(self.ipv4Config)"
+                  message: ipv4Config cannot be removed once set
+            status:
+              type: object
+              properties:
+                ipv4:
+                  type: object
+                  properties:
+                    allocated:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: "The ledger: address to MAC, EXCLUDED or RESERVED."
+                      x-kubernetes-map-type: atomic
+                    hostnames:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Address to host name, with sendHostname.
+                      x-kubernetes-map-type: atomic
+                    released:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          ip:
+                            type: string
+                          mac:
+                            type: string
+                          time:
+                            type: string
+                        required:
+                          - ip
+                          - mac
+                          - time
+                      description: The latest addresses to be freed, oldest first.
+                    used:
+                      type: integer
+                      description: Addresses held by VMs.
+                    available:
+                      type: integer
+                      description: Addresses in the range that are free.
+                agentPodRef:
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    uid:
+                      type: string
+                    image:
+                      type: string
+                  description: "The owner: the agent that answers ARP for serverIP."
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        description: True, False or Unknown.
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastUpdateTime:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                    required:
+                      - type
+                      - status
+                lastUpdate:
+                  type: string
+                  description: When the ledger last changed.
+                  format: date-time

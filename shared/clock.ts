@@ -1,0 +1,32 @@
+/** Resolves after `ms`, or as soon as the signal aborts. It never rejects. */
+export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
+  if (signal?.aborted) return Promise.resolve();
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener('abort', wake);
+  });
+}
+
+/** Resolves when the signal aborts. */
+export function aborted(signal: AbortSignal): Promise<void> {
+  if (signal.aborted) return Promise.resolve();
+  return new Promise((resolve) => signal.addEventListener('abort', () => resolve()));
+}
+
+export interface BackoffPolicy {
+  firstMs: number;
+  longestMs: number;
+  /** Up to this fraction is taken off at random, so that peers do not retry in step. */
+  jitter?: number;
+}
+
+/** The wait after this many failures in a row. */
+export function backoff(failures: number, policy: BackoffPolicy): number {
+  const full = Math.min(policy.longestMs, policy.firstMs * 2 ** (failures - 1));
+  return full * (1 - Math.random() * (policy.jitter ?? 0));
+}

@@ -1,0 +1,182 @@
+// Typed verbs over a transport. Answers are trusted to have the shape that the API server enforces.
+import type { KubeConfig } from '@kubernetes/client-node';
+import { ApiError, isNotFound } from './errors.ts';
+import type { KubeObject, ObjectRef, Resource } from './object.ts';
+import { HttpTransport, type Call, type Transport } from './transport.ts';
+
+export type CallOptions = Pick<Call, 'signal' | 'timeoutMs'>;
+
+export interface Selection {
+  namespace?: string | undefined;
+  labelSelector?: string | undefined;
+  fieldSelector?: string | undefined;
+}
+
+export interface Page<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+export interface WatchOptions extends Selection {
+  resourceVersion: string;
+  timeoutSeconds: number;
+  signal?: AbortSignal;
+}
+
+export interface DeleteOptions {
+  uid?: string | undefined;
+  resourceVersion?: string | undefined;
+  gracePeriodSeconds?: number;
+}
+
+type ErrorEvent = { type: 'ERROR'; object: { code: number; message: string } };
+type ListAnswer<T> = { items: T[]; metadata: { resourceVersion: string; continue?: string } };
+
+const PAGE_SIZE = 500;
+const WATCH_OVERRUN_MS = 5_000;
+
+export function connect(config: KubeConfig, userAgent: string): KubeClient {
+  return new KubeClient(new HttpTransport(config, userAgent));
+}
+
+export function pathOf(resource: Resource<KubeObject>, ref: Partial<ObjectRef>): string {
+  const root = resource.apiVersion.includes('/') ? '/apis' : '/api';
+  const namespace = ref.namespace ? `/namespaces/${encodeURIComponent(ref.namespace)}` : '';
+  const name = ref.name ? `/${encodeURIComponent(ref.name)}` : '';
+  return `${root}/${resource.apiVersion}${namespace}/${resource.plural}${name}`;
+}
+
+export class KubeClient {
+  readonly #transport: Transport;
+
+  constructor(transport: Transport) {
+    this.#transport = transport;
+  }
+
+  /** A client on the same connections whose requests all carry this signal and guard. */
+  scoped(scope: Pick<Call, 'signal' | 'guard'>): KubeClient {
+    return new KubeClient({
+      request: (call) => this.#transport.request({ ...call, ...scope }),
+      stream: (call, onLine) => this.#transport.stream({ ...call, ...scope }, onLine),
+    });
+  }
+
+  async request<T = unknown>(call: Call): Promise<T> {
+    return (await this.#transport.request(call)) as T;
+  }
+
+  /** Resolves to undefined if there is no such object. */
+  async get<T extends KubeObject>(
+    resource: Resource<T>,
+    ref: ObjectRef,
+    options?: CallOptions,
+  ): Promise<T | undefined> {
+    return this.request<T>({ method: 'GET', path: pathOf(resource, ref), ...options }).catch(
+      unlessNotFound,
+    );
+  }
+
+  /** One consistent snapshot, a page at a time. */
+  async *pages<T extends KubeObject>(
+    resource: Resource<T>,
+    { namespace, labelSelector, fieldSelector, ...options }: Selection & CallOptions = {},
+  ): AsyncGenerator<Page<T>> {
+    let next: string | undefined;
+    do {
+      const { items, metadata }: ListAnswer<T> = await this.request({
+        method: 'GET',
+        path: pathOf(resource, { namespace }),
+        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
+        signal: options.signal,
+        timeoutMs: options.timeoutMs,
+      });
+      yield { items, resourceVersion: metadata.resourceVersion };
+      next = metadata.continue;
+    } while (next);
+  }
+
+  async list<T extends KubeObject>(
+    resource: Resource<T>,
+    options?: Selection & CallOptions,
+  ): Promise<T[]> {
+    const items: T[] = [];
+    for await (const page of this.pages(resource, options)) items.push(...page.items);
+    return items;
+  }
+
+  /** Resolves when the server ends the watch. An error inside the stream rejects as `ApiError`. */
+  watch<T extends KubeObject>(
+    resource: Resource<T>,
+    { namespace, signal, ...query }: WatchOptions,
+    onEvent: (event: WatchEvent<T>) => void,
+  ): Promise<void> {
+    const call: Call = {
+      method: 'GET',
+      path: pathOf(resource, { namespace }),
+      query: { ...query, watch: true, allowWatchBookmarks: true },
+      timeoutMs: query.timeoutSeconds * 1_000 + WATCH_OVERRUN_MS,
+      signal,
+    };
+    return this.#transport.stream(call, (line) => {
+      const event = line as WatchEvent<T> | ErrorEvent;
+      if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
+      onEvent(event);
+    });
+  }
+
+  create<T extends KubeObject>(
+    resource: Resource<T>,
+    object: T,
+    options?: CallOptions,
+  ): Promise<T> {
+    const path = pathOf(resource, { namespace: object.metadata.namespace });
+    return this.request({ method: 'POST', path, body: typed(resource, object), ...options });
+  }
+
+  /** Conflicts unless the object's `resourceVersion` is the stored one. */
+  update<T extends KubeObject>(
+    resource: Resource<T>,
+    object: T,
+    options?: CallOptions,
+  ): Promise<T> {
+    const path = pathOf(resource, object.metadata);
+    return this.request({ method: 'PUT', path, body: typed(resource, object), ...options });
+  }
+
+  updateStatus<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {
+    const path = `${pathOf(resource, object.metadata)}/status`;
+    return this.request({ method: 'PUT', path, body: typed(resource, object) });
+  }
+
+  /** A JSON merge patch (RFC 7386). Put `metadata.resourceVersion` in it to make it conditional. */
+  patch<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef, patch: object): Promise<T> {
+    const contentType = 'application/merge-patch+json';
+    return this.request({ method: 'PATCH', path: pathOf(resource, ref), body: patch, contentType });
+  }
+
+  /** Succeeds if the object is already gone. */
+  async delete(
+    resource: Resource<KubeObject>,
+    ref: ObjectRef,
+    { uid, resourceVersion, gracePeriodSeconds }: DeleteOptions = {},
+  ): Promise<void> {
+    const body = { preconditions: { uid, resourceVersion }, gracePeriodSeconds };
+    await this.request({ method: 'DELETE', path: pathOf(resource, ref), body }).catch(
+      unlessNotFound,
+    );
+  }
+}
+
+function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, object: T): T {
+  return { ...object, apiVersion, kind };
+}
+
+export function unlessNotFound(error: unknown): undefined {
+  if (!isNotFound(error)) throw error;
+  return undefined;
+}

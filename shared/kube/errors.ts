@@ -1,0 +1,26 @@
+/** The API server answered, and said no. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(status: number, message: string, retryAfterMs?: number) {
+    super(message);
+    this.status = status;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** No whole answer came. A write may or may not have been applied. */
+export class TransportError extends Error {
+  override readonly name = 'TransportError';
+}
+
+const hasStatus = (status: number) => (error: unknown) =>
+  error instanceof ApiError && error.status === status;
+
+export const isForbidden = hasStatus(403);
+export const isNotFound = hasStatus(404);
+export const isConflict = hasStatus(409);
+/** The resource version that a watch or a list page asked for is no longer kept. */
+export const isExpired = hasStatus(410);

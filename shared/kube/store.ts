@@ -1,0 +1,93 @@
+import { keyOf, type KubeObject } from './object.ts';
+
+export type Listener<T> = (now: T | undefined, before: T | undefined) => void;
+
+/** Objects by key, with indexes and change listeners. Readers must not modify what they get. */
+export class Store<T extends KubeObject> {
+  readonly #objects = new Map<string, T>();
+  readonly #indexes: Listener<T>[] = [];
+  readonly #listeners = new Set<Listener<T>>();
+
+  get(key: string): T | undefined {
+    return this.#objects.get(key);
+  }
+
+  list(): T[] {
+    return [...this.#objects.values()];
+  }
+
+  /** Returns a look-up of the objects for which `termsOf` gives a term. Call it while empty. */
+  index(termsOf: (object: T) => Iterable<string>): (term: string) => T[] {
+    const byTerm = new Map<string, Set<T>>();
+    this.#indexes.push((now, before) => {
+      if (before) {
+        for (const term of termsOf(before)) {
+          const members = byTerm.get(term);
+          members?.delete(before);
+          if (members?.size === 0) byTerm.delete(term);
+        }
+      }
+      if (now) {
+        for (const term of termsOf(now)) byTerm.set(term, (byTerm.get(term) ?? new Set()).add(now));
+      }
+    });
+    return (term) => [...(byTerm.get(term) ?? [])];
+  }
+
+  /** Listeners run after the store and its indexes have changed. */
+  onChange(listener: Listener<T>, signal?: AbortSignal): void {
+    if (signal?.aborted) return;
+    this.#listeners.add(listener);
+    signal?.addEventListener('abort', () => this.#listeners.delete(listener));
+  }
+
+  /** Takes in an object unless a version at least as new is held. */
+  put(object: T): void {
+    const held = this.get(keyOf(object.metadata));
+    if (!held || isNewer(object.metadata.resourceVersion, held.metadata.resourceVersion)) {
+      this.#apply([[keyOf(object.metadata), object]]);
+    }
+  }
+
+  /** Takes in a deletion, unless a successor of the same name is already held. */
+  remove({ metadata }: KubeObject): void {
+    const held = this.get(keyOf(metadata));
+    if (held && !isNewer(held.metadata.resourceVersion, metadata.resourceVersion)) {
+      this.#apply([[keyOf(metadata), undefined]]);
+    }
+  }
+
+  /** Takes in a full list, whatever its versions: after an etcd restore they go backwards. */
+  replace(objects: T[]): void {
+    const listed = new Map(objects.map((object) => [keyOf(object.metadata), object]));
+    const gone = [...this.#objects.keys()].filter((key) => !listed.has(key));
+    this.#apply([
+      ...gone.map((key) => [key, undefined] as const),
+      ...[...listed].filter(([, object]) => this.sameAsHeld(object) === undefined),
+    ]);
+  }
+
+  /** The held copy of exactly this version, if there is one. */
+  sameAsHeld({ metadata }: KubeObject): T | undefined {
+    const held = this.get(keyOf(metadata));
+    return held?.metadata.resourceVersion === metadata.resourceVersion ? held : undefined;
+  }
+
+  #apply(updates: (readonly [string, T | undefined])[]): void {
+    const changes = updates.map(([key, now]) => {
+      const before = this.get(key);
+      if (now) this.#objects.set(key, now);
+      else this.#objects.delete(key);
+      for (const index of this.#indexes) index(now, before);
+      return { now, before };
+    });
+    for (const { now, before } of changes) {
+      for (const listener of this.#listeners) listener(now, before);
+    }
+  }
+}
+
+/** Within one kind, resource versions are decimal integers that only grow. */
+export function isNewer(version = '', than = ''): boolean {
+  return version.length === than.length ? version > than : version.length > than.length;
+}

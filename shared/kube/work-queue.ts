@@ -1,0 +1,93 @@
+// Keys that need work. A key that is added many times is worked on once; one that is added while
+// being worked on is worked on again afterwards, and never by two workers at a time.
+//
+// It keeps no order between keys beyond first come, first served, and nothing across restarts.
+import { backoff, type BackoffPolicy } from '../clock.ts';
+
+const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
+
+export class WorkQueue {
+  /** Added and not yet taken. */
+  readonly #due = new Set<string>();
+  /** The due keys that are not taken, in order. */
+  readonly #ready = new Set<string>();
+  readonly #taken = new Set<string>();
+  readonly #failures = new Map<string, number>();
+  readonly #delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
+  readonly #idleWorkers: ((key: string | undefined) => void)[] = [];
+  readonly #signal: AbortSignal;
+
+  constructor(signal: AbortSignal) {
+    this.#signal = signal;
+    signal.addEventListener('abort', () => {
+      for (const { timer } of this.#delayed.values()) clearTimeout(timer);
+      for (const wake of this.#idleWorkers.splice(0)) wake(undefined);
+    });
+  }
+
+  get depth(): number {
+    return this.#due.size;
+  }
+
+  add(key: string): void {
+    this.#due.add(key);
+    if (this.#taken.has(key)) return;
+    this.#ready.add(key);
+    // Deferred, so that a burst of changes is whole before any worker looks at it.
+    if (this.#idleWorkers.length > 0) queueMicrotask(() => this.#dispatch());
+  }
+
+  /** Of several delays for one key, the earliest stands. */
+  addAfter(key: string, ms: number): void {
+    const at = performance.now() + ms;
+    const pending = this.#delayed.get(key);
+    if (this.#signal.aborted || (pending && pending.at <= at)) return;
+    clearTimeout(pending?.timer);
+    const timer = setTimeout(() => {
+      this.#delayed.delete(key);
+      this.add(key);
+    }, ms);
+    this.#delayed.set(key, { at, timer });
+  }
+
+  /** Adds the key after a wait that doubles with each failure since `forget`. */
+  retry(key: string): void {
+    const failures = (this.#failures.get(key) ?? 0) + 1;
+    this.#failures.set(key, failures);
+    this.addAfter(key, backoff(failures, RETRY));
+  }
+
+  forget(key: string): void {
+    this.#failures.delete(key);
+  }
+
+  /** The next key, which must be handed back with `done`; undefined once the signal aborts. */
+  take(): Promise<string | undefined> {
+    if (this.#signal.aborted) return Promise.resolve(undefined);
+    return new Promise((wake) => {
+      this.#idleWorkers.push(wake);
+      this.#dispatch();
+    });
+  }
+
+  /** With a rest, the key is not taken again until then, so changes gather into one batch. */
+  done(key: string, restMs = 0): void {
+    if (restMs > 0) {
+      setTimeout(() => this.done(key), restMs).unref();
+      return;
+    }
+    this.#taken.delete(key);
+    if (this.#due.has(key)) this.add(key);
+  }
+
+  #dispatch(): void {
+    for (const key of this.#ready) {
+      const wake = this.#idleWorkers.shift();
+      if (!wake) return;
+      this.#ready.delete(key);
+      this.#due.delete(key);
+      this.#taken.add(key);
+      wake(key);
+    }
+  }
+}

@@ -1,0 +1,41 @@
+import type * as z from 'zod';
+import type { conditionSchema } from './fields.ts';
+
+export type Condition = z.infer<typeof conditionSchema>;
+
+export type PoolConditionType = 'Registered' | 'CacheReady' | 'AgentReady' | 'Stopped';
+export type ConfigConditionType = 'Allocated' | 'Disabled' | 'InSynced';
+
+/** Why a pool's `Registered` is false. With `InvalidOption` it still works, without that option. */
+export type PoolFault = 'InvalidSpec' | 'InvalidOption' | 'NetworkNotFound' | 'NetworkTaken';
+
+/** Why a config's `Allocated` is false. */
+export type ConfigFault =
+  | 'Paused'
+  | 'InvalidMac'
+  | 'DuplicateMac'
+  | 'NoPool'
+  | 'PoolInvalid'
+  | 'PoolPaused'
+  | 'PoolDeleting'
+  | 'PoolExhausted'
+  | 'PoolLimitReached'
+  | 'InvalidPin'
+  | 'PinTaken'
+  | 'Pending';
+
+type Conditioned = { status?: { conditions?: Condition[] } };
+
+export function conditionOf(
+  object: Conditioned,
+  type: PoolConditionType | ConfigConditionType,
+): Condition | undefined {
+  return object.status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function isTrue(
+  object: Conditioned,
+  type: PoolConditionType | ConfigConditionType,
+): boolean {
+  return conditionOf(object, type)?.status === 'True';
+}

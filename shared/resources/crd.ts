@@ -1,0 +1,97 @@
+// The CRDs, derived from the schemas that also give the types. `npm run crds` writes chart/crds/.
+import * as z from 'zod';
+import type { Crd } from '../kube/kinds.ts';
+import type { KubeObject, Resource } from '../kube/object.ts';
+import { configSpecSchema, configStatusSchema } from './config-schema.ts';
+import { CONFIGS } from './config.ts';
+import { ipPoolSpecSchema, ipPoolStatusSchema } from './ippool-schema.ts';
+import { IPPOOLS } from './ippool.ts';
+import { GROUP } from './names.ts';
+
+interface Kind {
+  resource: Resource<KubeObject>;
+  description: string;
+  shortNames: string[];
+  spec: z.ZodType;
+  status: z.ZodType;
+  columns: { name: string; type: string; jsonPath: string }[];
+}
+
+const conditionColumn = (type: string) => ({
+  name: type.toUpperCase(),
+  type: 'string',
+  jsonPath: `.status.conditions[?(@.type=='${type}')].status`,
+});
+
+export function customResourceDefinitions(): Crd[] {
+  return [
+    define({
+      resource: IPPOOLS,
+      description: 'A range of addresses on one VM network, and how to serve them over DHCP.',
+      shortNames: ['ippl', 'ippls'],
+      spec: ipPoolSpecSchema,
+      status: ipPoolStatusSchema,
+      columns: [
+        { name: 'NETWORK', type: 'string', jsonPath: '.spec.networkName' },
+        { name: 'AVAILABLE', type: 'integer', jsonPath: '.status.ipv4.available' },
+        { name: 'USED', type: 'integer', jsonPath: '.status.ipv4.used' },
+        ...['Registered', 'CacheReady', 'AgentReady'].map(conditionColumn),
+      ],
+    }),
+    define({
+      resource: CONFIGS,
+      description: "A VM's request for one fixed address on each of its NICs.",
+      shortNames: ['vmnetcfg', 'vmnetcfgs'],
+      spec: configSpecSchema,
+      status: configStatusSchema,
+      columns: [
+        { name: 'VMNAME', type: 'string', jsonPath: '.spec.vmName' },
+        ...['Allocated', 'Disabled', 'InSynced'].map(conditionColumn),
+      ],
+    }),
+  ];
+}
+
+function define({ resource, description, shortNames, spec, status, columns }: Kind): Crd {
+  const { kind, plural } = resource;
+  const age = { name: 'AGE', type: 'date', jsonPath: '.metadata.creationTimestamp' };
+  const properties = {
+    apiVersion: { type: 'string' },
+    kind: { type: 'string' },
+    metadata: { type: 'object' },
+    spec: structuralSchema(spec),
+    status: structuralSchema(status),
+  };
+  return {
+    apiVersion: 'apiextensions.k8s.io/v1',
+    kind: 'CustomResourceDefinition',
+    metadata: { name: `${plural}.${GROUP}` },
+    spec: {
+      group: GROUP,
+      names: { kind, listKind: `${kind}List`, plural, singular: kind.toLowerCase(), shortNames },
+      scope: 'Namespaced',
+      versions: [
+        {
+          name: 'v1alpha1',
+          served: true,
+          storage: true,
+          subresources: { status: {} },
+          additionalPrinterColumns: [...columns, age],
+          schema: { openAPIV3Schema: { type: 'object', description, properties } },
+        },
+      ],
+    },
+  };
+}
+
+function structuralSchema(schema: z.ZodType): object {
+  return z.toJSONSchema(schema, {
+    target: 'openapi-3.0',
+    override: ({ jsonSchema }) => {
+      // The API server prunes unknown fields itself, and refuses a CRD that forbids them.
+      if (jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+    },
+  });
+}

@@ -1,0 +1,44 @@
+// Building blocks of the resource schemas.
+//
+// Zod checks only the shape. Limits on values go in `meta()`, which reaches the CRD and is enforced
+// by the API server. Readers check values again, since stored objects may predate any rule.
+import * as z from 'zod';
+
+export interface Rule {
+  rule: string;
+  message: string;
+}
+
+/** CEL rules for the CRD. */
+export const rules = (...list: Rule[]) => ({ 'x-kubernetes-validations': list });
+
+export const immutable = (field: string) =>
+  rules({ rule: 'self == oldSelf', message: `${field} is immutable` });
+
+export const keptOnceSet = (field: string): Rule => ({
+  rule: `!has(oldSelf.${field}) || has(self.${field})`,
+  message: `${field} cannot be removed once set`,
+});
+
+export const text = (description: string, limits: object = {}) =>
+  z.string().meta({ description, ...limits });
+
+export const address = (description: string, limits: object = {}) =>
+  text(description, { format: 'ipv4', ...limits });
+
+export const integer = (description: string, limits: object = {}) =>
+  z.int().meta({ description, ...limits });
+
+export const flag = (description: string) => z.boolean().meta({ description });
+
+export const list = <T extends z.ZodType>(item: T, description: string, limits: object = {}) =>
+  z.array(item).meta({ description, ...limits });
+
+export const conditionSchema = z.object({
+  type: z.string(),
+  status: text('True, False or Unknown.'),
+  reason: z.string().optional(),
+  message: z.string().optional(),
+  lastUpdateTime: z.string().optional(),
+  lastTransitionTime: z.string().optional(),
+});

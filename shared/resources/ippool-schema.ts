@@ -1,0 +1,126 @@
+// Fields that the Go controller knows keep its limits or looser ones, so its objects stay valid.
+import * as z from 'zod';
+import {
+  address,
+  conditionSchema,
+  flag,
+  immutable,
+  integer,
+  keptOnceSet,
+  list,
+  rules,
+  text,
+} from './fields.ts';
+import { RESERVED_OPTIONS } from './option-codes.ts';
+
+const route = z.strictObject({
+  destination: text('The network to reach.', { format: 'cidr' }),
+  gateway: address('The next hop, or 0.0.0.0 for a network on this link.'),
+});
+
+const reservedCodes = [...RESERVED_OPTIONS.keys()].join(', ');
+
+const option = z
+  .strictObject({
+    code: integer('The option code.', {
+      minimum: 1,
+      maximum: 254,
+      ...rules({
+        rule: `!(self in [${reservedCodes}])`,
+        message: `this code is set by the server or by another field, as are all of ${reservedCodes}`,
+      }),
+    }),
+    text: text('The value as text.').optional(),
+    ips: list(address('An address.'), 'The value as addresses.').optional(),
+    hex: text('The value as hexadecimal bytes.', { pattern: '^([0-9a-fA-F]{2}:?)*$' }).optional(),
+  })
+  .meta(
+    rules({
+      rule: '[has(self.text), has(self.ips), has(self.hex)].exists_one(given, given)',
+      message: 'an option needs exactly one of text, ips and hex',
+    }),
+  );
+
+const boot = z.strictObject({
+  nextServer: address('The TFTP server.').optional(),
+  bios: text('The file for BIOS (architecture 0).').optional(),
+  uefi: text('The file for x86-64 UEFI (architectures 7 and 9).').optional(),
+  uefiArm64: text('The file for Arm64 UEFI (architecture 11).').optional(),
+  uefiHttp: text('The URL for UEFI HTTP boot (architecture 16).').optional(),
+  ipxe: text('The script for iPXE. It wins over the others.').optional(),
+});
+
+const range = z.strictObject({
+  start: address("The first address. Default: the subnet's first.").optional(),
+  end: address("The last address. Default: the subnet's last.").optional(),
+  exclude: list(z.string(), 'Addresses that are never given out.').optional(),
+});
+
+const ipv4Config = z
+  .strictObject({
+    cidr: text('The subnet. Host bits may be set.', immutable('cidr')),
+    serverIP: address(
+      "The agents' address. Default: the first that is neither the router nor excluded.",
+      immutable('serverIP'),
+    ).optional(),
+    pool: range.meta({ description: 'The addresses to give out.' }).optional(),
+    router: address('The default gateway.', immutable('router')).optional(),
+    dns: list(z.string(), 'DNS servers.', { maxItems: 3 }).optional(),
+    domainName: text('The domain name.').optional(),
+    domainSearch: list(z.string(), 'The DNS search list.').optional(),
+    ntp: list(z.string(), 'NTP servers: addresses or host names.', { maxItems: 4 }).optional(),
+    leaseTime: integer('In seconds. Absent, zero or negative means one year.').optional(),
+    mtu: integer("The guests' MTU.", { minimum: 68, maximum: 65_535 }).optional(),
+    routes: list(route, 'Classless static routes.', { maxItems: 128 }).optional(),
+    options: list(option, 'Further DHCP options.', {
+      maxItems: 64,
+      ...rules({
+        rule: 'self.all(a, self.exists_one(b, a.code == b.code))',
+        message: 'each option code may be given once',
+      }),
+    }).optional(),
+    sendHostname: flag("Send each VM's name as its host name.").optional(),
+    boot: boot.meta({ description: 'Network boot.' }).optional(),
+  })
+  .meta(rules(keptOnceSet('router'), keptOnceSet('serverIP')));
+
+export const ipPoolSpecSchema = z
+  .strictObject({
+    networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
+      maxLength: 64,
+      ...immutable('networkName'),
+    }),
+    paused: flag('Stop serving and allocating. The ledger is kept.').optional(),
+    ipv4Config: ipv4Config.optional(),
+  })
+  .meta(rules(keptOnceSet('ipv4Config')));
+
+/** Atomic, or `managedFields` would repeat every key and slow each write. */
+const byAddress = (description: string) =>
+  z.record(z.string(), z.string()).meta({ description, 'x-kubernetes-map-type': 'atomic' });
+
+export const ipPoolStatusSchema = z.object({
+  ipv4: z
+    .object({
+      allocated: byAddress('The ledger: address to MAC, EXCLUDED or RESERVED.').optional(),
+      hostnames: byAddress('Address to host name, with sendHostname.').optional(),
+      released: list(
+        z.object({ ip: z.string(), mac: z.string(), time: z.string() }),
+        'The latest addresses to be freed, oldest first.',
+      ).optional(),
+      used: integer('Addresses held by VMs.').optional(),
+      available: integer('Addresses in the range that are free.').optional(),
+    })
+    .optional(),
+  agentPodRef: z
+    .object({
+      namespace: z.string().optional(),
+      name: z.string().optional(),
+      uid: z.string().optional(),
+      image: z.string().optional(),
+    })
+    .meta({ description: 'The owner: the agent that answers ARP for serverIP.' })
+    .optional(),
+  conditions: z.array(conditionSchema).optional(),
+  lastUpdate: text('When the ledger last changed.', { format: 'date-time' }).optional(),
+});

@@ -1,0 +1,26 @@
+import type * as z from 'zod';
+import { resource } from '../kube/kinds.ts';
+import type { KubeObject } from '../kube/object.ts';
+import type { ipPoolSpecSchema, ipPoolStatusSchema } from './ippool-schema.ts';
+import { API_VERSION, qualifyNetwork } from './names.ts';
+
+export type IPPoolSpec = z.infer<typeof ipPoolSpecSchema>;
+export type IPPoolStatus = z.infer<typeof ipPoolStatusSchema>;
+export type Ipv4Config = NonNullable<IPPoolSpec['ipv4Config']>;
+export type Ipv4Status = NonNullable<IPPoolStatus['ipv4']>;
+
+export interface IPPool extends KubeObject {
+  spec?: IPPoolSpec;
+  status?: IPPoolStatus;
+}
+
+export const IPPOOLS = resource<IPPool>(API_VERSION, 'IPPool');
+
+/** Ledger values that are not MACs. */
+export const EXCLUDED = 'EXCLUDED';
+export const RESERVED = 'RESERVED';
+
+/** The pool's network as `NS/NAME`. */
+export function networkOf(pool: IPPool): string {
+  return qualifyNetwork(pool.spec?.networkName ?? '', pool.metadata.namespace);
+}

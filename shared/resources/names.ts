@@ -1,0 +1,36 @@
+// Labels, annotations and finalizers. Stored objects and other programs depend on every one.
+export const GROUP = 'network.harvesterhci.io';
+export const API_VERSION = `${GROUP}/v1alpha1`;
+
+export const POOL_FINALIZER = 'wrangler.cattle.io/vm-dhcp-ippool-controller';
+export const CONFIG_FINALIZER = 'wrangler.cattle.io/vm-dhcp-vmnetcfg-controller';
+
+export const LABEL = {
+  /** `agent` on agent pods. */
+  component: `${GROUP}/vm-dhcp-controller`,
+  poolNamespace: `${GROUP}/ippool-namespace`,
+  poolName: `${GROUP}/ippool-name`,
+  clusterNetwork: `${GROUP}/clusternetwork`,
+  vmName: 'harvesterhci.io/vmName',
+  /** `true` on a config that this controller keeps in step with a VirtualMachine. */
+  generated: `${GROUP}/generated`,
+} as const;
+
+export const ANNOTATION = {
+  /** On a config: JSON, MAC to address. It mirrors the status, which backups drop. */
+  allocated: `${GROUP}/allocated`,
+  /** On a config: JSON, MAC to a pin that the Go controller never applied. */
+  ignoredPins: `${GROUP}/ignored-pins`,
+  holdAgentUpgrade: `${GROUP}/hold-ippool-agent-upgrade`,
+  optOut: `${GROUP}/dhcp-ignore`,
+  macAddresses: 'harvesterhci.io/mac-address',
+  pinPrefix: 'static-ip.harvesterhci.io/',
+  podNetworks: 'k8s.v1.cni.cncf.io/networks',
+} as const;
+
+export const LEADER_LEASE = { namespace: 'kube-system', name: 'vm-dhcp-controllers' } as const;
+
+/** A network name without a namespace means the namespace of the object that gives it. */
+export function qualifyNetwork(networkName: string, namespace = 'default'): string {
+  return networkName.includes('/') ? networkName : `${namespace}/${networkName}`;
+}
