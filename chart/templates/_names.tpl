@@ -1,0 +1,54 @@
+{{/*
+Names and selectors come out as the Go add-on's do for the same release and values. A Deployment's
+selector cannot change, and the Go agent pods need their service account until ours replace them.
+*/}}
+
+{{- define "vm-dhcp.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "vm-dhcp.fullname" -}}
+{{- $name := .Values.nameOverride | default .Chart.Name }}
+{{- $derived := contains $name .Release.Name | ternary .Release.Name (print .Release.Name "-" $name) }}
+{{- .Values.fullnameOverride | default $derived | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* Takes (list $ SUFFIX). For Services and Jobs, whose names must fit in 63 characters. */}}
+{{- define "vm-dhcp.shortName" -}}
+{{- $room := sub 62 (len (last .)) | int }}
+{{- include "vm-dhcp.fullname" (first .) | trunc $room | trimSuffix "-" }}-{{ last . }}
+{{- end }}
+
+{{- define "vm-dhcp.serviceAccount" -}}
+{{- $fallback := .Values.serviceAccount.create | ternary (include "vm-dhcp.fullname" .) "default" }}
+{{- .Values.serviceAccount.name | default $fallback }}
+{{- end }}
+
+{{- define "vm-dhcp.tlsSecret" -}}
+{{ .Values.webhook.tls.existingSecret | default (print (include "vm-dhcp.fullname" .) "-admission-tls") }}
+{{- end }}
+
+{{/* Takes (list $ IMAGE_VALUES). */}}
+{{- define "vm-dhcp.image" -}}
+{{ (last .).repository }}:{{ (last .).tag | default (first .).Chart.AppVersion }}
+{{- end }}
+
+{{- define "vm-dhcp.selector" -}}
+app.kubernetes.io/name: {{ include "vm-dhcp.name" . }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{- define "vm-dhcp.labels" -}}
+{{ include "vm-dhcp.selector" . }}
+app.kubernetes.io/component: controller
+app.kubernetes.io/version: {{ .Chart.AppVersion | replace "+" "_" | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+helm.sh/chart: {{ print .Chart.Name "-" .Chart.Version | replace "+" "_" | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* A map as label or annotation lines. `--set a=1` gives a number, and the API wants a string. */}}
+{{- define "vm-dhcp.strings" -}}
+{{- $quoted := dict }}
+{{- range $key, $value := . }}{{ $_ := set $quoted $key (toString $value) }}{{ end }}
+{{- toYaml $quoted }}
+{{- end }}

@@ -1,0 +1,117 @@
+{{- $agent := .Values.agent }}
+{{- $agentPod := dict
+  "imagePullPolicy" $agent.image.pullPolicy
+  "imagePullSecrets" ($agent.imagePullSecrets | default .Values.imagePullSecrets | default list)
+  "resources" ($agent.resources | default dict)
+  "tolerations" ($agent.tolerations | default list)
+  "priorityClassName" ($agent.priorityClassName | default "")
+}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "vm-dhcp.fullname" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {{- include "vm-dhcp.selector" . | nindent 6 }}
+  strategy:
+    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+  template:
+    metadata:
+      labels: {{- merge (include "vm-dhcp.labels" . | fromYaml) (.Values.podLabels | default dict) | include "vm-dhcp.strings" | nindent 8 }}
+      annotations: {{- include "vm-dhcp.strings" .Values.podAnnotations | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "vm-dhcp.serviceAccount" . }}
+      {{- include "vm-dhcp.pod" . | nindent 6 }}
+      # Unlike anti-affinity, this lets replicas share a node when only one is fit to run them.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          matchLabelKeys: [pod-template-hash]
+          labelSelector:
+            matchLabels: {{- include "vm-dhcp.selector" . | nindent 14 }}
+      containers:
+        - name: controller
+          {{- include "vm-dhcp.container" . | nindent 10 }}
+          args:
+            - --namespace
+            - {{ .Release.Namespace | quote }}
+            - --image
+            - {{ include "vm-dhcp.image" (list . $agent.image) | quote }}
+            - --service-account-name
+            - {{ include "vm-dhcp.serviceAccount" . }}-agent
+            - --service-cidr
+            - {{ .Values.serviceCIDR | quote }}
+            - --http-port
+            - {{ .Values.service.metricsPort | quote }}
+            {{- if .Values.webhook.enabled }}
+            - --webhook-cert-dir
+            - /etc/vm-dhcp/tls
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: VM_DHCP_CONTROLLER_NAME
+              valueFrom:
+                fieldRef: { fieldPath: metadata.name }
+            - name: AGENT_POD_SETTINGS
+              value: {{ toJson $agentPod | quote }}
+          ports:
+            - { name: metrics, containerPort: {{ .Values.service.metricsPort }}, protocol: TCP }
+            {{- if .Values.webhook.enabled }}
+            - { name: admission, containerPort: 8443, protocol: TCP }
+            {{- end }}
+          readinessProbe:
+            httpGet: { path: /readyz, port: metrics }
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: { path: /healthz, port: metrics }
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          {{- if or .Values.webhook.enabled .Values.volumeMounts }}
+          volumeMounts:
+            {{- if .Values.webhook.enabled }}
+            - { name: admission-tls, mountPath: /etc/vm-dhcp/tls, readOnly: true }
+            {{- end }}
+            {{- with .Values.volumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+          {{- end }}
+      {{- if or .Values.webhook.enabled .Values.volumes }}
+      volumes:
+        {{- if .Values.webhook.enabled }}
+        - name: admission-tls
+          secret: { secretName: {{ include "vm-dhcp.tlsSecret" . }} }
+        {{- end }}
+        {{- with .Values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "vm-dhcp.fullname" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "vm-dhcp.selector" . | nindent 6 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "vm-dhcp.fullname" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
+spec:
+  type: {{ .Values.service.type }}
+  ipFamilyPolicy: {{ (.Values.global).ipFamilyPolicy | default "SingleStack" }}
+  selector: {{- include "vm-dhcp.selector" . | nindent 4 }}
+  ports:
+    - { name: metrics, port: {{ .Values.service.metricsPort }}, targetPort: metrics, protocol: TCP }

@@ -1,0 +1,73 @@
+{{- if .Values.prepareCluster.enabled }}
+{{- $name := include "vm-dhcp.shortName" (list . "prepare") }}
+{{- $goWebhook := print (include "vm-dhcp.fullname" .) "-webhook" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  {{- include "vm-dhcp.hook" (list . 0) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  {{- include "vm-dhcp.hook" (list . 0) | nindent 2 }}
+rules:
+  # The CRDs are written by server-side apply, for which `create` can be limited to a name.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames:
+      - ippools.network.harvesterhci.io
+      - virtualmachinenetworkconfigs.network.harvesterhci.io
+    verbs: [get, create, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [{{ $goWebhook }}]
+    verbs: [delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  {{- include "vm-dhcp.hook" (list . 0) | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  - { kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }} }
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace }}
+  {{- include "vm-dhcp.hook" (list . 1) | nindent 2 }}
+spec:
+  backoffLimit: 3
+  activeDeadlineSeconds: 280
+  template:
+    metadata:
+      # Not the controller's selector: its Services and disruption budget would count this pod.
+      labels:
+        app.kubernetes.io/instance: {{ .Release.Name | quote }}
+        app.kubernetes.io/component: prepare-cluster
+    spec:
+      restartPolicy: Never
+      serviceAccountName: {{ $name }}
+      {{- include "vm-dhcp.pod" . | nindent 6 }}
+      containers:
+        - name: prepare-cluster
+          {{- include "vm-dhcp.container" . | nindent 10 }}
+          args: [prepare-cluster, --go-webhook, {{ $goWebhook }}]
+{{- end }}
+
+{{/*
+Takes (list $ WEIGHT). The hook runs again after an upgrade, because a Go pod that restarts in the
+meantime puts its CRDs and webhook configurations back. Its rights exist only while it runs.
+*/}}
+{{- define "vm-dhcp.hook" -}}
+labels: {{- include "vm-dhcp.labels" (first .) | nindent 2 }}
+annotations:
+  helm.sh/hook: pre-install,pre-upgrade,post-upgrade
+  helm.sh/hook-weight: {{ last . | quote }}
+  helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+{{- end }}

@@ -1,0 +1,112 @@
+# One replica leads; every replica serves admission.
+replicaCount: 2
+
+image:
+  repository: vm-dhcp-controller
+  # Empty means the chart's appVersion.
+  tag: ''
+  pullPolicy: IfNotPresent
+
+# Also used for agent pods, unless agent.imagePullSecrets names others.
+imagePullSecrets: []
+
+# The pods that answer DHCP. The controller runs two for each pool.
+agent:
+  image:
+    repository: vm-dhcp-agent
+    tag: ''
+    pullPolicy: IfNotPresent
+  imagePullSecrets: []
+  resources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+  tolerations: []
+  priorityClassName: system-cluster-critical
+
+webhook:
+  enabled: true
+  timeoutSeconds: 5
+  # Put on both webhook configurations, for example cert-manager.io/inject-ca-from.
+  annotations: {}
+  service:
+    type: ClusterIP
+    port: 443
+  tls:
+    # The chart makes a certificate and keeps it across upgrades. Change this to get a new one.
+    revision: 1
+    validityDays: 3650
+    # A kubernetes.io/tls Secret to use instead, and the PEM of the authority that signed it.
+    existingSecret: ''
+    caBundle: ''
+
+# Pools may not overlap the cluster's service range. Used where the API does not tell the range.
+serviceCIDR: 10.53.0.0/16
+
+# A hook that brings the CRDs up to date, which Helm does not do, and removes the Go controller's
+# webhook configurations. Without it, run `vm-dhcp-controller prepare-cluster` before upgrading.
+prepareCluster:
+  enabled: true
+
+nameOverride: ''
+fullnameOverride: ''
+
+# Agents use the account of the same name with "-agent" added.
+serviceAccount:
+  create: true
+  name: ''
+  annotations: {}
+  automount: true
+
+service:
+  type: ClusterIP
+  metricsPort: 8080
+
+# The rest of this section applies to the controller's pods.
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations: []
+affinity: {}
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+volumes: []
+volumeMounts: []
+# More controller flags, such as --debug or --enable-cache-dump-api.
+extraArgs: []
+
+# These three need the Prometheus Operator's CRDs.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Where docs/troubleshooting.md is published. Each alert links to its section.
+  runbookUrl: docs/troubleshooting.md
+
+# A ConfigMap for Grafana's dashboard sidecar. Rancher's looks in the namespace cattle-dashboards.
+grafanaDashboard:
+  enabled: false
+  namespace: ''
+  labels:
+    grafana_dashboard: '1'
