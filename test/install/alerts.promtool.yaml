@@ -1,0 +1,104 @@
+# For `promtool test rules`. Each test has a series that must alert and neighbours that must not.
+rule_files: [../../chart/files/alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a pool alerts after ten minutes at 90%
+    interval: 1m
+    input_series:
+      - { series: 'vmdhcpcontroller_ippool_used{ippool="a/full"}', values: 90x20 }
+      - { series: 'vmdhcpcontroller_ippool_available{ippool="a/full"}', values: 10x20 }
+      - { series: 'vmdhcpcontroller_ippool_used{ippool="a/roomy"}', values: 89x20 }
+      - { series: 'vmdhcpcontroller_ippool_available{ippool="a/roomy"}', values: 11x20 }
+      - { series: 'vmdhcpcontroller_ippool_used{ippool="a/invalid"}', values: 0x20 }
+      - { series: 'vmdhcpcontroller_ippool_available{ippool="a/invalid"}', values: 0x20 }
+    alert_rule_test:
+      - { alertname: VmDhcpPoolNearlyFull, eval_time: 9m, exp_alerts: [] }
+      - alertname: VmDhcpPoolNearlyFull
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { ippool: a/full, severity: warning }
+            exp_annotations:
+              summary: IPPool a/full is 90% full.
+              runbook_url: docs/troubleshooting.md#a-pool-is-full-or-nearly-full
+
+  - name: missing agents alert, unless the pool wants no more than it has
+    interval: 1m
+    input_series:
+      - { series: 'vmdhcpcontroller_ippool_agents_ready{ippool="a/down"}', values: 0x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/down"}', values: 2x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_ready{ippool="a/half"}', values: 1x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/half"}', values: 2x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_ready{ippool="a/paused"}', values: 0x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/paused"}', values: 0x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_ready{ippool="a/one-node"}', values: 1x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/one-node"}', values: 1x20 }
+      - { series: 'vmdhcpcontroller_ippool_agents_ready{ippool="a/healed"}', values: 0 1 2x18 }
+      - { series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/healed"}', values: 2x20 }
+    alert_rule_test:
+      - { alertname: VmDhcpNoAgent, eval_time: 1m, exp_alerts: [] }
+      - alertname: VmDhcpNoAgent
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: { ippool: a/down, severity: critical }
+            exp_annotations:
+              summary: IPPool a/down has no ready agent, so its VMs get no address.
+              runbook_url: docs/troubleshooting.md#a-pool-has-no-ready-agent
+      - { alertname: VmDhcpNoRedundancy, eval_time: 9m, exp_alerts: [] }
+      - alertname: VmDhcpNoRedundancy
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { ippool: a/half, severity: warning }
+            exp_annotations:
+              summary: IPPool a/half is served by one agent only.
+              runbook_url: docs/troubleshooting.md#a-pool-has-only-one-agent
+
+  - name: an agent that is cut off alerts, and an idle one does not
+    interval: 1m
+    input_series:
+      - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/p", pod="cut-off"}'
+        values: 5+60x10
+      - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/p", pod="idle"}'
+        values: 9x10
+    alert_rule_test:
+      - { alertname: VmDhcpAgentStale, eval_time: 2m, exp_alerts: [] }
+      - alertname: VmDhcpAgentStale
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { ippool: a/p, pod: cut-off, severity: warning }
+            exp_annotations:
+              summary: Agent cut-off of IPPool a/p cannot reach the API server.
+              runbook_url: docs/troubleshooting.md#an-agent-is-stale
+
+  - name: a conflict that both replicas hear alerts once, and clears
+    interval: 1m
+    input_series:
+      - { series: 'vmdhcpagent_address_conflicts_total{ippool="a/p", pod="1"}', values: 0x4 1x30 }
+      - { series: 'vmdhcpagent_address_conflicts_total{ippool="a/p", pod="2"}', values: 0x4 1x30 }
+    alert_rule_test:
+      - { alertname: VmDhcpAddressConflict, eval_time: 4m, exp_alerts: [] }
+      - alertname: VmDhcpAddressConflict
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { ippool: a/p, severity: warning }
+            exp_annotations:
+              summary: A VM found its address from IPPool a/p in use by another host.
+              runbook_url: docs/troubleshooting.md#a-guest-declines-its-address
+      - { alertname: VmDhcpAddressConflict, eval_time: 25m, exp_alerts: [] }
+
+  - name: a hand-over does not alert; followers alone do, and so does no controller at all
+    interval: 1m
+    input_series:
+      - { series: 'vmdhcpcontroller_leader{pod="1"}', values: 1x4 0x15 stale }
+      - { series: 'vmdhcpcontroller_leader{pod="2"}', values: 0x5 1x4 0x9 stale }
+    alert_rule_test:
+      - { alertname: VmDhcpNoLeader, eval_time: 5m, exp_alerts: [] }
+      - { alertname: VmDhcpNoLeader, eval_time: 10m, exp_alerts: [] }
+      - alertname: VmDhcpNoLeader
+        eval_time: 15m
+        exp_alerts: &noLeader
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: No vm-dhcp controller is leading, so new VMs get no address.
+              runbook_url: docs/troubleshooting.md#no-controller-is-leading
+      - { alertname: VmDhcpNoLeader, eval_time: 40m, exp_alerts: *noLeader }
