@@ -1,0 +1,190 @@
+// Stands between a client and the real API server, and misbehaves on request.
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { Agent, createServer, request as forward, type Server } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { createInterface } from 'node:readline';
+import type { Lab } from '../lab.ts';
+import { GATEWAY } from '../system/sandbox.ts';
+import type { ApiServer } from './api-server.ts';
+import { claimPort } from './ports.ts';
+
+export interface SeenRequest {
+  /** `performance.now()` */
+  time: number;
+  method: string;
+  path: string;
+  query: URLSearchParams;
+  watch: boolean;
+}
+
+export interface Fault {
+  /** Default: every request. */
+  match?: (request: SeenRequest) => boolean;
+  /** Default: until `heal`. */
+  times?: number;
+  /** Answer with this status. Without one, the request is applied and its answer is lost. */
+  status?: number;
+  retryAfterSeconds?: number;
+  /** Answer 200, with the status as an ERROR event, as the API server does on a watch. */
+  inStream?: boolean;
+}
+
+export async function startFaultProxy(lab: Lab, api: ApiServer): Promise<FaultProxy> {
+  const proxy = new FaultProxy(api);
+  await proxy.listen();
+  lab.onClose(() => proxy.close());
+  return proxy;
+}
+
+export class FaultProxy {
+  readonly port = claimPort();
+  readonly url = `https://${GATEWAY}:${this.port}`;
+  /** The administrator's, through this proxy. */
+  readonly kubeconfig: string;
+  readonly requests: SeenRequest[] = [];
+  /** How many TCP connections have been made to it. */
+  connections = 0;
+  readonly #api: ApiServer;
+  readonly #server: Server;
+  readonly #upstream: Agent;
+  readonly #sockets = new Set<Duplex>();
+  readonly #watches = new Set<ServerResponse>();
+  #faults: Fault[] = [];
+  #refusing = false;
+  /** What is put off, while stalled. */
+  #held: (() => void)[] | undefined;
+
+  constructor(api: ApiServer) {
+    this.#api = api;
+    this.kubeconfig = api.writeKubeconfig({ token: api.adminToken }, this.url);
+    this.#upstream = new Agent({ keepAlive: true, ca: readFileSync(api.keys.authority.cert) });
+    const { cert, key } = api.keys.serving;
+    const options = { cert: readFileSync(cert), key: readFileSync(key), keepAliveTimeout: 90_000 };
+    this.#server = createServer(options, (request, response) => this.#serve(request, response));
+    this.#server.on('connection', (socket: Duplex) => {
+      this.connections++;
+      this.#sockets.add(socket.on('close', () => this.#sockets.delete(socket)));
+      if (this.#refusing) socket.destroy();
+    });
+  }
+
+  get openWatches(): number {
+    return this.#watches.size;
+  }
+
+  async listen(): Promise<void> {
+    await once(this.#server.listen(this.port), 'listening');
+  }
+
+  /** Cuts every open connection, once. */
+  drop(): void {
+    for (const socket of this.#sockets) socket.destroy();
+  }
+
+  /** Cuts every connection, open or new, until `heal`. */
+  refuse(): void {
+    this.#refusing = true;
+    this.drop();
+  }
+
+  /** Passes nothing either way, and closes nothing, until `heal`. */
+  stall(): void {
+    this.#held ??= [];
+  }
+
+  inject(fault: Fault): void {
+    this.#faults.push({ ...fault });
+  }
+
+  /** Ends every open watch with an ERROR event: 410 says that its version is too old. */
+  failWatches(status = 410): void {
+    for (const response of this.#watches) response.end(errorEvent(status));
+  }
+
+  /** Ends all faults. What a stall held back now goes through, if its client still waits. */
+  heal(): void {
+    const held = this.#held ?? [];
+    this.#held = undefined;
+    this.#faults = [];
+    this.#refusing = false;
+    for (const step of held) step();
+  }
+
+  close(): void {
+    this.#server.close();
+    this.drop();
+    this.#upstream.destroy();
+  }
+
+  #pass(step: () => void): void {
+    if (this.#held) this.#held.push(step);
+    else step();
+  }
+
+  #serve(request: IncomingMessage, response: ServerResponse): void {
+    const { pathname: path, searchParams: query } = new URL(request.url ?? '/', this.url);
+    const watch = ['true', '1'].includes(query.get('watch') ?? '');
+    const seen = { time: performance.now(), method: request.method ?? '', path, query, watch };
+    this.requests.push(seen);
+    this.#pass(() => {
+      if (request.socket.destroyed) return;
+      const fault = this.#faults.find(({ match, times }) => times !== 0 && (match?.(seen) ?? true));
+      if (fault?.times) fault.times--;
+      if (fault?.status) return answer(response, fault.status, fault);
+      this.#forward(request, response, (upstream) => {
+        if (fault) response.destroy();
+        else if (watch && upstream.statusCode === 200) this.#relayWatch(upstream, response);
+        else this.#pass(() => upstream.pipe(copyHead(upstream, response)));
+      });
+    });
+  }
+
+  #forward(
+    request: IncomingMessage,
+    response: ServerResponse,
+    onAnswer: (upstream: IncomingMessage) => void,
+  ): void {
+    const { method, headers, url = '/' } = request;
+    const outgoing = forward(this.#api.url + url, { method, headers, agent: this.#upstream });
+    const cut = () => this.#pass(() => response.destroy());
+    outgoing.on('error', cut).on('response', (upstream) => onAnswer(upstream.on('error', cut)));
+    response.on('close', () => outgoing.destroy());
+    request.pipe(outgoing);
+  }
+
+  /** A whole event at a time, so that an injected one never lands inside another. */
+  #relayWatch(upstream: IncomingMessage, response: ServerResponse): void {
+    this.#pass(() => {
+      copyHead(upstream, response).flushHeaders();
+      if (!response.destroyed) this.#watches.add(response);
+    });
+    response.on('close', () => this.#watches.delete(response));
+    createInterface(upstream)
+      .on('line', (line) => this.#pass(() => response.writableEnded || response.write(`${line}\n`)))
+      .on('error', () => this.#pass(() => response.destroy()))
+      .on('close', () => this.#pass(() => response.end()));
+  }
+}
+
+function copyHead(upstream: IncomingMessage, response: ServerResponse): ServerResponse {
+  return response.writeHead(upstream.statusCode ?? 502, upstream.headers);
+}
+
+function answer(response: ServerResponse, status: number, fault: Fault): void {
+  response.setHeader('content-type', 'application/json');
+  if (fault.retryAfterSeconds !== undefined) {
+    response.setHeader('retry-after', fault.retryAfterSeconds);
+  }
+  if (fault.inStream) response.end(errorEvent(status));
+  else response.writeHead(status).end(JSON.stringify(failure(status)));
+}
+
+function failure(code: number): object {
+  return { apiVersion: 'v1', kind: 'Status', status: 'Failure', code, message: `injected ${code}` };
+}
+
+function errorEvent(code: number): string {
+  return `${JSON.stringify({ type: 'ERROR', object: failure(code) })}\n`;
+}

@@ -1,0 +1,55 @@
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../shared/errors.ts';
+import { Child, type ProcessOptions } from './system/process.ts';
+import { sandboxDirectory } from './system/sandbox.ts';
+
+/** Owns what a test, a benchmark or the tour starts: it ends it all, and reports on it all. */
+export class Lab {
+  readonly #closers: (() => unknown)[] = [];
+  readonly #reporters: [title: string, describe: () => string | Promise<string>][] = [];
+
+  /** A new empty directory, which every host sees. It goes with the sandbox. */
+  directory(name = 'files'): string {
+    return mkdtempSync(join(sandboxDirectory(), `${name}-`));
+  }
+
+  /** Writes a file in a directory of its own, and returns its path. */
+  file(name: string, content: string | Uint8Array): string {
+    const path = join(this.directory(), name);
+    writeFileSync(path, content);
+    return path;
+  }
+
+  /** Starts a program in the sandbox's own network. */
+  spawn(command: readonly string[], options?: ProcessOptions): Child {
+    const child = new Child(command, options);
+    this.onClose(() => child.kill());
+    this.onReport(child.name, () => {
+      const { exit } = child;
+      return exit ? `${child.tail()}\n(ended: ${exit.signal ?? exit.code})` : child.tail();
+    });
+    return child;
+  }
+
+  onClose(close: () => unknown): void {
+    this.#closers.push(close);
+  }
+
+  onReport(title: string, describe: () => string | Promise<string>): void {
+    this.#reporters.push([title, describe]);
+  }
+
+  /** Logs and objects, for when something has failed. */
+  async report(): Promise<string> {
+    const sections = this.#reporters.map(async ([title, describe]) => {
+      const text = await Promise.resolve().then(describe).catch(messageOf);
+      return text.trim() ? `----- ${title} -----\n${text.trim()}\n` : '';
+    });
+    return (await Promise.all(sections)).join('');
+  }
+
+  async close(): Promise<void> {
+    for (const close of this.#closers.splice(0).reverse()) await close();
+  }
+}

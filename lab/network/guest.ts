@@ -1,0 +1,52 @@
+// Guests that run real DHCP clients.
+import { chmodSync } from 'node:fs';
+import type { Lab } from '../lab.ts';
+import type { Child } from '../system/process.ts';
+import { waitUntil, type WaitOptions } from '../system/wait.ts';
+import { createHost, type Host } from './host.ts';
+import type { Vlan } from './vlan.ts';
+
+export interface GuestOptions {
+  vlan: Vlan;
+  mac: string;
+  name?: string;
+}
+
+/** A host with only `eth1`, and files of its own for a DHCP client to rewrite. */
+export function createGuest(lab: Lab, options: GuestOptions): Promise<Host> {
+  return createHost(lab, { name: `guest ${options.mac}`, ...options, privateFiles: true });
+}
+
+/** ISC dhclient with the distribution's own script. It stays, and renews. */
+export function startDhclient(guest: Host): Child {
+  return guest.spawn(['dhclient', '-4', '-d', '-v', 'eth1']);
+}
+
+const UDHCPC_SCRIPT = `#!/bin/sh
+echo "event $1 $ip"
+case $1 in
+  deconfig) ip -4 address flush dev "$interface" ;;
+  bound | renew) ip address replace "$ip/$mask" dev "$interface" ;;
+esac
+`;
+
+/** BusyBox udhcpc. It stays, renews, and prints `event NAME ADDRESS` at each change. */
+export function startUdhcpc(lab: Lab, guest: Host): Child {
+  const script = lab.file('udhcpc.sh', UDHCPC_SCRIPT);
+  chmodSync(script, 0o755);
+  const retries = ['-T', '1', '-A', '1'];
+  return guest.spawn(['busybox', 'udhcpc', '-f', '-i', 'eth1', '-s', script, ...retries]);
+}
+
+/** The address that a client puts on `eth1`, without its prefix length. */
+export function leasedAddress(guest: Host, options?: WaitOptions): Promise<string> {
+  const address = async () => (await guest.addresses())[0]?.split('/')[0];
+  return waitUntil(`${guest.name} has an address`, address, { intervalMs: 100, ...options });
+}
+
+/** Boots a guest with udhcpc, returns the address that it gets, and powers it off. */
+export async function bootGuest(lab: Lab, options: GuestOptions & WaitOptions): Promise<string> {
+  const guest = await createHost(lab, { name: `guest ${options.mac}`, ...options });
+  startUdhcpc(lab, guest);
+  return leasedAddress(guest, options).finally(() => guest.powerOff());
+}

@@ -1,0 +1,113 @@
+// The lab runs in private network, mount, PID and UTS namespaces. It cannot reach or change the
+// machine's network, and the kernel removes every process, link and mount when it ends.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { constants, tmpdir } from 'node:os';
+import { basename, join } from 'node:path';
+import { InputError, messageOf } from '../../shared/errors.ts';
+import { argv } from './argv.ts';
+import { removeCgroups } from './cgroups.ts';
+import { attempt } from './process.ts';
+
+/** The sandbox's own address on the management network, where the API server listens. */
+export const GATEWAY = '10.77.0.1';
+export const MANAGEMENT_BRIDGE = 'management';
+export const MANAGEMENT_PREFIX = 16;
+
+export const IS_ROOT = process.getuid?.() === 0;
+
+const UNSHARE = argv`unshare ${IS_ROOT ? [] : ['--user', '--map-root-user']}
+  --net --mount --uts --pid --fork --kill-child --mount-proc`;
+
+const SET_UP = `
+  set -e
+  mount -t tmpfs -o mode=755 tmpfs /run
+  ip link set lo up
+  ip link add ${MANAGEMENT_BRIDGE} address 02:77:00:00:00:01 type bridge
+  ip address add ${GATEWAY}/${MANAGEMENT_PREFIX} dev ${MANAGEMENT_BRIDGE}
+  ip link set ${MANAGEMENT_BRIDGE} up
+`;
+
+// The shell stays as PID 1 to reap orphans. Descriptor 3 closes when the caller asks or dies.
+const INIT = `${SET_UP}
+  trap 'exit 130' INT TERM
+  { read -r -u 3 || kill -TERM 1; } &
+  "$@" <&0 3<&- &
+  wait $!
+`;
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+/** The sandbox's scratch directory, which has the same path inside and outside. */
+export function sandboxDirectory(): string {
+  const directory = process.env.VM_DHCP_SANDBOX;
+  if (!directory) throw new Error('the lab needs its sandbox: use `npm test -- SUITE`');
+  return directory;
+}
+
+/** Why this machine cannot make a sandbox, if it cannot. */
+export async function sandboxObstacle(): Promise<string | undefined> {
+  const { code, stderr } = await attempt([...UNSHARE, 'bash', '-c', SET_UP]);
+  if (code === 0) return undefined;
+  const who = IS_ROOT ? 'even as root' : 'without root';
+  return `network namespaces cannot be made ${who} (${messageOf(stderr)})`;
+}
+
+/** Runs a command on this terminal in a new sandbox, and returns its exit status. */
+export async function runInSandbox(command: readonly string[]): Promise<number> {
+  const directory = await mkdtemp(join(tmpdir(), 'vm-dhcp-lab-'));
+  const [unshare = '', ...args] = [...UNSHARE, 'bash', '-c', INIT, 'init', ...command];
+  const sandbox = spawn(unshare, args, {
+    stdio: ['inherit', 'inherit', 'inherit', 'pipe'],
+    env: environment(directory),
+  });
+  let interruption: NodeJS.Signals | undefined;
+  const interrupt = (signal: NodeJS.Signals) => {
+    interruption = signal;
+    sandbox.stdio[3]?.destroy();
+  };
+  for (const signal of SIGNALS) process.on(signal, interrupt);
+  try {
+    await once(sandbox, 'exit');
+  } finally {
+    await removeCgroups(basename(directory));
+    await rm(directory, { recursive: true, force: true });
+    for (const signal of SIGNALS) process.off(signal, interrupt);
+  }
+  if (interruption) process.exit(128 + constants.signals[interruption]);
+  return sandbox.exitCode ?? 1;
+}
+
+/**
+ * For a script's top level. Outside a sandbox it runs `prepare`, which still has the machine's
+ * network, starts the script again inside one, and exits with it. Inside, it just returns.
+ */
+export async function enterSandbox(prepare: () => Promise<unknown>): Promise<void> {
+  if (process.env.VM_DHCP_SANDBOX) return;
+  try {
+    await prepare();
+    const obstacle = await sandboxObstacle();
+    if (obstacle) throw new InputError(`the lab cannot start: ${obstacle}`);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    console.error(error.message);
+    process.exit(1);
+  }
+  const script = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  process.exit(await runInSandbox(script));
+}
+
+/** Without proxies, and without anything that leads to the user's own cluster. */
+function environment(directory: string): NodeJS.ProcessEnv {
+  const inherited = Object.entries(process.env).filter(
+    ([name]) => !/^(\w+_proxy|KUBE\w+|HELM_\w+)$/i.test(name),
+  );
+  return {
+    ...Object.fromEntries(inherited),
+    VM_DHCP_SANDBOX: directory,
+    TMPDIR: directory,
+    KUBECACHEDIR: join(directory, 'kubectl-cache'),
+    HELM_CACHE_HOME: join(directory, 'helm-cache'),
+  };
+}

@@ -1,0 +1,94 @@
+// Usage: npm test [-- [--no-build] [SUITE [VITEST ARGUMENTS...]]]
+import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { argv } from '../lab/system/argv.ts';
+import { runVisibly } from '../lab/system/process.ts';
+import { runInSandbox, sandboxObstacle } from '../lab/system/sandbox.ts';
+import { TOOLS, type Tool } from '../lab/tools/catalog.ts';
+import { installTools } from '../lab/tools/install.ts';
+import { InputError } from '../shared/errors.ts';
+
+interface Suite {
+  name: string;
+  tools: Tool[];
+  /** Whether it runs in private namespaces, with no way out to the machine's network. */
+  sandboxed: boolean;
+}
+
+const SUITES: Suite[] = [
+  { name: 'unit', tools: TOOLS.unit, sandboxed: false },
+  { name: 'wire', tools: TOOLS.wire, sandboxed: true },
+  { name: 'cluster', tools: TOOLS.cluster, sandboxed: true },
+  { name: 'install', tools: TOOLS.install, sandboxed: false },
+  { name: 'nodes', tools: TOOLS.nodes, sandboxed: true },
+];
+
+interface Outcome {
+  passed: number;
+  failed: number;
+  note: string;
+}
+
+const reportSchema = z.object({ numPassedTests: z.number(), numFailedTests: z.number() });
+
+/** Installs what the suite needs. Rejects with an `InputError` if it cannot run here. */
+async function prepare({ tools, sandboxed }: Suite): Promise<void> {
+  await installTools(tools);
+  const obstacle = sandboxed && (await sandboxObstacle());
+  if (obstacle) throw new InputError(obstacle);
+}
+
+async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcome> {
+  console.log(`\n=== ${suite.name} ===`);
+  try {
+    await prepare(suite);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    console.log(`The ${suite.name} suite cannot run: ${error.message}`);
+    return { passed: 0, failed: process.env.CI ? 1 : 0, note: `NOT RUN: ${error.message}` };
+  }
+
+  const started = performance.now();
+  const report = join(reports, `${suite.name}.json`);
+  const status = await (suite.sandboxed ? runInSandbox : runVisibly)(argv`
+    ${process.execPath} node_modules/vitest/vitest.mjs run --project=${suite.name}
+    --reporter=default --reporter=json --outputFile.json=${report} ${vitestArguments}`);
+  const counts = existsSync(report)
+    ? reportSchema.parse(JSON.parse(readFileSync(report, 'utf8')))
+    : { numPassedTests: 0, numFailedTests: 0 };
+  return {
+    passed: counts.numPassedTests,
+    // A file that fails to load, or a hook that throws, fails no test.
+    failed: Math.max(counts.numFailedTests, status === 0 ? 0 : 1),
+    note: `${Math.round((performance.now() - started) / 1_000)} s`,
+  };
+}
+
+const [chosen, ...vitestArguments] = process.argv.slice(2).filter((word) => word !== '--no-build');
+const suites = SUITES.filter(({ name }) => chosen === undefined || name === chosen);
+if (suites.length === 0) {
+  console.error(`no suite named ${chosen}; there are ${SUITES.map(({ name }) => name).join(', ')}`);
+  process.exit(2);
+}
+
+if (chosen !== 'unit' && !process.argv.includes('--no-build')) {
+  if ((await runVisibly(['npm', 'run', '--silent', 'build'])) !== 0) process.exit(1);
+}
+
+const reports = mkdtempSync(join(tmpdir(), 'vm-dhcp-test-'));
+process.on('exit', () => rmSync(reports, { recursive: true, force: true }));
+
+const outcomes = new Map<string, Outcome>();
+for (const suite of suites) outcomes.set(suite.name, await runSuite(suite, vitestArguments));
+
+console.log();
+const total = { passed: 0, failed: 0 };
+for (const [name, { passed, failed, note }] of outcomes) {
+  console.log(`${name.padEnd(8)} ${failed > 0 ? 'FAIL' : passed > 0 ? 'ok  ' : '    '}  ${note}`);
+  total.passed += passed;
+  total.failed += failed;
+}
+console.log(`${total.passed} passed, ${total.failed} failed`);
+process.exitCode = total.failed > 0 ? 1 : 0;
