@@ -1,0 +1,372 @@
+// The chart's webhooks, certificate and RBAC, called by a real API server. No reconciler runs, so
+// the tests write the ledgers.
+import { X509Certificate } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
+import { request } from 'node:https';
+import { join } from 'node:path';
+import { connect as connectTls } from 'node:tls';
+import { pino } from 'pino';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { startAdmission } from '../../controller/admission/server.ts';
+import { claimPort, GATEWAY, startApiServer, waitUntil } from '../../lab/index.ts';
+import { sharedLab } from '../../lab/testing.ts';
+import { parseSubnet } from '../../shared/address.ts';
+import { connect, pathOf } from '../../shared/kube/client.ts';
+import { NAMESPACES, resource } from '../../shared/kube/kinds.ts';
+import { loadKubeconfig } from '../../shared/kube/kubeconfig.ts';
+import { CONFIGS } from '../../shared/resources/config.ts';
+import { NETWORKS } from '../../shared/resources/foreign.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+
+const RELEASE = 'harvester-vm-dhcp-controller';
+const HELM = ['upgrade', '--install', RELEASE, 'chart', '-n', 'harvester-system', '--no-hooks'];
+const lab = sharedLab();
+const logged = [];
+let api, client, controller, certDir, port, stopAdmission;
+
+const tlsSecret = () =>
+  client.get(resource('v1', 'Secret'), {
+    namespace: 'harvester-system',
+    name: `${RELEASE}-admission-tls`,
+  });
+
+/** Does the kubelet's part. */
+async function mountSecret() {
+  const { data } = await tlsSecret();
+  for (const [name, value] of Object.entries(data)) writeFileSync(join(certDir, name), atob(value));
+  return new X509Certificate(atob(data['tls.crt'])).fingerprint256;
+}
+
+async function start() {
+  const stop = new AbortController();
+  stopAdmission = () => stop.abort();
+  const log = pino({}, { write: (line) => logged.push(JSON.parse(line).msg) });
+  // Not the cluster's range, which the API tells.
+  const serviceCidr = parseSubnet('10.99.0.0/16');
+  await startAdmission({
+    certDir,
+    serviceCidr,
+    client: controller,
+    log,
+    signal: stop.signal,
+    port,
+  });
+}
+
+const dryRun = (kind, object) =>
+  client.request({
+    method: 'POST',
+    path: pathOf(kind, { namespace: object.metadata.namespace }),
+    query: { dryRun: 'All' },
+    body: { apiVersion: kind.apiVersion, kind: kind.kind, ...object },
+  });
+
+const isRefusing = () =>
+  dryRun(IPPOOLS, pool('nowhere')).then(
+    () => false,
+    (error) => error.message.includes('denied the request'),
+  );
+
+beforeAll(async () => {
+  api = await startApiServer(lab);
+  client = api.client;
+  await api.helm([...HELM, '--create-namespace']);
+  const path = await api.serviceAccountKubeconfig('harvester-system', RELEASE);
+  controller = connect(loadKubeconfig({ path }), 'controller');
+  [certDir, port] = [lab.directory(), claimPort()];
+  await mountSecret();
+  await start();
+  lab.onClose(() => stopAdmission());
+  lab.onReport('admission', () => logged.join('\n'));
+  await client.create(resource('discovery.k8s.io/v1', 'EndpointSlice'), {
+    metadata: {
+      namespace: 'harvester-system',
+      name: 'webhook',
+      labels: { 'kubernetes.io/service-name': `${RELEASE}-webhook` },
+    },
+    addressType: 'IPv4',
+    endpoints: [{ addresses: [GATEWAY] }],
+    ports: [{ name: 'https', port }],
+  });
+  await waitUntil('admission is called', isRefusing);
+  for (const name of ['free', 'spare']) await addNetwork(name);
+});
+
+const addNetwork = (name, namespace = 'default') =>
+  client.create(NETWORKS, { metadata: { namespace, name } });
+
+const at = (host) => `192.168.48.${host}`;
+const mac = (n) => `fa:cf:8e:50:82:0${n}`;
+
+function pool(name, ipv4Config = {}, namespace = 'default') {
+  const spec = { networkName: name, ipv4Config: { cidr: `${at(0)}/24`, ...ipv4Config } };
+  return { metadata: { namespace, name }, spec };
+}
+
+function config(name, networkConfigs, metadata = {}) {
+  return {
+    metadata: { namespace: 'default', name, ...metadata },
+    spec: { vmName: name, networkConfigs },
+  };
+}
+
+/** A pool of .101 to .200 on a new network, where `holders` configs hold .101 and on. */
+async function servingPool(name, holders = 0, namespace = 'default') {
+  await addNetwork(name, namespace);
+  const range = { start: at(101), end: at(200), exclude: [at(151)] };
+  const stored = await client.create(
+    IPPOOLS,
+    pool(name, { router: at(199), pool: range }, namespace),
+  );
+  const allocated = { [at(151)]: 'EXCLUDED' };
+  for (let n = 1; n <= holders; n++) {
+    const entry = { networkName: `${namespace}/${name}`, macAddress: mac(n) };
+    await client.create(CONFIGS, config(`${name}-vm${n}`, [entry]));
+    allocated[at(100 + n)] = mac(n).toUpperCase();
+  }
+  await client.updateStatus(IPPOOLS, { ...stored, status: { ipv4: { allocated } } });
+  return { namespace, name };
+}
+
+const edit = (ref, ipv4Config) => client.patch(IPPOOLS, ref, { spec: { ipv4Config } });
+
+describe('a new pool', () => {
+  it('gets the first spare address as server, and the whole subnet as range', async () => {
+    const given = { cidr: `${at(1)}/24`, router: at(1), pool: { exclude: [at(2)] } };
+    expect((await dryRun(IPPOOLS, pool('free', given))).spec.ipv4Config).toEqual({
+      ...given,
+      serverIP: at(3),
+      pool: { start: at(1), end: at(254), exclude: [at(2)] },
+    });
+  });
+
+  it.each([
+    [{ pool: { end: '192.168.49.9' } }, 'pool.end 192.168.49.9 is outside cidr 192.168.48.0/24'],
+    [{ pool: { start: at(0) } }, 'pool.start 192.168.48.0 is the network address'],
+    [{ pool: { end: at(255) } }, 'pool.end 192.168.48.255 is the broadcast address'],
+    [{ pool: { start: at(9), end: at(8) } }, 'pool.start 192.168.48.9 is after pool.end'],
+    [{ serverIP: '10.0.0.2' }, 'serverIP 10.0.0.2 is outside'],
+    [{ serverIP: at(0) }, 'serverIP 192.168.48.0 is the network address'],
+    [{ serverIP: at(1), router: at(1) }, 'serverIP 192.168.48.1 is also the router'],
+    [{ router: '10.0.0.1' }, 'router 10.0.0.1 is outside'],
+    [{ router: at(255) }, 'router 192.168.48.255 is the broadcast address'],
+    [{ cidr: '192.168.48.0' }, 'cidr "192.168.48.0" is not an IPv4 subnet'],
+    [{ dns: ['dns.example'] }, 'dns[0] "dns.example" is not an IPv4 address'],
+    [
+      { cidr: '10.53.7.0/24' },
+      "cidr 10.53.7.0/24 overlaps the cluster's service range 10.53.0.0/16",
+    ],
+    [{ cidr: '10.0.0.0/8' }, "cidr 10.0.0.0/8 overlaps the cluster's service range"],
+  ])('is refused with %j', async (given, message) => {
+    await expect(dryRun(IPPOOLS, pool('free', given))).rejects.toThrow(
+      `IPPool default/free: ${message}`,
+    );
+  });
+
+  it('may overlap --service-cidr where the API tells another range', async () => {
+    await expect(dryRun(IPPOOLS, pool('free', { cidr: '10.99.0.0/24' }))).resolves.toBeDefined();
+  });
+
+  it.each(['default/nowhere', 'free/', '/free', 'default/..', 'a/b/c', ''])(
+    'is refused on the missing network %j',
+    async (networkName) => {
+      const { metadata, spec } = pool('free');
+      await expect(dryRun(IPPOOLS, { metadata, spec: { ...spec, networkName } })).rejects.toThrow(
+        `networkName "${networkName}": there is no NetworkAttachmentDefinition`,
+      );
+    },
+  );
+
+  it('is refused on a network that has one, however the network is spelt', async () => {
+    await servingPool('taken');
+    const { metadata, spec } = pool('second', {}, 'kube-public');
+    await expect(
+      dryRun(IPPOOLS, { metadata, spec: { ...spec, networkName: 'default/taken' } }),
+    ).rejects.toThrow('networkName "default/taken" already has IPPool default/taken');
+  });
+});
+
+describe('a stored pool', () => {
+  let ref;
+  beforeAll(async () => void (ref = await servingPool('busy', 5)));
+
+  it('grows, and changes its exclusions', async () => {
+    const range = { start: at(10), end: at(250), exclude: [at(20)] };
+    expect((await edit(ref, { pool: range })).spec.ipv4Config.pool).toEqual(range);
+  });
+
+  it('does not drop a held address', async () => {
+    await expect(edit(ref, { pool: { start: at(102) } })).rejects.toThrow(
+      `pool.start drops ${at(101)}, which FA:CF:8E:50:82:01 holds`,
+    );
+  });
+
+  it('is not deleted while in use, and names some holders', async () => {
+    await expect(client.delete(IPPOOLS, ref)).rejects.toThrow(
+      'in use by default/busy-vm1, default/busy-vm2, default/busy-vm3 and others',
+    );
+  });
+
+  it('is deleted once its configs are, even if the ledger lags', async () => {
+    const emptied = await servingPool('emptied', 1);
+    await client.delete(CONFIGS, { namespace: 'default', name: 'emptied-vm1' });
+    await client.delete(IPPOOLS, emptied);
+    expect(await client.get(IPPOOLS, emptied)).toBeUndefined();
+  });
+
+  it('is deleted, though in use, when its namespace is terminating', async () => {
+    await client.create(NAMESPACES, { metadata: { name: 'leaving' } });
+    const leaving = await servingPool('leaving', 1, 'leaving');
+    await expect(client.delete(IPPOOLS, leaving)).rejects.toThrow('in use by default/leaving-vm1;');
+    await client.delete(NAMESPACES, { name: 'leaving' });
+    await client.delete(IPPOOLS, leaving);
+    expect(await client.get(IPPOOLS, leaving)).toBeUndefined();
+  });
+});
+
+describe('a config', () => {
+  const pinned = (ipAddress) => [{ networkName: 'pins', macAddress: mac(9), ipAddress }];
+  beforeAll(() => servingPool('pins'));
+
+  it.each([
+    [at(100), 'is outside the range 192.168.48.101 to 192.168.48.200'],
+    [at(151), 'is excluded'],
+    [at(199), 'is reserved for the router'],
+    [at(1), 'is reserved for the DHCP server'],
+  ])('may not pin %s', async (pin, why) => {
+    await expect(dryRun(CONFIGS, config('vm', pinned(pin)))).rejects.toThrow(
+      `default/vm: networkConfigs[0].ipAddress ${pin} ${why} in IPPool default/pins`,
+    );
+  });
+
+  it.each([
+    [[{ networkName: 'nowhere', macAddress: mac(1) }], '[0].networkName "default/nowhere"'],
+    [[{ networkName: 'pins', macAddress: 'fa:cf' }], '[0].macAddress "fa:cf" is not a MAC'],
+    [
+      [...pinned(), { networkName: 'default/pins', macAddress: 'FA-CF-8E-50-82-09' }],
+      `[1].macAddress ${mac(9)} is given twice`,
+    ],
+  ])('is refused with %j', async (entries, message) => {
+    await expect(dryRun(CONFIGS, config('vm', entries))).rejects.toThrow(message);
+  });
+
+  it('may have a NIC on a network with no pool, and is warned of it', async () => {
+    const entries = [...pinned(at(120)), { networkName: 'spare', macAddress: mac(8) }];
+    const object = {
+      apiVersion: CONFIGS.apiVersion,
+      kind: CONFIGS.kind,
+      ...config('two', entries),
+    };
+    const create = ['--warnings-as-errors', 'create', '--filename=-'];
+    await expect(api.kubectl(create, JSON.stringify(object))).rejects.toThrow(
+      'networkConfigs[1].networkName "default/spare" has no IPPool yet',
+    );
+    expect(await client.get(CONFIGS, object.metadata)).toBeDefined();
+  });
+
+  it("is never refused over a VM's bad pin", async () => {
+    const labels = { 'network.harvesterhci.io/generated': 'true' };
+    await expect(dryRun(CONFIGS, config('vm', pinned(at(9)), { labels }))).resolves.toBeDefined();
+  });
+
+  it('stays editable with a bad pin stored, but takes no other', async () => {
+    const { metadata } = await controller.create(CONFIGS, config('stored', pinned(at(9))));
+    await client.patch(CONFIGS, metadata, { spec: { paused: true } });
+    await expect(
+      client.patch(CONFIGS, metadata, { spec: { networkConfigs: pinned(at(8)) } }),
+    ).rejects.toThrow(`${at(8)} is outside the range`);
+  });
+});
+
+describe('with the webhook down', () => {
+  let ref;
+  beforeAll(async () => {
+    ref = await servingPool('outage', 1);
+    stopAdmission();
+    return async () => {
+      await start();
+      await waitUntil('admission is called', isRefusing);
+    };
+  });
+
+  it('lets configs, finalizers and deletions through', async () => {
+    await client.create(CONFIGS, config('during', [{ networkName: 'outage', macAddress: mac(7) }]));
+    await client.patch(IPPOOLS, ref, { metadata: { finalizers: ['example.com/hold'] } });
+    const doomed = await client.create(IPPOOLS, pool('doomed'));
+    await client.delete(IPPOOLS, doomed.metadata);
+    expect(await client.get(IPPOOLS, doomed.metadata)).toBeUndefined();
+  });
+
+  it.each([
+    [{ cidr: '192.168.49.0/24' }, 'cidr is immutable'],
+    [{ serverIP: at(9) }, 'serverIP is immutable'],
+    [{ router: at(9) }, 'router is immutable'],
+    [{ router: null }, 'router cannot be removed'],
+    [{ options: [{ code: 54, ips: [at(9)] }] }, 'options[0].code'],
+    [{ options: [{ code: 252 }] }, 'exactly one of text, ips and hex'],
+    [{ options: [252, 252].map((code) => ({ code, text: 'a' })) }, 'may be given once'],
+    [{ mtu: 10 }, 'mtu'],
+  ])("the CRD's own rules refuse %j", async (given, message) => {
+    await expect(edit(ref, given)).rejects.toThrow(message);
+  });
+});
+
+describe('the server', () => {
+  const post = (body, headers = {}) =>
+    new Promise((resolve, reject) => {
+      const target = { host: '127.0.0.1', port, path: '/validate', rejectUnauthorized: false };
+      request({ ...target, method: 'POST', headers }, (reply) => resolve(reply.resume().statusCode))
+        .on('error', reject)
+        .end(body);
+    });
+
+  const servedCertificate = () =>
+    new Promise((resolve, reject) => {
+      const socket = connectTls({ host: '127.0.0.1', port, rejectUnauthorized: false }, () => {
+        resolve(socket.getPeerCertificate().fingerprint256);
+        socket.destroy();
+      }).on('error', reject);
+    });
+
+  it('takes a body of 4 MB and refuses a larger one, with or without a length', async () => {
+    const review = JSON.stringify({
+      request: { uid: '1', kind: { kind: 'X' }, operation: 'CREATE' },
+    });
+    const limit = 4 * 1024 * 1024;
+    expect(await post(review.padEnd(limit))).toBe(200);
+    expect(await post(review.padEnd(limit + 1))).toBe(413);
+    expect(await post(review.padEnd(limit + 1), { 'transfer-encoding': 'chunked' })).toBe(413);
+  });
+
+  it.each(['', '{', 'null', '{"request":{}}'])('answers 400 to %j', async (body) => {
+    expect(await post(body)).toBe(400);
+  });
+
+  it('says in one line that its certificate is missing', async () => {
+    await expect(startAdmission({ certDir: '/nowhere' })).rejects.toThrow(
+      /^cannot use tls.crt and tls.key in \/nowhere: ENOENT/,
+    );
+  });
+
+  it('keeps its certificate across an upgrade, and through a damaged file', async () => {
+    const before = await servedCertificate();
+    await api.helm(HELM);
+    expect(await mountSecret()).toBe(before);
+    writeFileSync(join(certDir, 'tls.key'), 'half a key');
+    await waitUntil('it warns', () => logged.some((line) => line.includes('keeps its last')));
+    expect(await servedCertificate()).toBe(before);
+  });
+
+  it('is trusted before and after a rotation reaches it', async () => {
+    const before = await servedCertificate();
+    await api.helm([...HELM, '--set', 'webhook.tls.revision=2']);
+    expect(await isRefusing()).toBe(true);
+    const rotated = await mountSecret();
+    expect(rotated).not.toBe(before);
+    await waitUntil('it reloads', async () => (await servedCertificate()) === rotated);
+    // A restart makes the API server shake hands again.
+    stopAdmission();
+    await start();
+    await waitUntil('admission is called', isRefusing);
+  });
+});

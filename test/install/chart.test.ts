@@ -1,0 +1,233 @@
+// The chart as `helm template` renders it. test/cluster/chart.test.ts installs it.
+import { execFile } from 'node:child_process';
+import { X509Certificate } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { promisify } from 'node:util';
+import { describe, expect, it } from 'vitest';
+import { parse, parseAllDocuments } from 'yaml';
+import manifest from '../../package.json' with { type: 'json' };
+
+const NAME = 'harvester-vm-dhcp-controller';
+
+async function render(values = {}, ...flags) {
+  const args = ['template', NAME, 'chart', '-n', 'harvester-system', '-f', '-', ...flags];
+  const helm = promisify(execFile)('helm', args);
+  helm.child.stdin.end(JSON.stringify(values));
+  const objects = parseAllDocuments((await helm).stdout).flatMap((doc) => doc.toJS() ?? []);
+  const all = (kind) => objects.filter((object) => object.kind === kind);
+  const [deployment] = all('Deployment');
+  const pod = deployment.spec.template.spec;
+  const [container] = pod.containers;
+  const flag = (name) => container.args[container.args.indexOf(name) + 1];
+  const settings = container.env.find(({ name }) => name === 'AGENT_POD_SETTINGS').value;
+  return { objects, all, deployment, pod, container, flag, agent: JSON.parse(settings) };
+}
+
+describe('with default values', () => {
+  let rendered;
+  const defaults = () => (rendered ??= render());
+
+  it('has the version of the programs', () => {
+    const { version, appVersion } = parse(readFileSync('chart/Chart.yaml', 'utf8'));
+    expect([version, appVersion]).toEqual([manifest.version, manifest.version]);
+  });
+
+  it('runs two controllers, spread over nodes, with probes and requests', async () => {
+    const { deployment, pod, container, agent } = await defaults();
+    expect(deployment.spec.replicas).toBe(2);
+    expect(pod.topologySpreadConstraints).toMatchObject([
+      { topologyKey: 'kubernetes.io/hostname', labelSelector: deployment.spec.selector },
+    ]);
+    expect(container).toMatchObject({
+      readinessProbe: { httpGet: { path: '/readyz' } },
+      livenessProbe: { httpGet: { path: '/healthz' } },
+      resources: { requests: { cpu: '50m', memory: '128Mi' } },
+    });
+    expect(agent.priorityClassName).toBe('system-cluster-critical');
+  });
+
+  it('gives no pod root, a capability or a writable root file system', async () => {
+    const { all } = await defaults();
+    const pods = [...all('Deployment'), ...all('Job')].map(({ spec }) => spec.template.spec);
+    const securityContext = {
+      readOnlyRootFilesystem: true,
+      allowPrivilegeEscalation: false,
+      capabilities: { drop: ['ALL'] },
+    };
+    const locked = { securityContext: { runAsNonRoot: true }, containers: [{ securityContext }] };
+    expect(pods).toMatchObject([locked, locked]);
+  });
+
+  it('grants no wildcard, no Secret and no pod outside its namespace', async () => {
+    const { all } = await defaults();
+    const words = (kind) =>
+      all(kind).flatMap(({ rules }) => rules.flatMap((rule) => Object.values(rule).flat()));
+    expect(words('Role')).toContain('pods');
+    for (const word of ['*', 'secrets']) expect(words('Role')).not.toContain(word);
+    for (const word of ['*', 'secrets', 'pods']) expect(words('ClusterRole')).not.toContain(word);
+  });
+
+  it('has webhooks that trust the certificate, fail open and never see a VM', async () => {
+    const { all } = await defaults();
+    const decode = (base64) => new X509Certificate(Buffer.from(base64, 'base64'));
+    const certificate = decode(all('Secret')[0].data['tls.crt']);
+    const webhooks = ['Mutating', 'Validating'].flatMap(
+      (type) => all(`${type}WebhookConfiguration`)[0].webhooks,
+    );
+    for (const { clientConfig, failurePolicy, rules } of webhooks) {
+      const { name, namespace } = clientConfig.service;
+      expect(certificate.verify(decode(clientConfig.caBundle).publicKey)).toBe(true);
+      expect(certificate.checkHost(`${name}.${namespace}.svc`)).toBeDefined();
+      expect(failurePolicy).toBe('Ignore');
+      for (const rule of rules) expect(rule.apiGroups).toEqual(['network.harvesterhci.io']);
+    }
+  });
+
+  it('needs no Prometheus Operator', async () => {
+    const { objects } = await defaults();
+    expect(objects.filter(({ apiVersion }) => apiVersion.startsWith('monitoring'))).toEqual([]);
+  });
+});
+
+describe("the Go chart's values", () => {
+  const toleration = { key: 'dedicated', operator: 'Exists' };
+  const values = {
+    replicaCount: 3,
+    image: { repository: 'mirror/controller', tag: 'v9', pullPolicy: 'Always' },
+    agent: { image: { repository: 'mirror/agent', tag: 8, pullPolicy: 'Never' } },
+    webhook: {
+      replicaCount: 1,
+      image: { repository: 'rancher/harvester-vm-dhcp-webhook', pullPolicy: 'Always', tag: '' },
+      httpsPort: 9443,
+      service: { type: 'ClusterIP', port: 444 },
+      resources: {},
+    },
+    imagePullSecrets: [{ name: 'mirror' }],
+    nameOverride: '',
+    fullnameOverride: 'dhcp',
+    serviceAccount: { create: true, automount: false, annotations: { a: 'b' }, name: 'account' },
+    podAnnotations: { 'prometheus.io/scrape': true },
+    podLabels: { tier: 1, 'app.kubernetes.io/name': 'other' },
+    podSecurityContext: { fsGroup: 2000 },
+    securityContext: {},
+    service: { type: 'NodePort', metricsPort: 9090 },
+    serviceCIDR: '10.99.0.0/16',
+    resources: { limits: { memory: '1Gi' } },
+    volumes: [{ name: 'extra', emptyDir: {} }],
+    volumeMounts: [{ name: 'extra', mountPath: '/extra' }],
+    nodeSelector: { disk: 'ssd' },
+    tolerations: [toleration],
+    affinity: { nodeAffinity: {} },
+    autoscaling: { enabled: false },
+    global: { ipFamilyPolicy: 'PreferDualStack', cattle: { systemDefaultRegistry: '' } },
+  };
+
+  it('take effect', async () => {
+    const { all, deployment, pod, container, flag, agent } = await render(values);
+    expect(deployment).toMatchObject({ metadata: { name: 'dhcp' }, spec: { replicas: 3 } });
+    expect(deployment.spec.template.metadata).toMatchObject({
+      annotations: { 'prometheus.io/scrape': 'true' },
+      labels: { tier: '1', ...deployment.spec.selector.matchLabels },
+    });
+    expect(pod).toMatchObject({
+      serviceAccountName: 'account',
+      imagePullSecrets: values.imagePullSecrets,
+      nodeSelector: values.nodeSelector,
+      affinity: values.affinity,
+      securityContext: { fsGroup: 2000, runAsNonRoot: true },
+      tolerations: expect.arrayContaining([toleration]),
+      volumes: expect.arrayContaining(values.volumes),
+    });
+    expect(container).toMatchObject({
+      image: 'mirror/controller:v9',
+      imagePullPolicy: 'Always',
+      resources: values.resources,
+      volumeMounts: expect.arrayContaining(values.volumeMounts),
+    });
+    expect(
+      ['--image', '--service-account-name', '--service-cidr', '--http-port'].map(flag),
+    ).toEqual(['mirror/agent:8', 'account-agent', '10.99.0.0/16', '9090']);
+    expect(agent).toMatchObject({
+      imagePullPolicy: 'Never',
+      imagePullSecrets: values.imagePullSecrets,
+    });
+    const ports = all('Service').map(({ metadata, spec }) => [metadata.name, spec.ports[0].port]);
+    expect(Object.fromEntries(ports)).toEqual({ dhcp: 9090, 'dhcp-webhook': 444 });
+    expect(all('Job')[0].spec.template.spec.containers[0].args).toContain('dhcp-webhook');
+  });
+
+  it("stop an upgrade if they still name the Go controller's image", async () => {
+    const agent = { image: { repository: 'rancher/harvester-vm-dhcp-agent' } };
+    await expect(render({ agent }, '--is-upgrade')).rejects.toThrow(
+      "agent.image.repository rancher/harvester-vm-dhcp-agent is the Go controller's image",
+    );
+  });
+});
+
+it("hands the agent pods' settings to the controller", async () => {
+  const agent = {
+    resources: { requests: { cpu: '1', memory: '1Gi' } },
+    tolerations: [{ operator: 'Exists' }],
+    imagePullSecrets: [{ name: 'own' }],
+    priorityClassName: '',
+  };
+  const rendered = await render({ agent, imagePullSecrets: [{ name: 'shared' }] });
+  expect(rendered.agent).toEqual({ ...agent, imagePullPolicy: 'IfNotPresent' });
+});
+
+it('mounts a Secret made elsewhere in place of its own', async () => {
+  const tls = { existingSecret: 'mine', caBundle: 'PEM' };
+  const { all, pod } = await render({ webhook: { tls } });
+  expect(all('Secret')).toEqual([]);
+  expect(pod.volumes).toMatchObject([{ secret: { secretName: 'mine' } }]);
+  const [{ clientConfig }] = all('ValidatingWebhookConfiguration')[0].webhooks;
+  expect(atob(clientConfig.caBundle)).toBe('PEM');
+});
+
+it('leaves out admission and the hook when told to', async () => {
+  const off = { enabled: false };
+  const { objects, container } = await render({ webhook: off, prepareCluster: off });
+  expect(objects.filter(({ kind }) => /Webhook|Secret|Job/.test(kind))).toEqual([]);
+  expect(container.args).not.toContain('--webhook-cert-dir');
+});
+
+it('keeps the names of Services and Jobs within 63 characters', async () => {
+  const { all } = await render({ fullnameOverride: 'x'.repeat(70) });
+  const names = [...all('Service'), ...all('Job')].map(({ metadata }) => metadata.name);
+  expect(new Set(names).size).toBe(3);
+  for (const name of names) expect(name.length).toBeLessThanOrEqual(63);
+});
+
+it('renders the monitors, alerts and dashboard on request', async () => {
+  const on = { enabled: true, labels: { release: 'monitoring' } };
+  const { all, deployment } = await render({
+    serviceMonitor: on,
+    podMonitor: on,
+    prometheusRule: { ...on, runbookUrl: 'https://docs.example/t' },
+    grafanaDashboard: { enabled: true, namespace: 'cattle-dashboards' },
+  });
+  expect(all('ServiceMonitor')).toMatchObject([
+    { metadata: { labels: on.labels }, spec: { selector: deployment.spec.selector } },
+  ]);
+  expect(all('PodMonitor')[0].spec.selector.matchLabels).toEqual({
+    'network.harvesterhci.io/vm-dhcp-controller': 'agent',
+  });
+  const { rules } = all('PrometheusRule')[0].spec.groups[0];
+  expect(rules).toHaveLength(6);
+  for (const rule of rules) expect(rule.annotations.runbook_url).toMatch('https://docs.example/t#');
+  const [{ metadata, data }] = all('ConfigMap');
+  expect(metadata.namespace).toBe('cattle-dashboards');
+  expect(JSON.parse(data['vm-dhcp.json'])).toEqual(
+    JSON.parse(readFileSync('chart/files/dashboard.json', 'utf8')),
+  );
+});
+
+it.each([
+  ['replicaCount', { replicaCount: 'two' }],
+  ['replicas', { replicas: 2 }],
+  ['pullPolicy', { agent: { image: { pullPolicy: 'Sometimes' } } }],
+  ['metricsPort', { service: { metricsPort: 70_000 } }],
+  ['serviceCIDR', { serviceCIDR: '10.53.0.0' }],
+])('refuses a bad %s by name', async (name, values) => {
+  await expect(render(values)).rejects.toThrow(name);
+});
