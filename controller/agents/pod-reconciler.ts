@@ -1,0 +1,147 @@
+// Removes agent pods that are lost, stuck or no longer needed, and puts back their labels. Its key
+// is the group.
+import { unlessNotFound } from '../../shared/kube/client.ts';
+import { isForbidden } from '../../shared/kube/errors.ts';
+import { LEASES, PODS, type Node, type Pod } from '../../shared/kube/kinds.ts';
+import { isDeleting, keyOf } from '../../shared/kube/object.ts';
+import { IPPOOLS, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
+import type { Cluster } from '../cluster.ts';
+import { isRetired } from '../pool/plan.ts';
+import { earliest, versions, type Context, type Reconciler } from '../reconciler.ts';
+import { edit } from '../writes.ts';
+import { agentLabelsOf, deploymentNameOf, isGoPod, templateHashOf } from './identity.ts';
+import { blamesNode, Pacing } from './pacing.ts';
+import { placementChanged, placementOf } from './placement.ts';
+import { planRemovals, type Group, type Removal, type RemovalReason } from './removals.ts';
+import { poolsOfPod } from './report.ts';
+import type { PodSettings } from './settings.ts';
+import { holdsImage } from './workload.ts';
+
+/** A kubelet renews every 10 s, and its node is marked unready after 40 to 50 s of silence. */
+const SILENT_AFTER_MS = 25_000;
+const SILENT_POLL_MS = 2_000;
+
+export function podReconciler(
+  context: Context,
+  settings: PodSettings,
+  countRemoval: (reason: RemovalReason) => void,
+): Reconciler {
+  const { cluster, client, events } = context;
+  const pacings = new Map<string, Pacing>();
+  /** Pods that this leader has removed and that the cache may still show as they were. */
+  const removed = new WeakSet<Pod>();
+
+  async function remove({ pod, reason, why, force }: Removal, pool: IPPool | undefined) {
+    const { uid, name, finalizers } = pod.metadata;
+    await client.delete(PODS, pod.metadata, { uid, gracePeriodSeconds: force ? 0 : undefined });
+    if (force && finalizers?.length) {
+      const patch = { metadata: { uid, finalizers: null } };
+      await client.patch(PODS, pod.metadata, patch).catch(unlessNotFound);
+    }
+    removed.add(pod);
+    countRemoval(reason);
+    const type = reason === 'PoolDeleted' || reason === 'Superseded' ? 'Normal' : 'Warning';
+    const message = `removed agent pod ${name}: ${why}`;
+    events.record(pool ? IPPOOLS : PODS, pool ?? pod, { type, reason, message });
+  }
+
+  return {
+    name: 'pod',
+    workers: 8,
+
+    watch(follow, enqueue) {
+      const enqueuePool = (pool: IPPool) => enqueue(deploymentNameOf(pool.metadata));
+      const enqueuePod = (pod: Pod) => {
+        const group = cluster.groupOf(pod);
+        if (group) enqueue(group);
+        else poolsOfPod(pod, cluster).forEach(enqueuePool);
+      };
+      follow(cluster.pods, (now, before) => versions(now, before).forEach(enqueuePod));
+      follow(cluster.pools, (now, before) => versions(now, before).forEach(enqueuePool));
+      follow(
+        cluster.networks,
+        (now) => now && cluster.poolsOn(keyOf(now.metadata)).forEach(enqueuePool),
+      );
+      follow(cluster.nodes, (now, before) => {
+        if (placementChanged(now, before)) cluster.pods.list().forEach(enqueuePod);
+      });
+    },
+
+    async reconcile(key) {
+      const pool = cluster.poolOfGroup(key);
+      const group = readGroup(key, pool, cluster, settings);
+      const pacing = pacings.get(key) ?? new Pacing();
+      if (pool || group.pods.length > 0) pacings.set(key, pacing);
+      else pacings.delete(key);
+
+      const waits: number[] = [];
+      let removals = planRemovals(group);
+      pacing.planned(removals, context.now());
+      const settled = removals.some(
+        (each) => blamesNode(each) && pacing.dueAt(each) <= context.now(),
+      );
+      if (settled && (await allSilent(context, group.takers))) {
+        removals = planRemovals({ ...group, takers: [] });
+        pacing.planned(removals, context.now());
+        waits.push(SILENT_POLL_MS);
+      }
+
+      for (const removal of removals.filter(({ pod }) => !removed.has(pod))) {
+        const wait = pacing.dueAt(removal) - context.now();
+        if (wait > 0 || (blamesNode(removal) && !settled)) {
+          waits.push(wait);
+        } else {
+          await remove(removal, pool);
+          pacing.done(removal, context.now());
+        }
+      }
+      const staying = group.pods.filter((pod) => !removed.has(pod));
+      if (pool) for (const pod of staying) await restoreLabels(context, pod, pool);
+      return { recheckInMs: earliest(waits) };
+    },
+  };
+}
+
+function readGroup(
+  key: string,
+  pool: IPPool | undefined,
+  cluster: Cluster,
+  settings: PodSettings,
+): Group {
+  const network = pool && cluster.networks.get(networkOf(pool));
+  return {
+    pods: cluster.agentPods(key),
+    nodes: cluster.nodes,
+    takers: placementOf(cluster.nodes.list(), network, settings.tolerations).takers,
+    network,
+    owner: pool?.status?.agentPodRef?.name,
+    retired: !pool || isRetired(pool),
+    held: pool !== undefined && holdsImage(pool),
+  };
+}
+
+/**
+ * Nodes that are cut off together turn unready up to 15 s apart, and the last of them still look
+ * able to take over. Their heartbeats tell. A node counts as alive if its heartbeat cannot be read.
+ */
+async function allSilent({ client, now }: Context, nodes: Node[]): Promise<boolean> {
+  const leases = await client
+    .list(LEASES, { namespace: 'kube-node-lease' })
+    .catch((error: unknown) => {
+      if (!isForbidden(error)) throw error;
+      return [];
+    });
+  const renewals = new Map(leases.map(({ metadata, spec }) => [metadata.name, spec?.renewTime]));
+  return nodes.every(({ metadata }) => {
+    const renewed = renewals.get(metadata.name);
+    return renewed !== undefined && now() - Date.parse(renewed) > SILENT_AFTER_MS;
+  });
+}
+
+/** With its labels back, the ReplicaSet takes the pod in again and scales down the surplus. */
+async function restoreLabels({ client, cluster }: Context, pod: Pod, pool: IPPool): Promise<void> {
+  if (isGoPod(pod) || isDeleting(pod)) return;
+  const hash = pod.metadata.labels?.['pod-template-hash'] ?? templateHashOf(pod);
+  const labels = { ...agentLabelsOf(pool.metadata), 'pod-template-hash': hash };
+  await edit(client, cluster.pods, pod, { labels });
+}

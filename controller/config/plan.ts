@@ -1,0 +1,113 @@
+// A config's next status and annotations.
+import { formatIpv4, parseMac } from '../../shared/address.ts';
+import { quote } from '../../shared/pool/addressing.ts';
+import type { Config, ConfigEntryStatus, ConfigStatus } from '../../shared/resources/config.ts';
+import { ANNOTATION } from '../../shared/resources/names.ts';
+import type { Cluster } from '../cluster.ts';
+import { unless, withConditions, type Finding, type Verdict } from '../conditions.ts';
+import { claimsOf, writeMacMap, type Claim } from '../pool/claims.ts';
+import { isGenerated } from '../vm/plan.ts';
+import { addressToRemember, fault, outcomeOf, type Fault, type Outcome } from './outcome.ts';
+
+export interface ConfigPlan {
+  status: ConfigStatus;
+  annotations: Record<string, string | undefined>;
+  faults: Fault[];
+  /** A ledger still has an address that the config has given up. */
+  releasing: boolean;
+  /** A new config that its pools are about to serve. Writing Pending first would be wasted. */
+  premature: boolean;
+}
+
+interface Settled extends Outcome {
+  claim: Claim;
+}
+
+export function planConfig(config: Config, cluster: Cluster, now: number): ConfigPlan {
+  const settled = claimsOf(config).map((claim): Settled => ({
+    claim,
+    ...outcomeOf(claim, cluster),
+  }));
+  const listed = settled.filter(({ claim }) => claim.position !== undefined);
+  const leaving = settled.filter(({ claim, address }) => !claim.wanted && address !== undefined);
+
+  const faults: Fault[] = [];
+  const entries = (config.spec?.networkConfigs ?? []).map(
+    ({ networkName, macAddress }, position) => {
+      const found = listed.find(({ claim }) => claim.position === position);
+      const trouble = found ? found.fault : whyUnusable(networkName, macAddress);
+      if (trouble) faults.push(trouble);
+      return entryStatus(networkName, macAddress, found);
+    },
+  );
+  for (const dropped of leaving.filter(({ claim }) => claim.position === undefined)) {
+    entries.push(entryStatus(dropped.claim.network, dropped.claim.mac, dropped));
+  }
+
+  const paused = config.spec?.paused ?? false;
+  const served = entries.some(({ state }) => state === 'Allocated');
+  const verdicts = {
+    Allocated: paused ? unless(PAUSED) : whetherAllocated(faults, served && isGenerated(config)),
+    Disabled: { holds: paused },
+    InSynced: unless(whyOutOfStep(settled, leaving)),
+  };
+  return {
+    status: {
+      networkConfigs: entries,
+      conditions: withConditions(config.status?.conditions, verdicts, now),
+      observedGeneration: config.metadata.generation,
+    },
+    annotations: {
+      [ANNOTATION.allocated]: writeMacMap(
+        listed.map((each) => [each.claim.mac, addressToRemember(each.claim, each, cluster)]),
+      ),
+      [ANNOTATION.ignoredPins]: writeMacMap(
+        listed.map(({ claim }) => [claim.mac, claim.ignoredPin]),
+      ),
+    },
+    faults,
+    releasing: leaving.length > 0,
+    premature: !config.status && !served && faults.length > 0 && faults.every(isPending),
+  };
+}
+
+const PAUSED = fault('Paused', 'spec.paused is true');
+
+const isPending = ({ reason }: Fault) => reason === 'Pending';
+
+function entryStatus(networkName: string, macAddress: string, found?: Settled): ConfigEntryStatus {
+  if (found?.address === undefined) return { networkName, macAddress, state: 'Pending' };
+  const state = found.claim.wanted ? 'Allocated' : 'Stale';
+  return { networkName, macAddress, allocatedIPAddress: formatIpv4(found.address), state };
+}
+
+/** For an entry that makes no claim. */
+function whyUnusable(networkName: string, macAddress: string): Fault {
+  if (!networkName) return fault('NoPool', `the entry for ${macAddress} has an empty networkName`);
+  return parseMac(macAddress)
+    ? fault('DuplicateMac', `MAC ${macAddress} is listed twice for ${networkName}`)
+    : fault('InvalidMac', `macAddress ${quote(macAddress)} is not a MAC address`);
+}
+
+/** A VM may well have further NICs on networks with no pool; in a hand-written config it is a slip. */
+function whetherAllocated(faults: Fault[], toleratesNoPool: boolean): Verdict {
+  const weight = (each: Fault) => (each.reason === 'NoPool' ? 2 : Number(isPending(each)));
+  const counted = faults
+    .filter(({ reason }) => !(toleratesNoPool && reason === 'NoPool'))
+    .sort((a, b) => weight(a) - weight(b));
+  const message = [...new Set(counted.map((each) => each.message))].join('; ');
+  return unless(counted[0] && { reason: counted[0].reason, message });
+}
+
+function whyOutOfStep(settled: Settled[], leaving: Settled[]): Finding | undefined {
+  if (leaving.length > 0) return { reason: 'Releasing', message: 'addresses are being given back' };
+  for (const { claim, address } of settled) {
+    const pin = claim.pin ?? claim.ignoredPin;
+    if (address === undefined || pin === undefined || pin === formatIpv4(address)) continue;
+    const message = `MAC ${claim.mac} keeps ${formatIpv4(address)}, not its ipAddress ${pin}`;
+    if (claim.pin) return { reason: 'PinNotApplied', message };
+    const advice = 'which the Go controller never applied; change the pin to move the VM';
+    return { reason: 'PinIgnored', message: `${message}, ${advice}` };
+  }
+  return undefined;
+}

@@ -1,0 +1,85 @@
+import { hostname } from 'node:os';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import { parseSubnet, type Subnet } from '../shared/address.ts';
+import { InputError } from '../shared/errors.ts';
+import { createProgram, withServerFlags, type ServerFlags } from '../shared/program.ts';
+import { parsePodSettings, type AgentSettings } from './agents/settings.ts';
+
+export interface Flags extends ServerFlags {
+  name: string;
+  namespace?: string;
+  image?: string;
+  serviceAccountName: string;
+  agentPodSettings?: string;
+  leaderElection: boolean;
+  agent: boolean;
+  dhcp: boolean;
+  serviceCidr: Subnet;
+  webhookCertDir?: string;
+}
+
+const DEFAULT_SERVICE_CIDR = '10.53.0.0/16';
+
+export function controllerProgram(): Command {
+  const option = (flags: string, description: string, variable: string) =>
+    new Option(flags, description).env(variable);
+  const description = 'Gives each VM a fixed address from an IPPool, and runs the DHCP agents.';
+  return withServerFlags(createProgram('vm-dhcp-controller', description))
+    .addOption(option('--namespace <name>', 'where agents run; required', 'AGENT_NAMESPACE'))
+    .addOption(option('--image <image>', "the agents' image", 'AGENT_IMAGE'))
+    .addOption(
+      option(
+        '--service-account-name <name>',
+        "the agents' service account",
+        'AGENT_SERVICE_ACCOUNT_NAME',
+      ).default('default'),
+    )
+    .addOption(
+      option(
+        '--agent-pod-settings <json>',
+        'resources, tolerations, priorityClassName, imagePullPolicy and imagePullSecrets for agents',
+        'AGENT_POD_SETTINGS',
+      ),
+    )
+    .addOption(
+      option('--name <name>', "this instance's name", 'VM_DHCP_CONTROLLER_NAME').default(
+        hostname(),
+        'the host name',
+      ),
+    )
+    .option('--no-leader-election', 'lead without the Lease; run only one such instance')
+    .option('--no-agent', 'make no agent Deployments')
+    .option('--no-dhcp', 'run agents with --dry-run')
+    .addOption(
+      new Option(
+        '--service-cidr <cidr>',
+        "the cluster's service range, if the API does not tell it",
+      )
+        .argParser(parseCidr)
+        .default(parseCidr(DEFAULT_SERVICE_CIDR), DEFAULT_SERVICE_CIDR),
+    )
+    .option(
+      '--webhook-cert-dir <dir>',
+      'serve admission on 8443, with tls.crt and tls.key from here',
+    );
+}
+
+function parseCidr(text: string): Subnet {
+  const subnet = parseSubnet(text);
+  if (!subnet) throw new InvalidArgumentError(`It must be a subnet like ${DEFAULT_SERVICE_CIDR}.`);
+  return subnet;
+}
+
+export function agentSettingsFrom(flags: Flags): AgentSettings {
+  const { namespace, image = '' } = flags;
+  if (!namespace) throw new InputError('no agent namespace: give --namespace or AGENT_NAMESPACE');
+  if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace)) {
+    throw new InputError(`--namespace ${JSON.stringify(namespace)} is not a namespace's name`);
+  }
+  if (flags.agent && !image) {
+    throw new InputError('no agent image: give --image or AGENT_IMAGE, or --no-agent');
+  }
+  const serviceAccount = flags.serviceAccountName || 'default';
+  const podSettings = parsePodSettings(flags.agentPodSettings || undefined);
+  return { ...podSettings, namespace, image, serviceAccount, dryRun: !flags.dhcp };
+}

@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto';
+import { aborted } from '../shared/clock.ts';
+import { serveHttp } from '../shared/http.ts';
+import { connect } from '../shared/kube/client.ts';
+import { Elector, type Term } from '../shared/kube/elector.ts';
+import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
+import { createLogger } from '../shared/log.ts';
+import { runProgram, stopSignal, VERSION } from '../shared/program.ts';
+import { LEADER_LEASE } from '../shared/resources/names.ts';
+import { startAdmission } from './admission/server.ts';
+import { watchCluster } from './cluster.ts';
+import { dumpRoutes } from './dump-routes.ts';
+import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
+import { addInstallCommands } from './install/commands.ts';
+import { warnIfCrdsAreOld } from './install/crd-check.ts';
+import { lead } from './leader.ts';
+import { Metrics } from './metrics.ts';
+
+async function run(flags: Flags): Promise<void> {
+  const { serviceCidr, webhookCertDir: certDir } = flags;
+  const agents = agentSettingsFrom(flags);
+  const kubeconfig = loadKubeconfig({ path: flags.kubeconfig, context: flags.kubecontext });
+  const client = connect(kubeconfig, `vm-dhcp-controller/${VERSION}`);
+  const log = createLogger(flags);
+  const stop = stopSignal();
+
+  const cluster = watchCluster({
+    client,
+    log,
+    agentNamespace: agents.namespace,
+    agentServiceAccount: agents.serviceAccount,
+  });
+  const metrics = new Metrics(cluster);
+  if (certDir) await startAdmission({ certDir, serviceCidr, client, log, signal: stop });
+  const stopHttp = await serveHttp({
+    port: flags.httpPort,
+    log,
+    metrics: metrics.registry,
+    routes: flags.enableCacheDumpApi ? dumpRoutes(cluster) : {},
+    unready: () => {
+      const unlisted = cluster.caches.find((cache) => !cache.synced);
+      return unlisted && `${unlisted.resource.plural} are not listed yet`;
+    },
+  });
+  log.info({ version: VERSION, agentNamespace: agents.namespace }, 'starting');
+  void warnIfCrdsAreOld(client, log);
+
+  // A replica that cannot list, for want of a CRD or a right, must not take the Lease from one that can.
+  const listed = Promise.all(cluster.caches.map((cache) => cache.refresh()));
+  const following = cluster.caches.map((cache) => cache.run(stop));
+  await Promise.race([listed, aborted(stop)]);
+
+  const options = { client, cluster, metrics, log, agents, serviceCidr, runsAgents: flags.agent };
+  const leadTerm = (term: Term) => lead(options, term);
+  if (flags.leaderElection) {
+    const identity = `${flags.name}_${randomUUID()}`;
+    await new Elector({ client, lease: LEADER_LEASE, identity, log }).run(stop, leadTerm);
+  } else {
+    await leadTerm({ signal: stop, guard: () => stop.throwIfAborted() });
+  }
+
+  await Promise.all(following);
+  stopHttp();
+  log.info('stopped');
+}
+
+const program = controllerProgram().action(run);
+addInstallCommands(program);
+runProgram(program);

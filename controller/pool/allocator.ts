@@ -1,0 +1,174 @@
+// Decides who holds which address in one pool. It is pure: the same input gives the same ledger.
+import { ipv4, parseIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
+import { whyNotAssignable, type Addressing } from '../../shared/pool/addressing.ts';
+import { bySeniority, type Claim } from './claims.ts';
+import { releasesAfter, type Holdings, type Ledger, type Release } from './ledger.ts';
+import type { Standing } from './standing.ts';
+
+/** Long enough for the config that an entry belongs to to be restored after its pool. */
+export const UNCLAIMED_GRACE_MS = 5 * 60_000;
+
+/** For each MAC in the ledger: that a config has claimed it, or since when none has. */
+export type Sightings = ReadonlyMap<Mac, 'claimed' | number>;
+
+export interface AllocationInput {
+  ledger: Ledger;
+  standing: Standing;
+  claims: Claim[];
+  limit: number;
+  sightings: Sightings;
+  now: number;
+}
+
+export interface Allocation {
+  holdings: Holdings;
+  /** For each MAC that is wanted, the claim that gets it. */
+  holders: ReadonlyMap<Mac, Claim>;
+  sightings: Sightings;
+  /** When the next unclaimed entry runs out. */
+  recheckInMs: number | undefined;
+}
+
+/** The ledger being worked on. It cannot hold an address twice, or give a MAC two. */
+class Draft {
+  readonly holdings = new Map<Ipv4, Mac>();
+  readonly addressOf = new Map<Mac, Ipv4>();
+
+  grant(mac: Mac, ip: Ipv4 | undefined): void {
+    if (ip === undefined || this.holdings.has(ip) || this.addressOf.has(mac)) return;
+    this.holdings.set(ip, mac);
+    this.addressOf.set(mac, ip);
+  }
+
+  revoke(mac: Mac): void {
+    const ip = this.addressOf.get(mac);
+    if (ip !== undefined) this.holdings.delete(ip);
+    this.addressOf.delete(mac);
+  }
+}
+
+export function allocate(input: AllocationInput): Allocation {
+  const { ledger, standing, limit, now } = input;
+  const holders = new Map<Mac, Claim>();
+  for (const claim of input.claims) {
+    const rival = holders.get(claim.mac);
+    if (claim.wanted && (!rival || bySeniority(claim, rival) < 0)) holders.set(claim.mac, claim);
+  }
+
+  const draft = new Draft();
+  const { sightings, recheckInMs } = carryOver(draft, holders, input);
+  const { addressing } = standing;
+  if (addressing) {
+    const unsettled = [...holders.values()]
+      .filter(({ mac, pin }) => pin !== undefined || !draft.addressOf.has(mac))
+      .sort(bySeniority);
+    // Whatever a VM may be using right now comes first, so a lost ledger renumbers nobody.
+    for (const claim of unsettled) draft.grant(claim.mac, restorable(claim, addressing));
+    if (standing.open) {
+      for (const { mac, remembered } of unsettled)
+        draft.grant(mac, ifAssignable(addressing, remembered));
+      applyPins(draft, unsettled, addressing, limit);
+      const unpinned = unsettled.filter(({ pin }) => pin === undefined);
+      giveOut(draft, unpinned, addressing, releasesAfter(ledger, draft.holdings, now), limit);
+    }
+  }
+
+  for (const mac of holders.keys()) if (draft.addressOf.has(mac)) sightings.set(mac, 'claimed');
+  return { holdings: draft.holdings, holders, sightings, recheckInMs };
+}
+
+/** The address that a claim shows, if this pool could hold it. It may lie outside the range. */
+export function restorable({ shown }: Claim, addressing: Addressing): Ipv4 | undefined {
+  const { subnet, serverIP, router } = addressing;
+  if (shown === undefined || shown === serverIP || shown === router) return undefined;
+  return shown > subnet.network && shown < subnet.broadcast ? shown : undefined;
+}
+
+export function ifAssignable(addressing: Addressing, ip: Ipv4 | undefined): Ipv4 | undefined {
+  return ip === undefined || whyNotAssignable(addressing, ip) ? undefined : ip;
+}
+
+/** Keeps the entries that are wanted, or unclaimed and still within their grace. */
+function carryOver(draft: Draft, holders: ReadonlyMap<Mac, Claim>, input: AllocationInput) {
+  const { ledger, standing, now } = input;
+  const mentioned = new Set(input.claims.map((claim) => claim.mac));
+  const sightings = new Map<Mac, 'claimed' | number>();
+  let recheckInMs: number | undefined;
+
+  // A ledger that lists a MAC twice keeps the address that its config shows.
+  for (const { mac, shown } of holders.values()) {
+    if (shown !== undefined && ledger.holdings.get(shown) === mac) draft.grant(mac, shown);
+  }
+  for (const [ip, mac] of ledger.holdings) {
+    const seen = mentioned.has(mac) ? 'claimed' : (input.sightings.get(mac) ?? now);
+    sightings.set(mac, seen);
+    if (seen === 'claimed') {
+      if (holders.has(mac)) draft.grant(mac, ip);
+      continue;
+    }
+    const left = seen + UNCLAIMED_GRACE_MS - now;
+    if (left > 0) recheckInMs = Math.min(left, recheckInMs ?? left);
+    if (left > 0 || !standing.addressing) draft.grant(mac, ip);
+  }
+  return { sightings, recheckInMs };
+}
+
+/**
+ * Moves claims to their pins all at once, so that two VMs can swap addresses. A claim whose pin
+ * cannot be had stays where it is.
+ */
+function applyPins(draft: Draft, claims: Claim[], addressing: Addressing, limit: number): void {
+  const moves = new Map<Mac, Ipv4>();
+  const targets = new Set<Ipv4>();
+  let room = limit - draft.holdings.size;
+  for (const { mac, pin = '' } of claims) {
+    const target = ifAssignable(addressing, parseIpv4(pin));
+    const held = draft.addressOf.get(mac);
+    if (target === undefined || target === held || targets.has(target)) continue;
+    if (held === undefined && !draft.holdings.has(target) && room-- <= 0) continue;
+    moves.set(mac, target);
+    targets.add(target);
+  }
+
+  for (let count = Infinity; moves.size < count;) {
+    count = moves.size;
+    for (const [mac, target] of moves) {
+      const occupant = draft.holdings.get(target);
+      if (occupant && !moves.has(occupant)) moves.delete(mac);
+    }
+  }
+  for (const mac of moves.keys()) draft.revoke(mac);
+  for (const [mac, target] of moves) draft.grant(mac, target);
+}
+
+/** Returning MACs get their old addresses; the rest get never-used ones, then the longest freed. */
+function giveOut(
+  draft: Draft,
+  claims: Claim[],
+  addressing: Addressing,
+  released: Release[],
+  limit: number,
+): void {
+  const waits = ({ mac }: Claim) => !draft.addressOf.has(mac) && draft.holdings.size < limit;
+  const lastAddressOf = new Map(released.map(({ mac, ip }) => [mac, ip]));
+  for (const claim of claims) {
+    if (waits(claim))
+      draft.grant(claim.mac, ifAssignable(addressing, lastAddressOf.get(claim.mac)));
+  }
+
+  const free = freeAddresses(draft, addressing, new Set(released.map(({ ip }) => ip)));
+  for (const claim of claims) if (waits(claim)) draft.grant(claim.mac, free.next().value);
+}
+
+function* freeAddresses(
+  draft: Draft,
+  addressing: Addressing,
+  released: ReadonlySet<Ipv4>,
+): Generator<Ipv4, undefined> {
+  const isFree = (ip: Ipv4) => !draft.holdings.has(ip) && !whyNotAssignable(addressing, ip);
+  for (let ip = addressing.start; ip <= addressing.end; ip = ipv4(ip + 1)) {
+    if (isFree(ip) && !released.has(ip)) yield ip;
+  }
+  for (const ip of released) if (isFree(ip)) yield ip;
+  return undefined;
+}
