@@ -12,6 +12,7 @@ export {
   startUdhcpc,
 } from './network/guest.ts';
 export { createHost, Host } from './network/host.ts';
+export { Prober, startProber } from './network/prober.ts';
 export { createVlan, ip, MANAGEMENT, type Vlan } from './network/vlan.ts';
 export { argv } from './system/argv.ts';
 export { AGENT, CACHE, CHECKOUT, CONTROLLER, PLUGIN } from './system/paths.ts';

@@ -3,6 +3,8 @@ import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
+import { buildImages } from '../lab/nodes/images.ts';
+import { nodesObstacle } from '../lab/nodes/obstacle.ts';
 import { argv } from '../lab/system/argv.ts';
 import { runVisibly } from '../lab/system/process.ts';
 import { runInSandbox, sandboxObstacle } from '../lab/system/sandbox.ts';
@@ -15,6 +17,8 @@ interface Suite {
   tools: Tool[];
   /** Whether it runs in private namespaces, with no way out to the machine's network. */
   sandboxed: boolean;
+  /** Whether it needs real nodes, and so root and the images. */
+  nodes?: true;
 }
 
 const SUITES: Suite[] = [
@@ -22,7 +26,7 @@ const SUITES: Suite[] = [
   { name: 'wire', tools: TOOLS.wire, sandboxed: true },
   { name: 'cluster', tools: TOOLS.cluster, sandboxed: true },
   { name: 'install', tools: TOOLS.install, sandboxed: false },
-  { name: 'nodes', tools: TOOLS.nodes, sandboxed: true },
+  { name: 'nodes', tools: TOOLS.nodes, sandboxed: true, nodes: true },
 ];
 
 interface Outcome {
@@ -34,10 +38,13 @@ interface Outcome {
 const reportSchema = z.object({ numPassedTests: z.number(), numFailedTests: z.number() });
 
 /** Installs what the suite needs. Rejects with an `InputError` if it cannot run here. */
-async function prepare({ tools, sandboxed }: Suite): Promise<void> {
+async function prepare({ tools, sandboxed, nodes }: Suite): Promise<void> {
+  const unfit = nodes && (await nodesObstacle());
+  if (unfit) throw new InputError(unfit);
   await installTools(tools);
   const obstacle = sandboxed && (await sandboxObstacle());
   if (obstacle) throw new InputError(obstacle);
+  if (nodes) await buildImages();
 }
 
 async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcome> {

@@ -1,12 +1,12 @@
-// A node's cgroups are children of the caller's own, so any limit on the caller still applies.
+// Under v1 a node's cgroups are children of the caller's own, so limits on the caller still apply.
 import { existsSync, readFileSync } from 'node:fs';
-import { readdir, rmdir } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rmdir, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { waitUntil } from './wait.ts';
 
 const ROOT = '/sys/fs/cgroup';
 
-export const CGROUP_V2 = existsSync(join(ROOT, 'cgroup.controllers'));
+const CGROUP_V2 = existsSync(join(ROOT, 'cgroup.controllers'));
 
 export interface Hierarchy {
   /** Such as `cpu,cpuacct` or `name=systemd`. Empty under cgroup v2. */
@@ -23,7 +23,32 @@ export function hierarchies(): Hierarchy[] {
       controllers,
       parent: join(ROOT, controllers.replace('name=', ''), path),
     }))
-    .filter(({ parent }) => existsSync(parent));
+    .filter(({ parent }) => existsSync(join(parent, 'cgroup.procs')));
+}
+
+/** Makes a cgroup of this name in each hierarchy, and returns their paths. */
+export async function createCgroups(name: string): Promise<string[]> {
+  const cgroups = [];
+  for (const { controllers, parent } of hierarchies()) {
+    const cgroup = join(parent, name);
+    await mkdir(cgroup);
+    cgroups.push(cgroup);
+    if (CGROUP_V2) await requireControllers(cgroup);
+    // A new v1 cpuset has no CPUs and no memory, and takes no process until it has.
+    for (const file of controllers.includes('cpuset') ? ['cpuset.cpus', 'cpuset.mems'] : []) {
+      await writeFile(join(cgroup, file), await readFile(join(parent, file)));
+    }
+  }
+  return cgroups;
+}
+
+/** systemd enables some controllers only once a unit uses them. The kubelet needs all of these. */
+async function requireControllers(cgroup: string): Promise<void> {
+  const enabled = (await readFile(join(cgroup, 'cgroup.controllers'), 'utf8')).split(/\s/);
+  for (const controller of ['cpu', 'cpuset', 'memory', 'pids']) {
+    if (enabled.includes(controller)) continue;
+    await writeFile(join(ROOT, 'cgroup.subtree_control'), `+${controller}`);
+  }
 }
 
 /** Removes the cgroups whose names start with `prefix`. They outlive their namespaces. */

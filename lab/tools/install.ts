@@ -1,14 +1,12 @@
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { InputError } from '../../shared/errors.ts';
-import { NODE_24, type Tool } from './catalog.ts';
+import type { Tool } from './catalog.ts';
 import { installFromCondaForge, LINKS } from './conda-forge.ts';
 import { installFromDebian } from './debian.ts';
 
-const RUNNING_NODE_24 = process.versions.node.startsWith('24.');
-
 /** The Node that the images ship. */
-export const NODE24 = RUNNING_NODE_24 ? process.execPath : join(LINKS, 'node24');
+export const NODE24 = join(LINKS, 'node24');
 
 export function findProgram(name: string): string | undefined {
   const candidates = isAbsolute(name) ? [name] : searchPath().map((path) => join(path, name));
@@ -43,7 +41,7 @@ export async function installTools(tools: readonly Tool[]): Promise<void> {
 }
 
 function isPresent(tool: Tool): boolean {
-  return (tool === NODE_24 && RUNNING_NODE_24) || tool.provides.every(findProgram);
+  return tool.provides.every(findProgram);
 }
 
 function searchPath(): string[] {
