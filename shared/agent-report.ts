@@ -22,7 +22,7 @@ export const agentStatusSchema = z.object({
 });
 export type AgentStatus = z.infer<typeof agentStatusSchema>;
 
-/** `GET /activity/<mac>`: 200 for any valid MAC, 400 otherwise. */
+/** `GET /activity/<mac>`: 200 for any valid MAC, 404 otherwise. */
 export const leaseActivitySchema = z.object({
   mac: z.string(),
   /** The address this agent would give. Absent if it has no lease, and so no record, for the MAC. */

@@ -1,0 +1,48 @@
+import { hostname } from 'node:os';
+import { InvalidArgumentError, Option, type Command } from 'commander';
+import type { ObjectRef } from '../shared/kube/object.ts';
+import { createProgram, withServerFlags, type ServerFlags } from '../shared/program.ts';
+
+export interface AgentFlags extends ServerFlags {
+  ippoolRef?: ObjectRef;
+  poolFile?: string;
+  nic: string;
+  name: string;
+  stateDir?: string;
+  dryRun?: boolean;
+}
+
+export function agentProgram(): Command {
+  const program = createProgram('vm-dhcp-agent', "Serves one IPPool's leases over DHCP.")
+    .addOption(
+      new Option('--ippool-ref <namespace/name>', 'the pool to serve')
+        .env('IPPOOL_REF')
+        .argParser(parsePoolRef),
+    )
+    .option('--pool-file <file>', 'serve an IPPool from a YAML or JSON file, with no cluster')
+    .option('--nic <name>', 'the network interface to serve on', parseNic, 'eth1')
+    .addOption(
+      new Option('--name <name>', "the pod's name")
+        .env('VM_DHCP_AGENT_NAME')
+        .default(hostname(), 'the host name'),
+    )
+    .option('--state-dir <dir>', 'keep the last pool version here, for a start without the API')
+    .option('--dry-run', 'follow the pool and report Ready, but serve nothing');
+  return withServerFlags(program);
+}
+
+const POOL_REF = /^([a-z0-9][a-z0-9-]{0,62})\/([a-z0-9][a-z0-9.-]{0,252})$/;
+
+/** An empty value, as from an unset template variable, counts as not given. */
+function parsePoolRef(text: string): ObjectRef | undefined {
+  if (text === '') return undefined;
+  const [, namespace, name] = POOL_REF.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('It must be NAMESPACE/NAME, such as default/net-48.');
+  return { namespace, name };
+}
+
+/** Stricter than the kernel, because the name goes into commands for `ip -batch`. */
+function parseNic(text: string): string {
+  if (/^\w[\w.-]{0,14}$/.test(text)) return text;
+  throw new InvalidArgumentError('It must be an interface name of at most 15 characters.');
+}

@@ -1,0 +1,89 @@
+// Serves a pool from a file, and follows the file as it changes.
+import { readFileSync, statSync } from 'node:fs';
+import { sleep } from '../../shared/clock.ts';
+import { InputError, messageOf } from '../../shared/errors.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import type { Logger } from '../../shared/log.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { ALWAYS_CURRENT } from '../conduct.ts';
+import { decodeText } from './document.ts';
+import { parsePoolText } from './pool-text.ts';
+import type { PoolSource } from './source.ts';
+
+const LARGEST_FILE_MB = 16;
+/** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
+const POLL_MS = 100;
+
+export class FileSource implements PoolSource {
+  readonly key: string;
+  readonly freshness = ALWAYS_CURRENT;
+  readonly #path: string;
+  readonly #log: Logger;
+  #first: IPPool | undefined;
+  #readStamp: string;
+
+  /** Throws an `InputError` if the file is not a pool. */
+  constructor(path: string, log: Logger) {
+    this.#path = path;
+    this.#log = log;
+    this.#readStamp = stampOf(path);
+    this.#first = readPoolFile(path);
+    this.key = keyOf(this.#first.metadata);
+  }
+
+  names(): boolean {
+    return true;
+  }
+
+  async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
+    onPool(this.#first);
+    this.#first = undefined;
+    let previous = this.#readStamp;
+    while (!signal.aborted) {
+      await sleep(POLL_MS, signal);
+      const stamp = stampOf(this.#path);
+      // Half of a YAML file may be a valid pool with half the leases, so the writing must have ended.
+      if (stamp !== this.#readStamp && stamp === previous) {
+        this.#readStamp = stamp;
+        this.#reload(onPool);
+      }
+      previous = stamp;
+    }
+  }
+
+  #reload(onPool: (pool: IPPool) => void): void {
+    try {
+      const pool = readPoolFile(this.#path);
+      if (stampOf(this.#path) !== this.#readStamp) return;
+      onPool(pool);
+      this.#log.info(`reloaded ${this.#path}`);
+    } catch (error) {
+      this.#log.warn(`${messageOf(error)}; the last good pool stays in force`);
+    }
+  }
+}
+
+export function readPoolFile(path: string): IPPool {
+  try {
+    const file = statSync(path);
+    if (!file.isFile()) throw new Error('it is not a regular file');
+    if (file.size > LARGEST_FILE_MB * 2 ** 20) {
+      throw new Error(
+        `it is too large: ${file.size} bytes, and the limit is ${LARGEST_FILE_MB} MB`,
+      );
+    }
+    return parsePoolText(decodeText(readFileSync(path)));
+  } catch (error) {
+    throw new InputError(`cannot read pool file ${path}: ${messageOf(error)}`);
+  }
+}
+
+/** Differs whenever the file does. */
+function stampOf(path: string): string {
+  try {
+    const { ino, size, mtimeMs, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

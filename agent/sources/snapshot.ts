@@ -1,0 +1,109 @@
+// The last pool version on disk, for a restart while the API is away. It is only ever a help, so
+// nothing that goes wrong with it is more than a warning.
+import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import * as z from 'zod';
+import { messageOf } from '../../shared/errors.ts';
+import { refOf } from '../../shared/kube/object.ts';
+import type { Logger } from '../../shared/log.ts';
+import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { valueAt } from './document.ts';
+
+const VERSION = 1;
+const RETRY_MS = 5_000;
+
+const snapshotSchema = z.object({
+  version: z.literal(VERSION),
+  ippool: z.string(),
+  spec: ipPoolSpecSchema.optional(),
+  status: ipPoolStatusSchema.optional(),
+});
+
+export class Snapshot {
+  readonly #directory: string;
+  readonly #path: string;
+  readonly #key: string;
+  readonly #log: Logger;
+  /** The version to write next. One that is overtaken while it waits is never written. */
+  #pending: { pool: IPPool | undefined } | undefined;
+  #writing = Promise.resolve();
+  #failing = false;
+  #retry: NodeJS.Timeout | undefined;
+
+  /** `key` is the pool's `NS/NAME`. */
+  constructor(directory: string, key: string, log: Logger) {
+    this.#directory = directory;
+    this.#path = join(directory, 'snapshot.json');
+    this.#key = key;
+    this.#log = log;
+  }
+
+  async load(): Promise<IPPool | undefined> {
+    try {
+      const { ippool, spec, status } = parseSnapshot(await readFile(this.#path, 'utf8'));
+      if (ippool !== this.#key) throw new Error(`it is of another pool, ${ippool}`);
+      return { metadata: refOf(ippool), spec, status };
+    } catch (error) {
+      const absent = error instanceof Error && 'code' in error && error.code === 'ENOENT';
+      if (!absent) this.#log.warn(`ignoring the snapshot ${this.#path}: ${messageOf(error)}`);
+      return undefined;
+    }
+  }
+
+  /** Writes in the background. Undefined removes the snapshot, as the pool is gone. */
+  save(pool: IPPool | undefined): void {
+    this.#pending = { pool };
+    this.#enqueue();
+  }
+
+  /** Resolves once what was saved so far is written, or has failed. */
+  flush(): Promise<void> {
+    return this.#writing;
+  }
+
+  #enqueue(): void {
+    this.#writing = this.#writing.then(() => this.#writePending());
+  }
+
+  async #writePending(): Promise<void> {
+    const next = this.#pending;
+    if (!next) return;
+    this.#pending = undefined;
+    try {
+      await this.#write(next.pool);
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing) this.#log.warn(`cannot write ${this.#path}: ${messageOf(error)}`);
+      this.#failing = true;
+      this.#pending ??= next;
+      clearTimeout(this.#retry);
+      this.#retry = setTimeout(() => this.#enqueue(), RETRY_MS).unref();
+    }
+  }
+
+  async #write(pool: IPPool | undefined): Promise<void> {
+    await mkdir(this.#directory, { recursive: true });
+    if (!pool) return rm(this.#path, { force: true });
+    const { spec, status } = pool;
+    const draft = `${this.#path}.new`;
+    try {
+      await writeFile(draft, JSON.stringify({ version: VERSION, ippool: this.#key, spec, status }));
+      await rename(draft, this.#path);
+    } finally {
+      await rm(draft, { force: true });
+    }
+  }
+}
+
+function parseSnapshot(text: string): z.infer<typeof snapshotSchema> {
+  const data: unknown = JSON.parse(text);
+  // An agent that is held on an old image sees fields that only the newer CRD knows.
+  for (const issue of snapshotSchema.safeParse(data).error?.issues ?? []) {
+    if (issue.code !== 'unrecognized_keys') {
+      throw new Error(`${z.core.toDotPath(issue.path)}: ${issue.message}`);
+    }
+    for (const key of issue.keys) Reflect.deleteProperty(Object(valueAt(data, issue.path)), key);
+  }
+  return snapshotSchema.parse(data);
+}

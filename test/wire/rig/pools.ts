@@ -1,0 +1,41 @@
+import type { IPPool, Ipv4Config } from '../../../shared/resources/ippool.ts';
+
+export const SERVER = '192.168.48.2';
+export const ROUTER = '192.168.48.1';
+export const MAC = 'fa:cf:8e:50:82:fc';
+export const LEASED = '192.168.48.101';
+export const STRANGER = 'fa:cf:8e:00:00:99';
+
+/** A ready pool in which `MAC` holds `LEASED`, unless another ledger is given. */
+export function samplePool(
+  config: Partial<Ipv4Config> = {},
+  allocated: Record<string, string> = { [LEASED]: MAC },
+) {
+  return {
+    apiVersion: 'network.harvesterhci.io/v1alpha1',
+    kind: 'IPPool',
+    metadata: { namespace: 'default', name: 'net-48' },
+    spec: {
+      networkName: 'default/net-48',
+      ipv4Config: {
+        cidr: '192.168.48.0/24',
+        serverIP: SERVER,
+        router: ROUTER,
+        dns: ['1.1.1.1'],
+        leaseTime: 300,
+        ...config,
+      },
+    },
+    status: {
+      ipv4: { allocated, hostnames: { [LEASED]: 'web-1' } },
+      conditions: [{ type: 'CacheReady', status: 'True' }],
+    },
+  } satisfies IPPool;
+}
+
+export function manyRoutes(count: number): { destination: string; gateway: string }[] {
+  return Array.from({ length: count }, (_, i) => ({
+    destination: `10.9.${i}.0/24`,
+    gateway: '192.168.48.9',
+  }));
+}
