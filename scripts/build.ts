@@ -9,16 +9,33 @@ const PROGRAMS: Record<string, string> = {
   'kubectl-vmdhcp': 'controller/plugin/main.ts',
 };
 
-/** Only `KubeConfig` is used; the generated clients around it would cost 70 MB of memory. */
-const dropUnusedKubernetesClients: Plugin = {
-  name: 'drop-unused-kubernetes-clients',
+const KUBECONFIG_MODULE = './node_modules/@kubernetes/client-node/dist/config.js';
+
+/**
+ * Of client-node only `KubeConfig` is used, and its generated clients would cost 70 MB of memory.
+ * These stand in for the modules through which they, and an old `fetch` that makes Node print a
+ * deprecation warning, would be pulled in.
+ */
+const SUBSTITUTES: Record<string, string> = {
+  '@kubernetes/client-node': `export { KubeConfig } from '${KUBECONFIG_MODULE}';`,
+  './gen/index.js': `
+    function unavailable() { throw new Error('the generated API clients are not bundled'); }
+    export { unavailable as createConfiguration, unavailable as ServerConfiguration };`,
+  'node-fetch': 'export function Headers(init) { return new globalThis.Headers(init); }',
+};
+
+const keepOnlyKubeConfig: Plugin = {
+  name: 'keep-only-kubeconfig',
   setup(bundler) {
-    bundler.onResolve({ filter: /./ }, async ({ path, importer, kind, resolveDir, pluginData }) => {
-      const inside = [path, importer].some((file) => file.includes('@kubernetes/client-node'));
-      if (!inside || pluginData) return undefined;
-      const resolved = await bundler.resolve(path, { kind, resolveDir, pluginData: true });
-      return { ...resolved, sideEffects: false };
-    });
+    const namespace = 'substitute';
+    bundler.onResolve({ filter: /client-node$|^\.\/gen\/index\.js$|^node-fetch$/ }, ({ path }) => ({
+      path,
+      namespace,
+    }));
+    bundler.onLoad({ filter: /./, namespace }, ({ path }) => ({
+      contents: SUBSTITUTES[path],
+      resolveDir: '.',
+    }));
   },
 };
 
@@ -38,7 +55,7 @@ async function bundle(program: string): Promise<void> {
     minifySyntax: true,
     lineLimit: 200,
     banner: { js: '#!/usr/bin/env node' },
-    plugins: [dropUnusedKubernetesClients],
+    plugins: [keepOnlyKubeConfig],
     logLevel: 'warning',
   });
   await chmod(draft, 0o755);
