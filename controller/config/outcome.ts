@@ -10,7 +10,9 @@ import type { Finding } from '../conditions.ts';
 import { ifAssignable, restorable } from '../pool/allocator.ts';
 import { holderAmong, type Claim } from '../pool/claims.ts';
 import { holdingLimit, ledgerOf } from '../pool/ledger.ts';
-import { standingOf } from '../pool/standing.ts';
+import { standingOf, type Surroundings } from '../pool/standing.ts';
+
+export type Ledgers = Surroundings & Pick<Cluster, 'claimsFor' | 'claimsShowing'>;
 
 export interface Fault extends Finding<ConfigFault> {
   /** The pool, if the cause is that it is full. */
@@ -24,7 +26,7 @@ export interface Outcome {
   fault?: Fault | undefined;
 }
 
-export function outcomeOf(claim: Claim, cluster: Cluster): Outcome {
+export function outcomeOf(claim: Claim, cluster: Ledgers): Outcome {
   const { network, mac } = claim;
   const pool = cluster.poolFor(network);
   const holder = holderAmong(cluster.claimsFor(network, mac));
@@ -50,7 +52,7 @@ export function outcomeOf(claim: Claim, cluster: Cluster): Outcome {
 export function addressToRemember(
   claim: Claim,
   outcome: Outcome,
-  cluster: Cluster,
+  cluster: Ledgers,
 ): string | undefined {
   const pool = cluster.poolFor(claim.network);
   const ip = outcome.address ?? claim.shown ?? claim.remembered;
@@ -65,13 +67,13 @@ function heldBy({ mac, shown }: Claim, pool: IPPool): Ipv4 | undefined {
 }
 
 /** A lost ledger is rebuilt from what configs show, so they must go on showing it. */
-function aboutToBeRestored(claim: Claim, pool: IPPool, cluster: Cluster): Ipv4 | undefined {
+function aboutToBeRestored(claim: Claim, pool: IPPool, cluster: Ledgers): Ipv4 | undefined {
   const { addressing } = standingOf(pool, cluster);
   const ip = addressing && restorable(claim, addressing);
   return ip === undefined || ledgerOf(pool).holdings.has(ip) ? undefined : ip;
 }
 
-function whyUnmet(claim: Claim, pool: IPPool, cluster: Cluster): Fault {
+function whyUnmet(claim: Claim, pool: IPPool, cluster: Ledgers): Fault {
   const name = `IPPool ${keyOf(pool.metadata)}`;
   const standing = standingOf(pool, cluster);
   const { addressing } = standing;
