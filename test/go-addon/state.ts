@@ -18,19 +18,6 @@ export const VMS = [
   { name: 'late-pin', mac: 'fa:cf:8e:50:82:03', address: '192.168.48.133', pin: '192.168.48.140' },
 ];
 
-export const network = {
-  apiVersion: 'k8s.cni.cncf.io/v1',
-  kind: 'NetworkAttachmentDefinition',
-  metadata: {
-    namespace: 'default',
-    name: 'net-48',
-    labels: {
-      'network.harvesterhci.io/ippool-namespace': 'default',
-      'network.harvesterhci.io/ippool-name': 'net-48',
-    },
-  },
-};
-
 export const pool = {
   apiVersion,
   kind: 'IPPool',
@@ -71,10 +58,14 @@ export const pool = {
 
 type Vm = (typeof VMS)[number];
 
-export const virtualMachineOf = ({ name, mac }: Vm) => ({
+export const virtualMachineOf = ({ name, mac, pin }: Vm) => ({
   apiVersion: 'kubevirt.io/v1',
   kind: 'VirtualMachine',
-  metadata: { namespace: 'default', name },
+  metadata: {
+    namespace: 'default',
+    name,
+    annotations: pin ? { 'static-ip.harvesterhci.io/nic-1': pin } : undefined,
+  },
   spec: {
     template: {
       spec: {
@@ -103,6 +94,42 @@ export function configOf({ name, mac, address, pin }: Vm, vmUid: string) {
       conditions: conditions({ Allocated: 'True', Disabled: 'False', InSynced: 'True' }),
     },
   };
+}
+
+/**
+ * A bare pod like the Go agent's. Our agent on a pool file plays its part: it always answers ARP,
+ * knows nothing of replicas, and takes no notice of `agentPodRef`.
+ */
+export function agentPod(image: string): object[] {
+  const metadata = {
+    namespace: NAMESPACE,
+    name: GO_AGENT_POD,
+    labels: {
+      'network.harvesterhci.io/vm-dhcp-controller': 'agent',
+      'network.harvesterhci.io/ippool-namespace': 'default',
+      'network.harvesterhci.io/ippool-name': 'net-48',
+    },
+    annotations: {
+      'k8s.v1.cni.cncf.io/networks': '[{"namespace":"default","name":"net-48","interface":"eth1"}]',
+    },
+  };
+  const container = {
+    name: 'agent',
+    image,
+    args: ['--pool-file', '/pool/pool.json'],
+    securityContext: { capabilities: { add: ['NET_ADMIN'] } },
+    readinessProbe: { httpGet: { path: '/readyz', port: 8080 }, periodSeconds: 1 },
+    volumeMounts: [{ name: 'pool', mountPath: '/pool' }],
+  };
+  const spec = {
+    serviceAccountName: `${RELEASE}-agent`,
+    containers: [container],
+    volumes: [{ name: 'pool', configMap: { name: GO_AGENT_POD } }],
+  };
+  return [
+    { apiVersion: 'v1', kind: 'ConfigMap', metadata, data: { 'pool.json': JSON.stringify(pool) } },
+    { apiVersion: 'v1', kind: 'Pod', metadata, spec },
+  ];
 }
 
 export function lease() {

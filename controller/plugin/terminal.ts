@@ -1,0 +1,71 @@
+import { stripVTControlCharacters, styleText } from 'node:util';
+import { stringify } from 'yaml';
+import type { Session } from './session.ts';
+
+export type Colour = 'green' | 'yellow' | 'red' | 'dim' | 'bold';
+
+/** A table's first row is its heading. */
+export type Table = string[][];
+
+const COLOURED = process.stdout.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+const COLUMN_GAP = 3;
+
+export function paint(colour: Colour, text: string): string {
+  return COLOURED ? styleText(colour, text, { validateStream: false }) : text;
+}
+
+/** Some fields hold any text that another user wrote, which must not steer this terminal. */
+export function printable(text: string): string {
+  return text.replaceAll(/\p{Cc}/gu, '?');
+}
+
+export function align(rows: Table): string[] {
+  const width = (cell: string) => stripVTControlCharacters(cell).length;
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, width(cell));
+  }
+  const pad = (cell: string, i: number) => ' '.repeat((widths[i] ?? 0) - width(cell) + COLUMN_GAP);
+  return rows.map((row) =>
+    row
+      .map((cell, i) => cell + pad(cell, i))
+      .join('')
+      .trimEnd(),
+  );
+}
+
+export function print({ flags }: Session, value: object, lines: () => string[]): void {
+  if (flags.output === 'json') console.log(JSON.stringify(value, undefined, 4));
+  // YAML 1.1 readers take an unquoted MAC such as 52:54:00:12:34:56 for a number.
+  else if (flags.output === 'yaml') process.stdout.write(stringify(value, { version: '1.1' }));
+  else console.log(lines().join('\n'));
+}
+
+/** Under `-A` the table gains a first column of namespaces. */
+export function printList<T extends { namespace: string }>(
+  session: Session,
+  noun: string,
+  items: T[],
+  tabulate: (items: T[]) => Table,
+): void {
+  const { namespace, flags } = session;
+  if (items.length === 0 && !flags.output) {
+    console.error(`No ${noun} found${namespace ? ` in ${namespace} namespace` : ''}.`);
+    return;
+  }
+  print(session, { items }, () => {
+    const rows = tabulate(items).map((row, i) =>
+      namespace ? row : [items[i - 1]?.namespace ?? 'NAMESPACE', ...row],
+    );
+    return align(rows.slice(flags.headers ? 0 : 1));
+  });
+}
+
+/** As kubectl shows ages: `45s`, `12m`, `5h`, `3d`. */
+export function age(time: string, now = Date.now()): string {
+  const seconds = Math.max(0, Math.floor((now - Date.parse(time)) / 1_000));
+  if (seconds < 120) return `${seconds}s`;
+  if (seconds < 2 * 3_600) return `${Math.floor(seconds / 60)}m`;
+  if (seconds < 2 * 86_400) return `${Math.floor(seconds / 3_600)}h`;
+  return `${Math.floor(seconds / 86_400)}d`;
+}

@@ -1,0 +1,304 @@
+import { readFileSync } from 'node:fs';
+import { beforeAll, describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import { attempt, bootGuest, PLUGIN, waitUntil } from '../../lab/index.ts';
+import { networkManifest, poolManifest, vmManifest } from '../../lab/objects.ts';
+import { sharedLab } from '../../lab/testing.ts';
+import { conditionOf } from '../../shared/resources/conditions.ts';
+import { CONFIGS } from '../../shared/resources/config.ts';
+import { startServedPool, WEB_MAC } from './plugin-rig.ts';
+
+const lab = sharedLab();
+const mac = (n) => `02:00:00:00:00:${String(n).padStart(2, '0')}`;
+let api, vlan, controller;
+
+function vm(name, network, macAddress, annotations = {}, namespace = 'default') {
+  const manifest = vmManifest(name, network, macAddress);
+  return { ...manifest, metadata: { namespace, name, annotations } };
+}
+
+function withSecondNic(manifest, network, macAddress) {
+  const { domain, networks } = manifest.spec.template.spec;
+  domain.devices.interfaces.push({ name: 'nic-2', macAddress });
+  networks.push({ name: 'nic-2', multus: { networkName: network } });
+  return manifest;
+}
+
+function networkWithPool(name, ipv4Config, { paused = false, cni = undefined } = {}) {
+  const pool = poolManifest(name, ipv4Config);
+  return [networkManifest(name, cni), { ...pool, spec: { ...pool.spec, paused } }];
+}
+
+const pin = (address) => ({ 'static-ip.harvesterhci.io/nic-1': address });
+
+/** Applies objects, and waits until no config is waiting for the controller. */
+async function settle(configs, ...manifests) {
+  await api.apply(...manifests);
+  await waitUntil('the configs settle', async () => {
+    const verdicts = (await api.client.list(CONFIGS)).map((each) => conditionOf(each, 'Allocated'));
+    return (
+      verdicts.length === configs && verdicts.every((each) => each && each.reason !== 'Pending')
+    );
+  });
+}
+
+beforeAll(async () => {
+  ({ api, vlan, controller } = await startServedPool(lab));
+  await settle(
+    10,
+    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team' } },
+    networkManifest('unmanaged'),
+    ...networkWithPool('paused', { cidr: '10.1.0.0/24' }, { paused: true }),
+    ...networkWithPool('invalid', { cidr: '10.2.0.0/24', pool: { end: '10.9.9.9' } }),
+    ...networkWithPool('tiny', { cidr: '10.3.0.0/30' }),
+    ...networkWithPool('stranded', { cidr: '10.4.0.0/24' }, { cni: {} }),
+    ...networkWithPool('services', { cidr: '10.53.1.0/24' }),
+    vm('no-mac', 'net-48', undefined),
+    vm('opted-out', 'net-48', mac(1), { 'network.harvesterhci.io/dhcp-ignore': 'true' }),
+    vm('no-network', 'nowhere', mac(2)),
+    vm('no-pool', 'unmanaged', mac(3)),
+    vm('paused', 'paused', mac(4)),
+    vm('invalid', 'invalid', mac(5)),
+    vm('no-agent', 'tiny', mac(6)),
+    vm('stranded', 'stranded', mac(7)),
+    vm('services', 'services', mac(8)),
+    vm('bad-pin', 'net-48', mac(9), pin('192.168.48.99')),
+    withSecondNic(
+      vm('db', 'net-48', mac(10), pin('192.168.48.10'), 'team'),
+      'default/unmanaged',
+      mac(11),
+    ),
+    { ...vm('pod-network', 'net-48'), spec: {} },
+  );
+  await settle(
+    14,
+    vm('exhausted', 'tiny', mac(12)),
+    vm('pin-taken', 'net-48', mac(13), pin('192.168.48.9')),
+    vm('clone', 'net-48', WEB_MAC.replaceAll(':', '-')),
+    {
+      apiVersion: CONFIGS.apiVersion,
+      kind: CONFIGS.kind,
+      metadata: { namespace: 'default', name: 'by-hand' },
+      spec: { vmName: 'by-hand', networkConfigs: [{ networkName: 'net-48', macAddress: mac(14) }] },
+    },
+  );
+});
+
+const plugin = (line, kubeconfig = api.kubeconfig) =>
+  attempt([process.execPath, PLUGIN, ...line.split(' ')], { env: { KUBECONFIG: kubeconfig } });
+
+const lines = (text) => text.trimEnd().split('\n');
+const cells = (text) => lines(text).map((line) => line.split(/ {3,}/));
+
+describe('why', () => {
+  it('ticks every link, and tells when the guest was last heard', async () => {
+    const before = await plugin('why web');
+    expect(before.code).toBe(0);
+    expect(cells(before.stdout)).toEqual([
+      ['✓ VM', 'default/web'],
+      ['✓ NIC', `nic-1 has MAC ${WEB_MAC}`],
+      ['✓ network', 'default/net-48'],
+      ['✓ pool', 'IPPool default/net-48, 3 used and 17 free'],
+      ['✓ allocation', '192.168.48.9'],
+      ['✓ agents', '2 of 2 ready, on n1 and n2'],
+      ['· guest', expect.stringContaining('it has never asked')],
+    ]);
+
+    await bootGuest(lab, { vlan, mac: WEB_MAC });
+    const after = await plugin('why web');
+    expect(after.code).toBe(0);
+    expect(lines(after.stdout).at(-1)).toMatch(
+      /^✓ guest +last heard \d+s ago: REQUEST for 192.168.48.9, answered ACK$/,
+    );
+  });
+
+  it.concurrent.for([
+    ['ghost', 'VM', 'no VirtualMachine ghost in default', '-n'],
+    ['pod-network', 'NIC', 'no NIC on a VM network', 'add a NIC'],
+    ['no-mac', 'NIC', 'nic-1 has no MAC address yet', 'macAddress'],
+    ['opted-out', 'NIC', 'nic-1 has opted out', 'network.harvesterhci.io/dhcp-ignore'],
+    ['no-network', 'network', 'no NetworkAttachmentDefinition default/nowhere', 'create it'],
+    ['no-pool', 'pool', 'default/unmanaged has no IPPool', 'create an IPPool'],
+    ['paused', 'pool', 'IPPool default/paused is paused', 'patch ippool paused'],
+    ['invalid', 'pool', 'pool.end 10.9.9.9 is outside', 'edit ippool invalid'],
+    ['services', 'pool', 'service range', 'needs a new pool'],
+    ['exhausted', 'allocation', 'pool exhausted: IPPool default/tiny', 'widen'],
+    ['bad-pin', 'allocation', '192.168.48.99 is outside the range', 'remove the pin'],
+    ['pin-taken', 'allocation', `192.168.48.9 is held by MAC ${WEB_MAC}`, 'pin another'],
+    ['clone', 'allocation', 'is held by config default/web', 'another MAC'],
+    ['stranded', 'agents', 'none has the label network.harvesterhci.io/stranded=true', 'uplink'],
+    ['no-agent', 'agents', 'no agent is ready', 'ippool-name=tiny'],
+  ])('stops at the broken link of %s, and says how to mend it', async (row, { expect }) => {
+    const [name, link, cause, fix] = row;
+    const { code, stdout } = await plugin(`why ${name}`);
+    const rows = cells(stdout);
+    expect(code).toBe(1);
+    expect(rows.slice(-2)).toEqual([
+      [`✗ ${link}`, expect.stringContaining(cause)],
+      ['  to mend', expect.stringContaining(fix)],
+    ]);
+    expect(rows.slice(0, -2).filter(([mark]) => !mark.startsWith('✓'))).toEqual([]);
+  });
+
+  it('finds no fault with an unmanaged NIC beside a served one', async () => {
+    const { code, stdout } = await plugin('why db -A -o json');
+    expect(code).toBe(0);
+    const { vm, ok, nics } = JSON.parse(stdout);
+    expect([vm, ok, nics[0].address]).toEqual(['team/db', true, '192.168.48.10']);
+    expect(nics[1].links.at(-1)).toMatchObject({ link: 'pool', state: 'note' });
+  });
+
+  it('follows a hand-written config that has no VM', async () => {
+    const { code, stdout } = await plugin('why by-hand');
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/allocation +192.168.48.11/)]);
+  });
+});
+
+describe('pools', () => {
+  it('shows usage, state and agents, in aligned columns', async () => {
+    const { stdout } = await plugin('pools');
+    const rows = Object.fromEntries(cells(stdout).map(([name, ...rest]) => [name, rest]));
+    expect(rows.NAME).toEqual(['NETWORK', 'CIDR', 'USAGE', 'STATE', 'AGENTS']);
+    expect(rows['net-48'].slice(0, 4)).toEqual([
+      'default/net-48',
+      '192.168.48.0/24',
+      '██░░░░░░░░ 3/20',
+      'Serving',
+    ]);
+    expect(rows.tiny.slice(2)).toEqual(['██████████ 1/1', 'NoAgent', '<none>']);
+    expect([rows.paused[3], rows.invalid[3]]).toEqual(['Paused', 'Invalid']);
+    expect(new Set(lines(stdout).map((line) => line.search(/USAGE|[█░]/))).size).toBe(1);
+    await expect
+      .poll(async () => (await plugin('pools net-48')).stdout, { timeout: 30_000 })
+      .toMatch(/n\d \(owner\), n\d \(standby\)/);
+  });
+
+  it('uses colour on a terminal only', async () => {
+    const onTerminal = (NO_COLOR) =>
+      attempt(['script', '-qec', `${process.execPath} ${PLUGIN} pools`, '/dev/null'], {
+        env: { KUBECONFIG: api.kubeconfig, TERM: 'xterm', NO_COLOR },
+      });
+    expect((await onTerminal(undefined)).stdout).toContain('\x1b[32mServing');
+    expect((await onTerminal('1')).stdout).toMatch(/ Serving /);
+  });
+});
+
+describe('leases', () => {
+  it('lists addresses in numeric order, then those who wait', async () => {
+    expect(cells((await plugin('leases net-48')).stdout)).toEqual([
+      ['ADDRESS', 'MAC', 'VM', 'STATE', 'POOL'],
+      ['192.168.48.9', WEB_MAC, 'default/web', 'Allocated', 'net-48'],
+      ['192.168.48.10', mac(10), 'team/db', 'Allocated', 'net-48'],
+      ['192.168.48.11', mac(14), 'default/by-hand', 'Allocated', 'net-48'],
+      ['<none>', mac(9), 'default/bad-pin', 'Pending', 'net-48'],
+      ['<none>', WEB_MAC, 'default/clone', 'Pending', 'net-48'],
+      ['<none>', mac(13), 'default/pin-taken', 'Pending', 'net-48'],
+    ]);
+  });
+
+  it('gives the same in JSON and in YAML, also to a YAML 1.1 reader', async () => {
+    const [json, yaml] = await Promise.all([plugin('leases -ojson'), plugin('leases -o=yaml')]);
+    expect(JSON.parse(json.stdout).items).toContainEqual({
+      namespace: 'default',
+      pool: 'net-48',
+      address: '192.168.48.9',
+      mac: WEB_MAC,
+      vm: 'default/web',
+      state: 'Allocated',
+    });
+    expect(parse(yaml.stdout, { version: '1.1' })).toEqual(JSON.parse(json.stdout));
+  });
+});
+
+describe("kubectl's habits", () => {
+  it('takes the namespace from -n, -A or the context', async () => {
+    const config = JSON.parse(readFileSync(api.kubeconfig, 'utf8'));
+    config.contexts.push({
+      name: 'team',
+      context: { ...config.contexts[0].context, namespace: 'team' },
+    });
+    const flags = `--kubeconfig ${lab.file('kubeconfig', JSON.stringify(config))} --context team`;
+    const [none, named, all] = await Promise.all([
+      plugin(`pools ${flags}`, '/nowhere'),
+      plugin(`-n default pools tiny --no-headers ${flags}`),
+      plugin(`pools -A ${flags}`),
+    ]);
+    expect(none).toMatchObject({
+      code: 0,
+      stdout: '',
+      stderr: 'No pools found in team namespace.\n',
+    });
+    expect(cells(named.stdout).map(([name]) => name)).toEqual(['tiny']);
+    expect(all.stdout).toMatch(/^NAMESPACE +NAME .*\ndefault +invalid /);
+  });
+
+  it.concurrent.for([
+    ['leases ghost', 'there is no IPPool ghost in default'],
+    ['pools -o xml', '--output xml is not known'],
+    ['pools --context ghost', 'no context named ghost'],
+    ['why ../..', 'neither NAME nor NAMESPACE/NAME'],
+    ['why', "missing required argument 'vm'"],
+  ])('refuses `%s` in one line', async ([line, message], { expect }) => {
+    const { code, stderr } = await plugin(line);
+    expect([code, lines(stderr)]).toEqual([1, [expect.stringContaining(message)]]);
+  });
+});
+
+describe('with few rights', () => {
+  async function user(name, kind, resources) {
+    const scope = kind === 'role' ? ['--namespace=default'] : [];
+    const rights = ['--verb=get,list', `--resource=${resources}`];
+    await api.kubectl(['create', kind, name, ...scope, ...rights]);
+    await api.kubectl([
+      'create',
+      `${kind}binding`,
+      name,
+      ...scope,
+      `--${kind}=${name}`,
+      `--user=${name}`,
+    ]);
+    return api.userKubeconfig(name);
+  }
+  const ours = 'ippools,virtualmachinenetworkconfigs,virtualmachines';
+
+  it('says plainly that access is denied', async () => {
+    const nobody = await api.userKubeconfig('nobody');
+    const results = await Promise.all(
+      ['pools', 'leases', 'why web'].map((line) => plugin(line, nobody)),
+    );
+    for (const { code, stderr } of results) {
+      expect([code, lines(stderr)]).toEqual([
+        1,
+        [expect.stringMatching(/access denied: .*"nobody"/)],
+      ]);
+    }
+  });
+
+  it('goes on without the pod proxy', async () => {
+    const viewer = await user('viewer', 'clusterrole', `${ours},pods,nodes`);
+    const { code, stdout } = await plugin('why web', viewer);
+    expect(code).toBe(0);
+    expect(lines(stdout).at(-1)).toContain('you may not get pods/proxy in harvester-system');
+    expect((await plugin('pools net-48', viewer)).stdout).toMatch(/\(owner\).*\(standby\)/);
+  });
+
+  it('works within one namespace', async () => {
+    const tenant = await user('tenant', 'role', ours);
+    const [why, clone, leases] = await Promise.all(
+      ['why web', 'why clone', 'leases net-48'].map((line) => plugin(line, tenant)),
+    );
+    expect([why.code, why.stdout]).toEqual([0, expect.stringContaining("by the pool's condition")]);
+    expect([clone.code, clone.stdout]).toEqual([1, expect.stringContaining('duplicate MAC')]);
+    expect(leases.stdout).toMatch(/192.168.48.10 .* <unknown> +Allocated/);
+    expect(leases.stderr).toContain('access denied');
+  });
+});
+
+it('says that no controller is leading', async () => {
+  await controller.stop();
+  await api.apply(vm('late', 'net-48', mac(20)));
+  const [late, served] = await Promise.all([plugin('why late'), plugin('why web')]);
+  expect([late.code, served.code]).toEqual([1, 1]);
+  expect(late.stdout).toMatch(/✓ pool .*\n✗ controller +no controller is leading/);
+  expect(served.stdout).toMatch(/✓ guest .*\n✗ controller .*VMs keep their addresses/);
+});
