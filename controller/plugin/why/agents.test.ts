@@ -23,12 +23,12 @@ it('reports the latest message that either agent heard', () => {
 it("prefers the owner's NAK to the standby's silence on the same message", () => {
   const request = { asked: 'REQUEST', requested: '10.0.0.9' };
   const owner = agent({ ...request, time: ago(5.1), answered: 'NAK' });
-  const standby = agent({ ...request, time: ago(5), dropped: 'not_owner' });
+  const standby = agent({ ...request, time: ago(5), dropped: 'standby' });
   expect(heard(standby, owner)).toMatchObject({
     state: 'note',
     message: 'last heard 5s ago: REQUEST for 10.0.0.9, answered NAK',
   });
-  expect(heard(standby).message).toContain('not answered (not_owner)');
+  expect(heard(standby).message).toContain('not answered (standby)');
 });
 
 it('takes a declined address for a broken link', () => {

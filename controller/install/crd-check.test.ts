@@ -1,0 +1,24 @@
+import { expect, it } from 'vitest';
+import { customResourceDefinitions } from '../../shared/resources/crd.ts';
+import { missingFields } from './crd-check.ts';
+
+const poolCrd = () => customResourceDefinitions()[0];
+const fieldsOf = (crd) => crd.spec.versions[0].schema.openAPIV3Schema.properties;
+
+it('finds nothing missing from our own CRD, or from a newer one', () => {
+  const newer = poolCrd();
+  fieldsOf(newer).spec.properties.ipv6Config = { type: 'object' };
+  expect(missingFields(poolCrd(), poolCrd())).toEqual([]);
+  expect(missingFields(newer, poolCrd())).toEqual([]);
+});
+
+it('names a missing object once, and looks inside lists', () => {
+  const older = poolCrd();
+  const { properties } = fieldsOf(older).spec.properties.ipv4Config;
+  delete properties.boot;
+  delete properties.options.items.properties.hex;
+  expect(missingFields(older, poolCrd())).toEqual([
+    'spec.ipv4Config.options.hex',
+    'spec.ipv4Config.boot',
+  ]);
+});
