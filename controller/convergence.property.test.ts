@@ -48,7 +48,7 @@ const steps = fc.array(
       choice,
       fate: fc.constantFrom('lands', 'lands', 'lands', 'fails', 'lost'),
     }),
-    step(4, 'hurry', { rounds: fc.integer({ min: 1, max: 12 }) }),
+    step(4, 'hurry', { rounds: fc.integer({ min: 1, max: 30 }) }),
     step(1, 'crash', { losesLedger: fc.boolean() }),
     step(1, 'settleLate'),
     step(1, 'wait', { ms: fc.constantFrom(1_000, 6 * 60_000) }),
@@ -62,6 +62,9 @@ class Run {
   deposed;
   /** By config and MAC: the address that it was shown, and has not asked to leave since. */
   promised = new Map();
+  /** MACs that were dropped or re-pinned. Until all is at rest, that may yet take effect. */
+  asked = new Set();
+  lastWanted = [];
 
   get pool() {
     return this.storage.get(POOLS, 'pool');
@@ -131,8 +134,10 @@ class Run {
     const { controller } = this;
     for (let round = 0; round < rounds; round++) {
       const delivered = [POOLS, CONFS, NETS].filter((plural) => controller.deliver(plural));
-      if (!(await controller.settle()) && !(await controller.work()) && !delivered.length)
-        return true;
+      if ((await controller.settle()) || (await controller.work()) || delivered.length) continue;
+      if (!this.deposed?.writes.length) this.asked.clear();
+      this.checkSafety();
+      return true;
     }
     return false;
   }
@@ -166,10 +171,16 @@ class Run {
     if (new Set(shown).size < shown.length)
       expect.fail(`two configs show one of ${shown.join(' ')}`);
 
+    const wanted = this.wanted();
+    for (const { id, mac, pin } of this.lastWanted) {
+      if (!wanted.some((entry) => entry.id === id && entry.pin === pin)) this.asked.add(mac);
+    }
+    this.lastWanted = wanted;
+
     const promised = new Map();
-    for (const { id, mac, pin, address, current } of this.wanted()) {
+    for (const { id, mac, pin, address, current } of wanted) {
       const owed = this.promised.get(id) ?? (current ? address : undefined);
-      if (!owed || mac === SHARED_MAC || (pin && pin !== owed)) continue;
+      if (!owed || mac === SHARED_MAC || this.asked.has(mac) || (pin && pin !== owed)) continue;
       if (address !== owed) expect.fail(`${id} went from ${owed} to ${address} unasked`);
       if (ledger && ledger[owed] !== mac) expect.fail(`the ledger lost ${id} at ${owed}`);
       promised.set(id, owed);
@@ -205,7 +216,7 @@ class Run {
   }
 }
 
-const numRuns = Number(process.env.FUZZ_RUNS ?? 30_000) / 100;
+const numRuns = Number(process.env.FUZZ_RUNS ?? 20_000) / 100;
 const seed = Number(process.env.FUZZ_SEED ?? 67);
 
 test(

@@ -113,32 +113,40 @@ function carryOver(draft: Draft, holders: ReadonlyMap<Mac, Claim>, input: Alloca
   return { sightings, recheckInMs };
 }
 
-/**
- * Moves claims to their pins all at once, so that two VMs can swap addresses. A claim whose pin
- * cannot be had stays where it is.
- */
+/** A claim whose pin cannot be had stays where it is. */
 function applyPins(draft: Draft, claims: Claim[], addressing: Addressing, limit: number): void {
-  const moves = new Map<Mac, Ipv4>();
-  const targets = new Set<Ipv4>();
-  let room = limit - draft.holdings.size;
+  const unmet = new Map<Mac, Ipv4>();
   for (const { mac, pin = '' } of claims) {
     const target = ifAssignable(addressing, parseIpv4(pin));
-    const held = draft.addressOf.get(mac);
-    if (target === undefined || target === held || targets.has(target)) continue;
-    if (held === undefined && !draft.holdings.has(target) && room-- <= 0) continue;
-    moves.set(mac, target);
-    targets.add(target);
+    if (target !== undefined && target !== draft.addressOf.get(mac)) unmet.set(mac, target);
   }
 
-  for (let count = Infinity; moves.size < count;) {
-    count = moves.size;
-    for (const [mac, target] of moves) {
-      const occupant = draft.holdings.get(target);
-      if (occupant && !moves.has(occupant)) moves.delete(mac);
+  // Each move frees an address that another may be waiting for.
+  for (let count = Infinity; unmet.size < count;) {
+    count = unmet.size;
+    for (const mac of unmet.keys()) {
+      if (!draft.addressOf.has(mac) && draft.holdings.size >= limit) continue;
+      const movers = moversFor(mac, unmet, draft);
+      for (const mover of movers) draft.revoke(mover);
+      for (const mover of movers) {
+        draft.grant(mover, unmet.get(mover));
+        unmet.delete(mover);
+      }
     }
   }
-  for (const mac of moves.keys()) draft.revoke(mac);
-  for (const [mac, target] of moves) draft.grant(mac, target);
+}
+
+/** The MAC alone if its pin is free; those who swap with it, in a ring; or else none. */
+function moversFor(first: Mac, pins: ReadonlyMap<Mac, Ipv4>, draft: Draft): Mac[] {
+  const ring = new Set([first]);
+  for (const mac of ring) {
+    const pin = pins.get(mac);
+    if (pin === undefined) return [];
+    const occupant = draft.holdings.get(pin);
+    if (occupant === first || (!occupant && mac === first)) return [...ring];
+    if (occupant) ring.add(occupant);
+  }
+  return [];
 }
 
 /** Returning MACs get their old addresses; the rest get never-used ones, then the longest freed. */

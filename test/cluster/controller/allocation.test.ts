@@ -309,6 +309,36 @@ describe.concurrent('a config', () => {
   });
 });
 
+test('a pool at its limit, with the longest host names, fits in etcd and goes on working', async () => {
+  const config = {
+    cidr: '192.168.128.0/17',
+    serverIP: '192.168.128.2',
+    pool: undefined,
+    sendHostname: true,
+  };
+  const scene = await Scene.withPool(api, config);
+  await scene.allocate('holder', 1);
+  const addresses = Array.from(
+    { length: 10_499 },
+    (_, n) => `192.168.${150 + Math.floor(n / 100)}.${100 + (n % 100)}`,
+  );
+  const released = addresses
+    .splice(0, 500)
+    .map((address) => ({ ip: address, mac: mac(0), time: '2026-01-01T00:00:00Z' }));
+  const allocated = Object.fromEntries(addresses.map((address, n) => [address, mac(100 + n)]));
+  const hostnames = Object.fromEntries(addresses.map((address) => [address, 'h'.repeat(63)]));
+  await patchStatus(api.client, IPPOOLS, scene.ref('pool'), {
+    ipv4: { allocated, hostnames, released },
+  });
+  await scene.untilPool('is full', (pool) => pool.status.ipv4.used === 10_000);
+
+  await scene.addConfig('one-more', scene.entry(2));
+  expect(await scene.faultOf('one-more', 'PoolLimitReached')).toContain('limit of 10000');
+  await scene.remove(CONFIGS, 'holder');
+  await scene.addressOf('one-more');
+  expect(Object.keys((await scene.pool()).status.ipv4.hostnames)).toHaveLength(10_000);
+});
+
 test('100 configs at once get 100 different addresses, through conflicts and lost answers', async () => {
   const scene = await Scene.withPool(api);
   const writes = (plural) => (request) =>

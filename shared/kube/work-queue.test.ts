@@ -1,0 +1,71 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { WorkQueue } from './work-queue.ts';
+
+let stop, queue, taken;
+
+beforeEach(() => {
+  vi.useFakeTimers();
+  stop = new AbortController();
+  queue = new WorkQueue(stop.signal);
+  taken = [];
+  // More workers than keys, none of which ever finishes by itself.
+  for (let n = 0; n < 20; n++) void queue.take().then((key) => taken.push(key));
+});
+
+afterEach(() => vi.useRealTimers());
+
+async function takenWithin(ms) {
+  await vi.advanceTimersByTimeAsync(ms);
+  return taken.splice(0);
+}
+
+test('a key that is added many times is worked on once', async () => {
+  for (const key of ['a', 'b', 'a', 'a']) queue.add(key);
+  expect(queue.depth).toBe(2);
+  expect(await takenWithin(0)).toEqual(['a', 'b']);
+});
+
+test('a key that is added while it is worked on waits for that to finish', async () => {
+  queue.add('a');
+  await takenWithin(0);
+  queue.add('a');
+  expect(await takenWithin(1_000)).toEqual([]);
+  queue.done('a');
+  expect(await takenWithin(0)).toEqual(['a']);
+});
+
+test('a resting key holds up no other', async () => {
+  queue.add('a');
+  await takenWithin(0);
+  queue.done('a', 500);
+  queue.add('a');
+  queue.add('b');
+  expect(await takenWithin(499)).toEqual(['b']);
+  expect(await takenWithin(1)).toEqual(['a']);
+});
+
+test('retries back off until the key is forgotten', async () => {
+  const expectRetryAfter = async (ms) => {
+    queue.retry('a');
+    expect(await takenWithin(ms - 1)).toEqual([]);
+    expect(await takenWithin(1)).toEqual(['a']);
+    queue.done('a');
+  };
+  for (const ms of [20, 40, 80, 160]) await expectRetryAfter(ms);
+  queue.forget('a');
+  await expectRetryAfter(20);
+});
+
+test('the earliest of several delays stands', async () => {
+  for (const ms of [300, 100, 200]) queue.addAfter('a', ms);
+  expect(await takenWithin(100)).toEqual(['a']);
+  queue.done('a');
+  expect(await takenWithin(1_000)).toEqual([]);
+});
+
+test('aborting releases the workers and the timers', async () => {
+  queue.addAfter('a', 100);
+  stop.abort();
+  expect(vi.getTimerCount()).toBe(0);
+  expect(await takenWithin(0)).toEqual(Array.from({ length: 20 }));
+});

@@ -1,0 +1,55 @@
+// A guest cluster creates a thousand VMs at once.
+import type { ApiServer, Lab } from '../../../lab/index.ts';
+import { Scene } from '../../cluster/controller/rig.ts';
+import { median, repeat, type Row } from '../report.ts';
+import {
+  addConfigs,
+  countAllocated,
+  countWrites,
+  inFreshCluster,
+  seconds,
+  SLASH_16,
+  startAsShipped,
+} from './load.ts';
+
+const COUNT = 1_000;
+
+/** With no controller to compete for the processor, which is the stricter yardstick. */
+async function createAlone(lab: Lab, api: ApiServer): Promise<number> {
+  const scene = await Scene.empty(api);
+  await countAllocated(lab, api);
+  return seconds(() => addConfigs(scene, COUNT));
+}
+
+async function createAndAllocate(lab: Lab, api: ApiServer) {
+  await startAsShipped(lab, api);
+  const scene = await Scene.withPool(api, SLASH_16);
+  const untilAllocated = await countAllocated(lab, api);
+  const before = await countWrites(api, /^ippools$/);
+  const time = await seconds(() => Promise.all([addConfigs(scene, COUNT), untilAllocated(COUNT)]));
+  return { time, writes: (await countWrites(api, /^ippools$/)) - before };
+}
+
+export async function* benchBurst(runs: number): AsyncIterable<Row> {
+  const results = await repeat(runs, async () => ({
+    alone: await inFreshCluster(createAlone),
+    ...(await inFreshCluster(createAndAllocate)),
+  }));
+  const ratio = median(results.map(({ time, alone }) => time / alone));
+  yield {
+    work: '1,000 configs at once',
+    unit: 's',
+    samples: {
+      'created, with no controller': results.map(({ alone }) => alone),
+      'created and allocated': results.map(({ time }) => time),
+    },
+    target: { text: `within 5 times the creation (${ratio.toFixed(1)})`, met: ratio <= 5 },
+  };
+  const writes = results.map((result) => result.writes);
+  yield {
+    work: '1,000 configs at once',
+    unit: 'writes',
+    samples: { 'to the pool': writes },
+    target: { text: 'at most 100', met: Math.max(...writes) <= 100 },
+  };
+}

@@ -1,0 +1,116 @@
+// How the controller's cost grows with the cluster, and with the width of a pool.
+import { waitUntil, type ApiServer, type Lab } from '../../../lab/index.ts';
+import { sleep } from '../../../shared/clock.ts';
+import type { Ipv4Config } from '../../../shared/resources/ippool.ts';
+import { Scene } from '../../cluster/controller/rig.ts';
+import { memoryMb } from '../../wire/rig/agent.ts';
+import { median, repeat, type Row } from '../report.ts';
+import {
+  addConfigs,
+  countAllocated,
+  countWrites,
+  inFreshCluster,
+  seconds,
+  SLASH_16,
+  startAsShipped,
+} from './load.ts';
+
+const WATCH_MS = 5_000;
+const WRITABLE = /^(ippools|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
+
+/** Stores the objects first, then times a controller from its start until all are allocated. */
+async function converge(
+  lab: Lab,
+  api: ApiServer,
+  pools: number,
+  each: number,
+  config: Partial<Ipv4Config>,
+) {
+  await repeat(pools, async (n) => {
+    const scene = await Scene.empty(api);
+    await scene.addPool(config);
+    await addConfigs(scene, each, n * each);
+  });
+  const untilAllocated = await countAllocated(lab, api);
+  const started = startAsShipped(lab, api);
+  const time = await seconds(() => Promise.all([started, untilAllocated(pools * each)]));
+  const controller = await started;
+  return { controller, time, memory: memoryMb(controller.process, 'VmHWM') };
+}
+
+async function measure(lab: Lab, api: ApiServer, pools: number) {
+  const { controller, time, memory } = await converge(lab, api, pools, 100, SLASH_16);
+  const follower = await startAsShipped(lab, api);
+  const before = await countWrites(api, WRITABLE);
+  await sleep(WATCH_MS);
+  await controller.process.stop();
+  await waitUntil('the follower leads', () => follower.leads(), { intervalMs: 500 });
+  await sleep(WATCH_MS);
+  const writes = (await countWrites(api, WRITABLE)) - before;
+  return { time, memory: Math.max(memory, memoryMb(follower.process, 'VmHWM')), writes };
+}
+
+function compare<Field extends string>(
+  results: Record<string, Record<Field, number>[]>,
+  field: Field,
+) {
+  const entries = Object.entries(results).map(
+    ([name, runs]) => [name, runs.map((run) => run[field])] as const,
+  );
+  const [small = 0, large = 0] = entries.map(([, values]) => median(values));
+  return { samples: Object.fromEntries(entries), growth: large / small, large };
+}
+
+export async function* benchScale(runs: number): AsyncIterable<Row> {
+  const atSize = (pools: number) =>
+    repeat(runs, () => inFreshCluster((lab, api) => measure(lab, api, pools)));
+  const results = {
+    '10 pools, 1,000 configs': await atSize(10),
+    '100 pools, 10,000 configs': await atSize(100),
+  };
+  const [time, memory] = [compare(results, 'time'), compare(results, 'memory')];
+  const { samples: writes } = compare(results, 'writes');
+  yield {
+    work: 'Controller start to all allocated',
+    unit: 's',
+    samples: time.samples,
+    target: { text: `at most tenfold (${time.growth.toFixed(1)})`, met: time.growth <= 10 },
+  };
+  yield {
+    work: 'Controller memory, at its peak',
+    unit: 'MB',
+    samples: memory.samples,
+    target: {
+      text: 'at most tenfold, and under 250 MB',
+      met: memory.growth <= 10 && memory.large < 250,
+    },
+  };
+  yield {
+    work: 'At rest and through a leader change',
+    unit: 'writes',
+    samples: writes,
+    target: { text: 'none', met: Math.max(...Object.values(writes).flat()) === 0 },
+  };
+}
+
+export async function* benchWideRange(runs: number): AsyncIterable<Row> {
+  const withCidr = (cidr: string) =>
+    repeat(runs, () =>
+      inFreshCluster((lab, api) =>
+        converge(lab, api, 1, 10, { cidr, serverIP: '100.0.0.2', pool: undefined }),
+      ),
+    );
+  const results = { '/24': await withCidr('100.0.0.0/24'), '/8': await withCidr('100.0.0.0/8') };
+  for (const [field, work, unit] of [
+    ['time', 'Controller start to ten VMs allocated', 's'],
+    ['memory', 'Controller memory with ten VMs', 'MB'],
+  ] as const) {
+    const { samples, growth } = compare(results, field);
+    yield {
+      work,
+      unit,
+      samples,
+      target: { text: 'a /8 within 25% of a /24', met: growth <= 1.25 },
+    };
+  }
+}

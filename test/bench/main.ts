@@ -1,0 +1,48 @@
+import { writeFileSync } from 'node:fs';
+import { cpus, totalmem } from 'node:os';
+import { Argument, Command } from 'commander';
+import { enterSandbox, installTools, run, TOOLS } from '../../lab/index.ts';
+import { benchAgent } from './agent/main.ts';
+import { drawChart } from './chart.ts';
+import { benchBurst } from './controller/burst.ts';
+import { benchFirstAck } from './controller/first-ack.ts';
+import { benchScale, benchWideRange } from './controller/scale.ts';
+import { printRow, type Row } from './report.ts';
+
+const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
+  agent: benchAgent,
+  'first-ack': benchFirstAck,
+  burst: benchBurst,
+  scale: benchScale,
+  'wide-range': benchWideRange,
+};
+
+const program = new Command('npm run bench --')
+  .addArgument(new Argument('[parts...]', 'default: all').choices(Object.keys(PARTS)))
+  .option('--runs <count>', 'how often to repeat each measurement', '3')
+  .option('--chart <file>', 'draw the comparisons as an SVG')
+  .parse();
+const options = program.opts<{ runs: string; chart?: string }>();
+if (!/^[1-9]\d*$/.test(options.runs)) program.error(`--runs ${options.runs} is not a count`);
+
+await enterSandbox(async () => {
+  await installTools(TOOLS.bench);
+  await run(['npm', 'run', 'build']);
+});
+
+const memory = Math.round(totalmem() / 2 ** 30);
+console.log(
+  `${cpus().length} cores of ${cpus()[0]?.model}, ${memory} GB. Medians, then the spread.`,
+);
+const rows: Row[] = [];
+for (const [name, bench] of Object.entries(PARTS)) {
+  if (program.args.length > 0 && !program.args.includes(name)) continue;
+  for await (const row of bench(Number(options.runs))) {
+    printRow(row);
+    rows.push(row);
+  }
+}
+if (options.chart) writeFileSync(options.chart, drawChart(rows));
+
+const targets = rows.flatMap((row) => row.target ?? []);
+console.log(`\n${targets.filter(({ met }) => met).length} of ${targets.length} targets met.`);
