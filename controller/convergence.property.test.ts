@@ -197,7 +197,8 @@ class Run {
     const wanted = this.wanted();
     const served = wanted.filter(({ address }) => address);
     const held = Object.entries(status.ipv4.allocated).filter(([, value]) => value !== 'EXCLUDED');
-    expect(held.sort()).toEqual(served.map(({ address, mac }) => [address, mac]).sort());
+    expect(held).toHaveLength(served.length);
+    for (const { address, mac } of served) expect(held).toContainEqual([address, mac]);
 
     const free = range.filter(
       (each) => !exclude.includes(each) && !held.some(([at]) => at === each),

@@ -7,7 +7,7 @@ import { ledgerOf, writeLedger } from './ledger.ts';
 const ip = (host) => `10.0.0.${host}`;
 const mac = (n) => `02:00:00:00:00:0${n}`;
 
-function config(n, { pin = undefined, shown = undefined } = {}) {
+function config(n, { pin, shown } = {}) {
   const entry = { networkName: 'net', macAddress: mac(n) };
   const networkConfigs = shown ? [{ ...entry, allocatedIPAddress: shown, state: 'Allocated' }] : [];
   return {

@@ -53,7 +53,7 @@ describe.concurrent('a pool', () => {
     const pool = await scene.untilPool('has its defaults', (it) => it.spec.ipv4Config.serverIP);
     expect(pool.spec.ipv4Config).toMatchObject({
       serverIP: ip(2),
-      ...{ pool: { start: ip(1), end: ip(254) } },
+      pool: { start: ip(1), end: ip(254) },
     });
     expect(await scene.ledger()).toEqual({ [ip(1)]: 'RESERVED', [ip(2)]: 'RESERVED' });
     expect(await scene.allocate('a', 1)).toBe(ip(3));

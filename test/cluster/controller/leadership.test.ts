@@ -125,7 +125,7 @@ test.for([
   [['--namespace=a', '--no-agent', '--kubeconfig=/no/such'], 'cannot read kubeconfig /no/such'],
   [['--namespace=a', '--no-agent=true', '--agent-pod-settings={"tolerations":1}'], 'tolerations'],
 ])('%j is refused in one line', async ([flags, cause]) => {
-  const { code, stderr } = await attempt([process.execPath, CONTROLLER, ...flags]);
+  const { code, stderr } = await attempt([process.execPath, CONTROLLER, flags].flat());
   expect(code).toBe(1);
   expect(stderr.trimEnd().split('\n')).toEqual([expect.stringContaining(cause)]);
 });
