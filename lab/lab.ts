@@ -27,7 +27,8 @@ export class Lab {
     this.onClose(() => child.kill());
     this.onReport(child.name, () => {
       const { exit } = child;
-      return exit ? `${child.tail()}\n(ended: ${exit.signal ?? exit.code})` : child.tail();
+      const tail = child.tail(options?.reportLines);
+      return exit ? `${tail}\n(ended: ${exit.signal ?? exit.code})` : tail;
     });
     return child;
   }

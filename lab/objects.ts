@@ -1,4 +1,5 @@
 // The objects that a user would apply. All are in the namespace `default`.
+import type { VirtualMachine } from '../shared/resources/foreign.ts';
 import { API_VERSION, LABEL } from '../shared/resources/names.ts';
 
 /** With a CNI configuration, it also belongs to a cluster network of the same name. */
@@ -20,7 +21,7 @@ export function poolManifest(name: string, ipv4Config: object): object {
   };
 }
 
-export function vmManifest(name: string, network: string, macAddress: string): object {
+export function vmManifest(name: string, network: string, macAddress: string): VirtualMachine {
   const interfaces = [{ name: 'nic-1', bridge: {}, macAddress }];
   const networks = [{ name: 'nic-1', multus: { networkName: `default/${network}` } }];
   return {

@@ -7,6 +7,7 @@ import { buildImages } from '../lab/nodes/images.ts';
 import { nodesObstacle } from '../lab/nodes/obstacle.ts';
 import { argv } from '../lab/system/argv.ts';
 import { runVisibly } from '../lab/system/process.ts';
+import { buildPrograms } from '../lab/system/programs.ts';
 import { runInSandbox, sandboxObstacle } from '../lab/system/sandbox.ts';
 import { TOOLS, type Tool } from '../lab/tools/catalog.ts';
 import { installTools } from '../lab/tools/install.ts';
@@ -59,9 +60,11 @@ async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcom
 
   const started = performance.now();
   const report = join(reports, `${suite.name}.json`);
+  const hasReporter = vitestArguments.some((word) => word.startsWith('--reporter'));
+  const reporter = hasReporter ? [] : ['--reporter=default'];
   const status = await (suite.sandboxed ? runInSandbox : runVisibly)(argv`
     ${process.execPath} node_modules/vitest/vitest.mjs run --project=${suite.name}
-    --reporter=default --reporter=json --outputFile.json=${report} ${vitestArguments}`);
+    ${reporter} --reporter=json --outputFile.json=${report} ${vitestArguments}`);
   const counts = existsSync(report)
     ? reportSchema.parse(JSON.parse(readFileSync(report, 'utf8')))
     : { numPassedTests: 0, numFailedTests: 0 };
@@ -81,7 +84,7 @@ if (suites.length === 0) {
 }
 
 if (chosen !== 'unit' && !process.argv.includes('--no-build')) {
-  if ((await runVisibly(['npm', 'run', '--silent', 'build'])) !== 0) process.exit(1);
+  await buildPrograms().catch(() => process.exit(1));
 }
 
 const reports = mkdtempSync(join(tmpdir(), 'vm-dhcp-test-'));

@@ -104,7 +104,7 @@ export class ApiServer {
 
   /** Starts kube-apiserver, on the same port and data as before, and waits until it is ready. */
   async start(): Promise<void> {
-    this.#process = this.#lab.spawn(this.#command);
+    this.#process = this.#lab.spawn(this.#command, { reportLines: 6 });
     // A new connection for each try, since the shared client may hold some to the last process.
     const ready = ['curl', '-sfm2', '--cacert', this.keys.authority.cert, `${this.url}/readyz`];
     await this.#process.waitUntil('the API server is ready', () => run(ready), {
@@ -191,7 +191,8 @@ export class ApiServer {
     const get = (...args: string[]) =>
       this.kubectl(['get', '--all-namespaces', '--request-timeout=3s', ...args]).catch(String);
     const listings = await Promise.all([
-      get('nodes,deployments,poddisruptionbudgets,pods,events', '--output=wide'),
+      get('nodes,deployments,poddisruptionbudgets,pods', '--output=wide'),
+      get('events', '--field-selector=type=Warning,reason!=MissingClusterDNS'),
       get('ippools,virtualmachinenetworkconfigs', '--output=yaml'),
     ]);
     return listings.map((listing) => listing.slice(0, 20_000)).join('\n');
@@ -221,5 +222,5 @@ function startControllerManager(lab: Lab, api: ApiServer, controllers: true | st
 async function startComponent(lab: Lab, api: ApiServer, program: string, flags: string[]) {
   const kubeconfig = await api.userKubeconfig(`system:${program}`, 'system:masters');
   const alone = ['--leader-elect=false', '--secure-port=0'];
-  lab.spawn([program, `--kubeconfig=${kubeconfig}`, ...alone, ...flags]);
+  lab.spawn([program, `--kubeconfig=${kubeconfig}`, ...alone, ...flags], { reportLines: 6 });
 }

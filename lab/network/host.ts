@@ -76,6 +76,11 @@ export class Host {
     return this.#address;
   }
 
+  /** A path that `nsenter --net` takes. */
+  get networkNamespace(): string {
+    return `/proc/${this.#holder.pid}/ns/net`;
+  }
+
   /** Where the caller finds a file as this host sees it. */
   path(path: string): string {
     return `/proc/${this.#holder.pid}/root${path}`;

@@ -48,7 +48,10 @@ export async function startProber(lab: Lab, options: ProberOptions): Promise<Pro
   await guest.ip('route add default dev eth1');
   const script = fileURLToPath(new URL('probe.ts', import.meta.url));
   const target = renew ? [renew.address, renew.server] : [];
-  const child = guest.spawn([NODE24, script, mac, String(perSecond), ...target], { name });
+  const child = guest.spawn([NODE24, script, mac, String(perSecond), ...target], {
+    name,
+    reportLines: 4,
+  });
   await child.waitForOutput('"start"');
   return new Prober(child);
 }

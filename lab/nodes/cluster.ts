@@ -7,6 +7,7 @@ import { startApiServer, type ApiServer } from '../api/api-server.ts';
 import type { Lab } from '../lab.ts';
 import { createVlan, ip, MANAGEMENT, type Vlan } from '../network/vlan.ts';
 import { networkManifest } from '../objects.ts';
+import { NAMESPACE } from '../served-network.ts';
 import { argv } from '../system/argv.ts';
 import { CHECKOUT } from '../system/paths.ts';
 import { waitUntil } from '../system/wait.ts';
@@ -14,8 +15,7 @@ import { AGENT_REPOSITORY, CONTROLLER_REPOSITORY, IMAGE_TAG } from './images.ts'
 import { CNI_VERSION } from './node-files.ts';
 import { createNode, type LabNode } from './node.ts';
 
-export const RELEASE = 'vm-dhcp';
-export const NAMESPACE = 'harvester-system';
+export const RELEASE = 'harvester-vm-dhcp-controller';
 
 export async function startCluster(lab: Lab): Promise<Cluster> {
   // The chart brings our own CRDs.
@@ -91,6 +91,18 @@ export class Cluster {
 
   async isReady({ name }: LabNode): Promise<boolean> {
     return isReady((await this.api.client.get(NODES, { name })) ?? {});
+  }
+
+  /** Heals, and deletes every VM and pool. */
+  async reset(): Promise<void> {
+    await this.heal();
+    const remove = (kind: string) => this.api.kubectl(argv`delete ${kind} --all --wait=false`);
+    await remove('virtualmachines');
+    // Admission refuses until the VMs' addresses are free.
+    await waitUntil('the pools are deleted', () => remove('ippools').then(() => true), {
+      timeoutMs: 90_000,
+      intervalMs: 500,
+    });
   }
 
   /** Undoes every fault, and waits until all nodes take pods. */

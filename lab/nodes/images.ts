@@ -65,7 +65,7 @@ async function buildArchive(scratch: string, archive: string): Promise<void> {
   }
   const layout = join(scratch, 'layout');
   for (const name of [BASE_IMAGE, ...IMAGES.map((image) => image.name)]) {
-    await buildah(argv`push --disable-compression ${name} oci:${layout}:${name}`);
+    await buildah(argv`push --compression-format zstd ${name} oci:${layout}:${name}`);
   }
   await run(argv`tar --create --file ${layout}.tar --directory ${layout} .`);
   await rename(`${layout}.tar`, archive);
@@ -90,7 +90,9 @@ async function buildBase(root: string): Promise<void> {
   const container = (await buildah(argv`from scratch`)).trim();
   await buildah(argv`copy ${container} ${root} /`);
   const path = 'PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
-  await buildah(argv`config --env ${path} --cmd ${'sleep infinity'} ${container}`);
+  // conda-forge's OpenSSL looks for its settings under the prefix that it was installed in.
+  const settings = argv`--env ${path} --env OPENSSL_CONF=/dev/null --cmd ${'sleep infinity'}`;
+  await buildah(argv`config ${settings} ${container}`);
   await buildah(argv`commit --rm ${container} ${BASE_IMAGE}`);
 }
 

@@ -46,13 +46,12 @@ export async function createNode(lab: Lab, api: ApiServer, index: number, networ
     `route add ${plan.podSubnet} dev ${POD_BRIDGE} src ${host.address}`,
   );
   await host.run(['sh', '-ec', SYSCTLS]);
-  const node = new LabNode(api, host, plan);
-  lab.onClose(() => node.powerOff());
+  const node = new LabNode(lab, api, host, plan);
   lab.onReport(`${name}'s logs`, () => run(['sh', '-c', LOGS], { cwd: `${plan.directory}/log` }));
   return node;
 }
 
-const LOGS = 'tail -n 8 kubelet.log; tail -n 25 pods/*/*/*.log; true';
+const LOGS = 'grep ^E kubelet.log | tail -n 4; tail -n 25 pods/*/*/*.log; true';
 
 /** A bridge without an address of its own takes its lowest port's, and so changes as pods come. */
 function bridge(name: string): string[] {
@@ -64,15 +63,17 @@ export class LabNode {
   readonly name: string;
   readonly podSubnet: string;
   readonly host: Host;
+  readonly #lab: Lab;
   readonly #api: ApiServer;
   readonly #directory: string;
   readonly #cgroup: string;
   #machine: Child | undefined;
 
-  constructor(api: ApiServer, host: Host, { name, directory, podSubnet }: NodePlan) {
+  constructor(lab: Lab, api: ApiServer, host: Host, { name, directory, podSubnet }: NodePlan) {
     this.name = name;
     this.podSubnet = podSubnet;
     this.host = host;
+    this.#lab = lab;
     this.#api = api;
     this.#directory = directory;
     this.#cgroup = `${basename(sandboxDirectory())}-${name}`;
@@ -91,19 +92,22 @@ export class LabNode {
     await this.host.powerOn();
     const v1Controllers = hierarchies().map(({ controllers }) => controllers);
     const command = argv`
+      nsenter --net=${this.host.networkNamespace}
       unshare --mount --uts --ipc --pid --kill-child --mount-proc
       sh -c ${JOIN_CGROUPS} sh ${await createCgroups(this.#cgroup)} --
       bash ${INIT} ${this.name} ${this.#directory} ${this.host.address} ${imageArchive()}
       ${v1Controllers}`;
-    this.#machine = this.host.spawn(command, { name: this.name });
+    this.#machine = this.#lab.spawn(command, { name: this.name });
     await this.#machine.waitForOutput('booted', { timeoutMs: 180_000, intervalMs: 100 });
   }
 
   /** Its links go down, and then every process on it is killed. Its disk stays. */
   async powerOff(): Promise<void> {
-    if (!this.#machine) return;
+    const machine = this.#machine;
+    if (!machine) return;
     this.#machine = undefined;
     await this.host.powerOff();
+    await machine.kill();
     // A kubelet that finds its pods' old cgroups is slow to start.
     await removeCgroups(this.#cgroup);
   }

@@ -13,3 +13,8 @@ export function argv(template: TemplateStringsArray, ...values: Value[]): string
   });
   return text.join('').split(SEPARATOR).filter(Boolean);
 }
+
+/** The same command as a line of a shell script. */
+export function shellLine(command: readonly string[]): string {
+  return command.map((word) => `'${word.replaceAll("'", `'\\''`)}'`).join(' ');
+}

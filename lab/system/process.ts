@@ -5,6 +5,8 @@ import { waitUntil, type WaitOptions } from './wait.ts';
 export interface ProcessOptions {
   /** What failure reports call it. */
   name?: string;
+  /** How much of its output they show. Default 40. */
+  reportLines?: number;
   /** Added to this process's environment. */
   env?: Record<string, string | undefined>;
   cwd?: string;

@@ -2,11 +2,11 @@
 // machine's network, and the kernel removes every process, link and mount when it ends.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtemp, rm } from 'node:fs/promises';
+import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { constants, tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { InputError, messageOf } from '../../shared/errors.ts';
-import { argv } from './argv.ts';
+import { argv, shellLine } from './argv.ts';
 import { removeCgroups } from './cgroups.ts';
 import { attempt } from './process.ts';
 
@@ -69,7 +69,7 @@ export async function runInSandbox(command: readonly string[]): Promise<number> 
   };
   for (const signal of SIGNALS) process.on(signal, interrupt);
   try {
-    await once(sandbox, 'exit');
+    await Promise.all([once(sandbox, 'exit'), writeEntrance(directory, sandbox.pid)]);
   } finally {
     await removeCgroups(basename(directory));
     await rm(directory, { recursive: true, force: true });
@@ -96,6 +96,18 @@ export async function enterSandbox(prepare: () => Promise<unknown>): Promise<voi
   }
   const script = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
   process.exit(await runInSandbox(script));
+}
+
+/** Writes `enter [COMMAND...]`, which runs a command or a shell in the sandbox from outside it. */
+function writeEntrance(directory: string, pid: number | undefined): Promise<void> {
+  const ns = `/proc/${pid}/ns`;
+  const enter = shellLine(argv`
+    nsenter ${IS_ROOT ? [] : [`--user=${ns}/user`, '--preserve-credentials']}
+    --net=${ns}/net --mount=${ns}/mnt --pid=${ns}/pid_for_children
+    env VM_DHCP_SANDBOX=${directory} KUBECONFIG=${directory}/kubeconfig NO_PROXY=${GATEWAY}
+    KUBECACHEDIR=${directory}/kubectl-cache PATH=${directory}/bin:${process.env.PATH ?? ''}`);
+  const script = `#!/bin/sh\n[ $# -gt 0 ] || set -- bash\nexec ${enter} env --chdir "$PWD" "$@"\n`;
+  return writeFile(join(directory, 'enter'), script, { mode: 0o755 });
 }
 
 /** Without proxies, and without anything that leads to the user's own cluster. */

@@ -1,0 +1,69 @@
+// npm run bench:failover [-- FAULT...]
+import { cpus, totalmem } from 'node:os';
+import { Argument, Command } from 'commander';
+import { enterSandbox, installTools, Lab, TOOLS } from '../../../lab/index.ts';
+import { startCluster, type Cluster } from '../../../lab/nodes/cluster.ts';
+import { buildImages } from '../../../lab/nodes/images.ts';
+import { nodesObstacle } from '../../../lab/nodes/obstacle.ts';
+import { buildPrograms } from '../../../lab/system/programs.ts';
+import { InputError, messageOf } from '../../../shared/errors.ts';
+import { powerOff, powerOffBoth, powerOffWithApiStalled } from './node-faults.ts';
+import { endLeader, stopApi } from './process-faults.ts';
+
+interface Fault {
+  title: string;
+  measure(guests: Lab, cluster: Cluster): Promise<void>;
+}
+
+const FAULTS: Record<string, Fault> = {
+  'power-off': {
+    title: 'Power off the node of the owner and the leader; watch for 120 s',
+    measure: powerOff,
+  },
+  stall: {
+    title: 'Power off the node of the owner and the leader, with the API stalled',
+    measure: powerOffWithApiStalled,
+  },
+  leader: { title: 'End the leading controller', measure: (_, cluster) => endLeader(cluster) },
+  api: { title: 'Stop the API server, and restart an agent meanwhile', measure: stopApi },
+  both: {
+    title: "Power off both agents' nodes; a controller survives on the third",
+    measure: (guests, cluster) => powerOffBoth(guests, cluster, 1),
+  },
+  'both-with-controllers': {
+    title: "Power off both agents' nodes, which also hold both controllers",
+    measure: (guests, cluster) => powerOffBoth(guests, cluster, 2),
+  },
+};
+
+const { args: chosen } = new Command('npm run bench:failover --')
+  .description('Times recovery from each fault on three real nodes, with default timings.')
+  .addArgument(new Argument('[fault...]', 'default: every one').choices(Object.keys(FAULTS)))
+  .parse();
+
+await enterSandbox(async () => {
+  const obstacle = await nodesObstacle();
+  if (obstacle) throw new InputError(`the benchmark cannot run: ${obstacle}`);
+  await installTools(TOOLS.nodes);
+  await buildPrograms();
+  await buildImages();
+});
+
+const lab = new Lab();
+try {
+  const gibibytes = Math.round(totalmem() / 2 ** 30);
+  console.log(`Starting three nodes on ${cpus().length} x ${cpus()[0]?.model}, ${gibibytes} GiB`);
+  const cluster = await startCluster(lab);
+  await cluster.installChart();
+  for (const [name, fault] of Object.entries(FAULTS)) {
+    if (chosen.length > 0 && !chosen.includes(name)) continue;
+    await cluster.reset();
+    console.log(`\n${fault.title}`);
+    const guests = new Lab();
+    await fault.measure(guests, cluster).finally(() => guests.close());
+  }
+  process.exit(0);
+} catch (error) {
+  console.error(`${await lab.report()}\nThe benchmark failed: ${messageOf(error)}`);
+  process.exit(1);
+}
