@@ -5,26 +5,35 @@ import { EXCLUDED, RESERVED, type Ipv4Status } from '../shared/resources/ippool.
 import { isNeighbour, type Verdict } from './dhcp/decide.ts';
 import type { RequestType } from './dhcp/protocol.ts';
 
-/** The latest message from a guest, and what came of it. */
-export interface Activity {
-  epochMs: number;
-  asked: RequestType;
-  requested: Ipv4 | undefined;
-  verdict: Verdict;
-}
-
+/**
+ * With the guest's latest message, so that there are never more records than leases. That is
+ * overwritten in place: an object for each message would outlive a collection and grow the heap.
+ */
 export interface Lease {
+  /** The address as the ledger has it. */
+  key: string;
   address: Ipv4;
   hostname: string | undefined;
-  /** Kept on the lease, so that there are never more records than leases. */
-  activity: Activity | undefined;
+  asked: RequestType | undefined;
+  askedAtMs: number;
+  /** The address that the message named, or 0. */
+  askedFor: number;
+  verdict: Verdict | undefined;
 }
 
 /** By MAC as a number. Client ids play no part, because cloned VMs share them. */
 export type Leases = ReadonlyMap<number, Lease>;
 
+const [ZERO, COLON, LETTER_A] = [0x30, 0x3a, 0x61];
+
+/** By character, which is three times as fast as `parseInt` and runs for every lease. */
 export function macToNumber(mac: Mac): number {
-  return Number.parseInt(mac.replaceAll(':', ''), 16);
+  let value = 0;
+  for (let at = 0; at < mac.length; at++) {
+    const char = mac.charCodeAt(at);
+    if (char !== COLON) value = value * 16 + (char < COLON ? char - ZERO : char - LETTER_A + 10);
+  }
+  return value;
 }
 
 export function formatMac(chaddr: number): string {
@@ -36,7 +45,7 @@ export function formatMac(chaddr: number): string {
 
 const HOSTNAME = /^[\w.-]{1,253}$/;
 
-/** An entry that cannot be served is left out and listed. Activity carries over from `before`. */
+/** Reuses and updates the leases in `before`. An entry that cannot be served is listed instead. */
 export function readLeases(
   { allocated = {}, hostnames = {} }: Ipv4Status,
   link: Link,
@@ -47,20 +56,22 @@ export function readLeases(
   for (const key in allocated) {
     const holder = allocated[key] ?? '';
     if (holder === EXCLUDED || holder === RESERVED) continue;
-    const address = parseIpv4(key);
     const mac = parseMac(holder);
+    if (!mac) {
+      problems.push(`allocated ${quote(key)}: ${quote(holder)} is not a MAC address`);
+      continue;
+    }
+    const chaddr = macToNumber(mac);
+    const known = before.get(chaddr);
+    // Packets wait while this runs, and parsing the addresses again would be most of the wait.
+    const address = known?.key === key ? known.address : parseIpv4(key);
     if (address === undefined || !isNeighbour(link, address)) {
       problems.push(
         `allocated ${quote(key)} is not an address that a guest on the subnet can have`,
       );
       continue;
     }
-    if (!mac) {
-      problems.push(`allocated ${key}: ${quote(holder)} is not a MAC address`);
-      continue;
-    }
 
-    const chaddr = macToNumber(mac);
     const rival = leases.get(chaddr);
     if (rival) problems.push(`allocated has ${mac} more than once; its lowest address is served`);
     if (rival && rival.address < address) continue;
@@ -68,7 +79,23 @@ export function readLeases(
     const name = hostnames[key];
     const hostname = name !== undefined && HOSTNAME.test(name) ? name : undefined;
     if (name && !hostname) problems.push(`hostnames ${key}: ${quote(name)} is not a host name`);
-    leases.set(chaddr, { address, hostname, activity: before.get(chaddr)?.activity });
+    const lease = known ?? unasked(key, address);
+    lease.key = key;
+    lease.address = address;
+    lease.hostname = hostname;
+    leases.set(chaddr, lease);
   }
   return { leases, problems };
+}
+
+function unasked(key: string, address: Ipv4): Lease {
+  return {
+    key,
+    address,
+    hostname: undefined,
+    asked: undefined,
+    askedAtMs: 0,
+    askedFor: 0,
+    verdict: undefined,
+  };
 }

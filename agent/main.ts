@@ -1,3 +1,4 @@
+import './engine.ts';
 import type { AgentStatus } from '../shared/agent-report.ts';
 import { InputError } from '../shared/errors.ts';
 import { serveHttp } from '../shared/http.ts';

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Registry } from 'prom-client';
-import { ROLES, type Role } from '../shared/agent-report.ts';
+import type { Role } from '../shared/agent-report.ts';
 import type { ServedPool } from './served-pool.ts';
 import type { PoolSource } from './sources/source.ts';
 import type { Traffic } from './traffic.ts';
@@ -10,6 +10,8 @@ export interface Measured {
   station: { readonly role: Role };
   traffic: Traffic;
 }
+
+const ROLES: Role[] = ['owner', 'standby', 'idle'];
 
 /** Every value is read at the scrape. */
 export function createMetrics({ source, pool, station, traffic }: Measured): Registry {

@@ -1,8 +1,8 @@
 // The answers of the JSON routes.
-import { formatIpv4, parseMac, type Ipv4 } from '../shared/address.ts';
+import { formatIpv4, ipv4, parseMac, type Ipv4 } from '../shared/address.ts';
 import type { LeaseActivity } from '../shared/agent-report.ts';
 import { isReply } from './dhcp/decide.ts';
-import { formatMac, macToNumber, type Activity, type Leases } from './leases.ts';
+import { formatMac, macToNumber, type Lease, type Leases } from './leases.ts';
 import type { ServedPool } from './served-pool.ts';
 
 /** Undefined if `text` is not a MAC. */
@@ -14,15 +14,16 @@ export function reportActivity(leases: Leases, text: string): LeaseActivity | un
     mac,
     address: formatIfSet(lease?.address),
     since: new Date(performance.timeOrigin).toISOString(),
-    last: lease?.activity && describe(lease.activity),
+    last: lease && describeLast(lease),
   };
 }
 
-function describe({ epochMs, asked, requested, verdict }: Activity): LeaseActivity['last'] {
+function describeLast({ asked, askedAtMs, askedFor, verdict }: Lease): LeaseActivity['last'] {
+  if (!asked || !verdict) return undefined;
   return {
-    time: new Date(epochMs).toISOString(),
+    time: new Date(askedAtMs).toISOString(),
     asked,
-    requested: formatIfSet(requested),
+    requested: askedFor ? formatIpv4(ipv4(askedFor)) : undefined,
     answered: isReply(verdict) ? verdict : undefined,
     dropped: isReply(verdict) || verdict === 'noted' ? undefined : verdict,
   };

@@ -64,12 +64,15 @@ export class Responder {
 
     const verdict = decide(request, lease.address, offering.link, conduct);
     if (isReply(verdict)) {
-      const { packet, omitted } = encodeReply(request, verdict, lease, offering, wire.mtu);
+      const mtu = Math.min(wire.mtu, offering.settings.mtu ?? wire.mtu);
+      const { packet, omitted } = encodeReply(request, verdict, lease, offering, mtu);
       this.#send(packet, verdict, destinationOf(request, verdict, lease.address, conduct), wire);
       if (omitted.length > 0) this.#warnOnce(offering, request, omitted);
     }
-    const requested = request.requestedAddress ?? request.ciaddr;
-    lease.activity = { epochMs: Date.now(), asked: request.type, requested, verdict };
+    lease.asked = request.type;
+    lease.askedAtMs = Date.now();
+    lease.askedFor = request.requestedAddress ?? request.ciaddr ?? 0;
+    lease.verdict = verdict;
     this.#traffic.decided(request, verdict, lease.address);
   }
 

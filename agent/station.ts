@@ -148,7 +148,9 @@ export class Station implements Wire {
     const attachment = { link, nic, sockets, ownership, stop: new AbortController() };
     this.#attachment = attachment;
     sockets.listen({
-      onPacket: (packet, from) => onPacket(packet, from.address, this),
+      onPacket: (packet, from) => {
+        if (this.role !== 'idle') onPacket(packet, from.address, this);
+      },
       onError: onSendError,
     });
     void ownership.run(attachment.stop.signal);

@@ -112,6 +112,6 @@ function printable(bytes: Buffer | undefined): string | undefined {
 }
 
 function optionsInHex({ options }: Request): Record<number, string> {
-  const hex = [...options].map(([code, value]) => [code, value.toString('hex', 0, LONGEST_TEXT)]);
-  return Object.fromEntries(hex);
+  const hex = (code: number) => options.get(code)?.toString('hex', 0, LONGEST_TEXT) ?? '';
+  return Object.fromEntries(options.codes().map((code) => [code, hex(code)]));
 }

@@ -9,35 +9,44 @@ const PROGRAMS: Record<string, string> = {
   'kubectl-vmdhcp': 'controller/plugin/main.ts',
 };
 
-const KUBECONFIG_MODULE = './node_modules/@kubernetes/client-node/dist/config.js';
+/** Source text to bundle in place of a module, by the name under which that is imported. */
+type Substitutes = Record<string, string>;
 
 /**
  * Of client-node only `KubeConfig` is used, and its generated clients would cost 70 MB of memory.
- * These stand in for the modules through which they, and an old `fetch` that makes Node print a
- * deprecation warning, would be pulled in.
+ * It would also bring in an old `fetch` that makes Node print a deprecation warning.
  */
-const SUBSTITUTES: Record<string, string> = {
-  '@kubernetes/client-node': `export { KubeConfig } from '${KUBECONFIG_MODULE}';`,
+const ONLY_KUBECONFIG: Substitutes = {
+  '@kubernetes/client-node': "export { KubeConfig } from '@kubernetes/client-node/dist/config.js';",
   './gen/index.js': `
     function unavailable() { throw new Error('the generated API clients are not bundled'); }
     export { unavailable as createConfiguration, unavailable as ServerConfiguration };`,
   'node-fetch': 'export function Headers(init) { return new globalThis.Headers(init); }',
 };
 
-const keepOnlyKubeConfig: Plugin = {
-  name: 'keep-only-kubeconfig',
-  setup(bundler) {
-    const namespace = 'substitute';
-    bundler.onResolve({ filter: /client-node$|^\.\/gen\/index\.js$|^node-fetch$/ }, ({ path }) => ({
-      path,
-      namespace,
-    }));
-    bundler.onLoad({ filter: /./, namespace }, ({ path }) => ({
-      contents: SUBSTITUTES[path],
-      resolveDir: '.',
-    }));
-  },
+/** prom-client's index also loads OpenTelemetry, zlib and cluster, which the agent has no use for. */
+const ONLY_COUNTERS_AND_GAUGES: Substitutes = {
+  'prom-client': `
+    export { default as Counter } from 'prom-client/lib/counter.js';
+    export { default as Gauge } from 'prom-client/lib/gauge.js';
+    export { default as Registry } from 'prom-client/lib/registry.js';`,
 };
+
+function substitute(modules: Substitutes): Plugin {
+  const namespace = 'substitute';
+  return {
+    name: namespace,
+    setup(bundler) {
+      bundler.onResolve({ filter: /./ }, ({ path }) =>
+        Object.hasOwn(modules, path) ? { path, namespace } : undefined,
+      );
+      bundler.onLoad({ filter: /./, namespace }, ({ path }) => ({
+        contents: modules[path],
+        resolveDir: '.',
+      }));
+    },
+  };
+}
 
 async function bundle(program: string): Promise<void> {
   const entry = PROGRAMS[program];
@@ -55,7 +64,12 @@ async function bundle(program: string): Promise<void> {
     minifySyntax: true,
     lineLimit: 200,
     banner: { js: '#!/usr/bin/env node' },
-    plugins: [keepOnlyKubeConfig],
+    plugins: [
+      substitute({
+        ...ONLY_KUBECONFIG,
+        ...(program === 'vm-dhcp-agent' && ONLY_COUNTERS_AND_GAUGES),
+      }),
+    ],
     logLevel: 'warning',
   });
   await chmod(draft, 0o755);

@@ -1,7 +1,7 @@
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Boot } from '../../shared/pool/settings.ts';
 import { OPTION } from './protocol.ts';
-import type { OptionValues } from './request.ts';
+import type { ReceivedOptions } from './received-options.ts';
 
 export interface BootChoice {
   readonly file: string;
@@ -20,7 +20,7 @@ const FIRMWARE_BY_ARCHITECTURE = new Map<number | undefined, Exclude<keyof Boot,
 ]);
 
 /** What this client should load, or undefined if it is not firmware that the pool has a file for. */
-export function chooseBoot(boot: Boot, options: OptionValues): BootChoice | undefined {
+export function chooseBoot(boot: Boot, options: ReceivedOptions): BootChoice | undefined {
   // Given the firmware's file again, a chain-loaded iPXE would load itself for ever.
   const firmware =
     boot.ipxe && isIpxe(options) ? 'ipxe' : FIRMWARE_BY_ARCHITECTURE.get(architecture(options));
@@ -29,13 +29,13 @@ export function chooseBoot(boot: Boot, options: OptionValues): BootChoice | unde
 }
 
 /** iPXE sends the bare name, or a list of counted names (RFC 3004) when configured to. */
-function isIpxe(options: OptionValues): boolean {
+function isIpxe(options: ReceivedOptions): boolean {
   const userClass = options.get(OPTION.userClass)?.toString('latin1');
   return userClass === 'iPXE' || (userClass?.includes('\x04iPXE') ?? false);
 }
 
 /** From option 93, which older firmware omits, or else from the vendor class. */
-function architecture(options: OptionValues): number | undefined {
+function architecture(options: ReceivedOptions): number | undefined {
   const types = options.get(OPTION.architecture);
   if (types && types.length >= 2) return types.readUInt16BE();
   const vendorClass = options.get(OPTION.vendorClass)?.toString('latin1') ?? '';

@@ -51,25 +51,32 @@ export function encodePoolOptions(link: Link, settings: Settings, ntp: Ipv4[]): 
   };
 }
 
-/**
- * Joins the items into one value, in parts of at most 255 bytes (RFC 3396). A part ends between
- * items where it can, because some clients read each part by itself.
- */
-export function encodeOption(code: number, ...items: Uint8Array[]): EncodedOption {
-  const bytes = [code, 0];
-  let partStart = bytes.length;
+/** A value of over 255 bytes goes in several parts (RFC 3396). */
+export function encodeOption(code: number, value: Uint8Array): EncodedOption {
+  if (value.length > LONGEST_PART) return encodeList(code, [value]);
+  const bytes = new Uint8Array(2 + value.length);
+  bytes[0] = code;
+  bytes[1] = value.length;
+  bytes.set(value, 2);
+  return { code, bytes };
+}
+
+/** A part ends between items where it can, because some clients read each part by itself. */
+function encodeList(code: number, items: Uint8Array[]): EncodedOption {
+  const parts: number[][] = [];
   for (const item of items) {
     for (let at = 0; at < item.length; at += LONGEST_PART) {
       const piece = item.subarray(at, at + LONGEST_PART);
-      if (bytes.length - partStart + piece.length > LONGEST_PART) partStart = bytes.push(code, 0);
-      bytes[partStart - 1] = bytes.push(...piece) - partStart;
+      const open = parts.at(-1);
+      if (open && open.length + piece.length <= LONGEST_PART) open.push(...piece);
+      else parts.push([...piece]);
     }
   }
-  return { code, bytes: Uint8Array.from(bytes) };
+  return { code, bytes: Uint8Array.from(parts.flatMap((part) => [code, part.length, ...part])) };
 }
 
 function unlessEmpty(code: number, items: Uint8Array[]): EncodedOption[] {
-  return items.length > 0 ? [encodeOption(code, ...items)] : [];
+  return items.length > 0 ? [encodeList(code, items)] : [];
 }
 
 function uint32(value: number): Buffer {

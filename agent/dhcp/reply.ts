@@ -85,10 +85,9 @@ export function encodeReply(
   return { packet, omitted: options.omitted };
 }
 
-function longestReply({ options }: Request, linkMtu: number): number {
-  const accepted = options.get(OPTION.maxMessageSize)?.readUInt16BE() ?? SAFE_DATAGRAM;
+function longestReply({ maxSize = SAFE_DATAGRAM }: Request, linkMtu: number): number {
   // Clients read replies from raw sockets, which do not reassemble fragments.
-  const unfragmented = Math.min(accepted, linkMtu, LONGEST_DATAGRAM);
+  const unfragmented = Math.min(maxSize, linkMtu, LONGEST_DATAGRAM);
   return Math.max(unfragmented, SAFE_DATAGRAM) - IP_AND_UDP_HEADERS;
 }
 

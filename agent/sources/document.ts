@@ -4,6 +4,7 @@
 // ledger of 16,000 entries.
 import { CORE_SCHEMA, loadAll, YAMLException, type LoadOptions } from 'js-yaml';
 import { InputError } from '../../shared/errors.ts';
+import { quote } from '../../shared/pool/addressing.ts';
 
 export type Path = readonly PropertyKey[];
 
@@ -39,6 +40,15 @@ export function isObject(value: unknown): value is Record<PropertyKey, unknown> 
 
 export function valueAt(root: unknown, path: Path): unknown {
   return path.reduce((value, key) => (isObject(value) ? value[key] : undefined), root);
+}
+
+/** Such as `spec.ipv4Config.routes[0].gateway`. */
+export function formatPath(path: Path): string {
+  const step = (key: PropertyKey) => {
+    if (typeof key === 'number') return `[${key}]`;
+    return /^\w+$/.test(String(key)) ? `.${String(key)}` : `[${quote(String(key))}]`;
+  };
+  return path.map(step).join('').replace(/^\./, '');
 }
 
 /** The line of the last key on `path` that the text has. The path starts with a document's index. */

@@ -36,7 +36,13 @@ export class FileSource implements PoolSource {
   }
 
   async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
-    onPool(this.#first);
+    const deliver = (pool: IPPool) => {
+      if (!pool.status?.ipv4?.allocated) {
+        this.#log.warn(`${this.#path} has no status.ipv4.allocated, so no guest gets an address`);
+      }
+      onPool(pool);
+    };
+    if (this.#first) deliver(this.#first);
     this.#first = undefined;
     let previous = this.#readStamp;
     while (!signal.aborted) {
@@ -45,7 +51,7 @@ export class FileSource implements PoolSource {
       // Half of a YAML file may be a valid pool with half the leases, so the writing must have ended.
       if (stamp !== this.#readStamp && stamp === previous) {
         this.#readStamp = stamp;
-        this.#reload(onPool);
+        this.#reload(deliver);
       }
       previous = stamp;
     }

@@ -4,7 +4,7 @@ import { InputError } from '../../shared/errors.ts';
 import { quote, readLink } from '../../shared/pool/addressing.ts';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
-import { isObject, lineOf, parseDocuments, valueAt, type Path } from './document.ts';
+import { formatPath, isObject, lineOf, parseDocuments, valueAt, type Path } from './document.ts';
 
 const fileSchema = z.object({
   metadata: z.object({ name: z.string().optional(), namespace: z.string().optional() }).optional(),
@@ -26,7 +26,7 @@ export function parsePoolText(text: string): IPPool {
   };
 
   const data = valueAt(documents, root);
-  dropNulls(data, DEEPEST_FIELD, new Set());
+  unsetNulls(data, DEEPEST_FIELD, new Set());
   const result = fileSchema.safeParse(data);
   if (!result.success) throw refusal(...explain(result.error.issues, data));
 
@@ -38,7 +38,7 @@ export function parsePoolText(text: string): IPPool {
     ? status.conditions
     : [{ type: 'CacheReady', status: 'True' }];
   return {
-    metadata: { name: metadata?.name ?? 'pool', namespace: metadata?.namespace ?? 'default' },
+    metadata: { name: metadata?.name || 'pool', namespace: metadata?.namespace || 'default' },
     spec: { networkName: '', ...spec },
     status: { ...status, conditions },
   };
@@ -62,13 +62,13 @@ function findPool(documents: unknown[]): Path {
   throw new InputError(`it has no IPPool${other}`);
 }
 
-/** The API server reads a field with no value as absent, so a file must too. */
-function dropNulls(value: unknown, depth: number, seen: Set<unknown>): void {
+/** The API server reads a field with no value as absent, so a file must too. Its name still counts. */
+function unsetNulls(value: unknown, depth: number, seen: Set<unknown>): void {
   if (!isObject(value) || depth === 0 || seen.has(value)) return;
   seen.add(value);
   for (const key in value) {
-    if (value[key] === null && !Array.isArray(value)) delete value[key];
-    else dropNulls(value[key], depth - 1, seen);
+    if (value[key] === null && !Array.isArray(value)) value[key] = undefined;
+    else unsetNulls(value[key], depth - 1, seen);
   }
 }
 
@@ -78,9 +78,9 @@ function explain(issues: z.core.$ZodIssue[], data: unknown): [Path, string] {
   const path = issue?.path ?? [];
   if (issue?.code === 'unrecognized_keys') {
     const unknown = [...path, issue.keys[0] ?? ''];
-    return [unknown, `unknown field ${z.core.toDotPath(unknown)}`];
+    return [unknown, `unknown field ${formatPath(unknown)}`];
   }
-  const field = z.core.toDotPath(path);
+  const field = formatPath(path);
   const value = valueAt(data, path);
   if (value === undefined) return [path, `${field} is missing`];
   const fault = issue?.code === 'invalid_type' ? `must be ${nameOfType(issue.expected)}` : 'is bad';

@@ -2,23 +2,13 @@
 // nothing that goes wrong with it is more than a warning.
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import * as z from 'zod';
 import { messageOf } from '../../shared/errors.ts';
 import { refOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
-import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import { valueAt } from './document.ts';
 
 const VERSION = 1;
 const RETRY_MS = 5_000;
-
-const snapshotSchema = z.object({
-  version: z.literal(VERSION),
-  ippool: z.string(),
-  spec: ipPoolSpecSchema.optional(),
-  status: ipPoolStatusSchema.optional(),
-});
 
 export class Snapshot {
   readonly #directory: string;
@@ -41,7 +31,10 @@ export class Snapshot {
 
   async load(): Promise<IPPool | undefined> {
     try {
-      const { ippool, spec, status } = parseSnapshot(await readFile(this.#path, 'utf8'));
+      const text = await readFile(this.#path, 'utf8');
+      // Most agents never read a snapshot, and so never pay the memory for the schemas.
+      const { parseSnapshot } = await import('./snapshot-text.ts');
+      const { ippool, spec, status } = parseSnapshot(text, VERSION);
       if (ippool !== this.#key) throw new Error(`it is of another pool, ${ippool}`);
       return { metadata: refOf(ippool), spec, status };
     } catch (error) {
@@ -94,16 +87,4 @@ export class Snapshot {
       await rm(draft, { force: true });
     }
   }
-}
-
-function parseSnapshot(text: string): z.infer<typeof snapshotSchema> {
-  const data: unknown = JSON.parse(text);
-  // An agent that is held on an old image sees fields that only the newer CRD knows.
-  for (const issue of snapshotSchema.safeParse(data).error?.issues ?? []) {
-    if (issue.code !== 'unrecognized_keys') {
-      throw new Error(`${z.core.toDotPath(issue.path)}: ${issue.message}`);
-    }
-    for (const key of issue.keys) Reflect.deleteProperty(Object(valueAt(data, issue.path)), key);
-  }
-  return snapshotSchema.parse(data);
 }

@@ -93,7 +93,11 @@ export class Client {
   }
 
   /** Asks again and again, as a real client would, until a reply is as wanted. */
-  askUntil(question: Question, wanted = (_: Heard) => true, to?: string): Promise<Heard> {
+  askUntil(
+    question: Question,
+    wanted: (reply: Heard) => boolean = () => true,
+    to?: string,
+  ): Promise<Heard> {
     const asked = new Set<number>();
     const tryOnce = async () => {
       const reply = this.heard.find((each) => asked.has(each.xid) && wanted(each));
