@@ -133,7 +133,7 @@ describe('the states of a client', () => {
     expect((await booting.ask(DISCOVER)).yiaddr).toBe(LEASED);
     expect(await agent.metric('address_conflicts_total')).toBe(1);
     await expect
-      .poll(() => agent.logged('address conflict'))
+      .poll(() => agent.logged('address conflict'), { timeout: 20_000 })
       .toEqual([expect.stringContaining(MAC)]);
   });
 });

@@ -1,0 +1,104 @@
+import { chmodSync, mkdirSync, writeFileSync } from 'node:fs';
+import { beforeAll, describe, test } from 'vitest';
+import { createGuest, createVlan, leasedAddress, startDhclient } from '../../lab/index.ts';
+import { sharedLab } from '../../lab/testing.ts';
+import { ROUTER, samplePool } from './rig/pools.ts';
+import { startPair } from './rig/replicas.ts';
+
+// udhcpc only decodes; a script that the distribution supplies does the rest.
+const UDHCPC_SCRIPT = `#!/bin/sh
+echo "event $1"
+[ "$1" = bound ] || exit 0
+ip link set "$interface" mtu "$mtu"
+ip address add "$ip/$mask" dev "$interface"
+set -- $staticroutes
+while [ $# -gt 0 ]; do ip route add "$1" via "$2"; shift 2; done
+`;
+
+const NETWORK_UNIT = `
+[Match]
+Name=eth1
+[Network]
+DHCP=ipv4
+LinkLocalAddressing=no
+[DHCPv4]
+UseMTU=yes
+ClientIdentifier=mac
+`;
+
+const lab = sharedLab();
+
+const CLIENTS = [
+  { name: 'dhclient', start: startDhclient, renewed: /bound to [^]* to 192.168.48.2 [^]*bound to/ },
+  {
+    name: 'udhcpc',
+    start(guest) {
+      const script = lab.file('udhcpc.sh', UDHCPC_SCRIPT);
+      chmodSync(script, 0o755);
+      const options = ['-O', 'staticroutes', '-O', 'mtu'];
+      return guest.spawn(['busybox', 'udhcpc', '-f', '-i', 'eth1', '-s', script, ...options]);
+    },
+    // It stretches a short lease, so it is told when to renew.
+    prompt: (client) => client.signal('SIGUSR1'),
+    renewed: /sending renew to server 192.168.48.2[^]*event renew/,
+  },
+  {
+    name: 'dhcpcd',
+    start: (guest) => guest.spawn(['dhcpcd', '-4', '--nobackground', '--debug', '--nodev', 'eth1']),
+    renewed: /renewing lease[^]*leased 192/,
+  },
+  {
+    name: 'systemd-networkd',
+    start(guest) {
+      mkdirSync(guest.path('/run/systemd/network'), { recursive: true });
+      writeFileSync(guest.path('/run/systemd/network/00-eth1.network'), NETWORK_UNIT);
+      writeFileSync(guest.path('/etc/machine-id'), `${'5a'.repeat(16)}\n`);
+      // A read-only /sys tells it not to wait for udev.
+      const script = 'mount -o remount,bind,ro /sys && exec /lib/systemd/systemd-networkd';
+      const env = { SYSTEMD_LOG_LEVEL: 'debug', SYSTEMD_LOG_TARGET: 'console' };
+      return guest.spawn(['sh', '-c', script], { env, name: 'systemd-networkd' });
+    },
+    renewed: /REQUEST \(renewing\)[^]*: ACK/,
+  },
+].map((client, i) => ({ ...client, mac: `02:00:00:00:00:0${i}`, address: `192.168.48.11${i}` }));
+
+let vlan, owner, standby;
+
+beforeAll(async () => {
+  const config = {
+    leaseTime: 20,
+    mtu: 1450,
+    routes: [{ destination: '10.9.0.0/16', gateway: '192.168.48.9' }],
+  };
+  const ledger = Object.fromEntries(CLIENTS.map(({ address, mac }) => [address, mac]));
+  vlan = await createVlan(lab);
+  ({ owner, standby } = await startPair(lab, vlan, samplePool(config, ledger)));
+});
+
+describe.concurrent('against two replicas', () => {
+  test.for(CLIENTS)('$name gets its lease, routes and MTU, and renews', async (kind, context) => {
+    const { expect } = context;
+    const guest = await createGuest(lab, { vlan, mac: kind.mac, name: kind.name });
+    const client = kind.start(guest);
+    expect(await leasedAddress(guest)).toBe(kind.address);
+
+    const routes = () => guest.ip('route show');
+    const patience = { timeout: 20_000 };
+    await expect.poll(routes, patience).toContain('10.9.0.0/16 via 192.168.48.9');
+    await expect.poll(routes, patience).toContain(`default via ${ROUTER}`);
+    // dhcpcd puts the MTU on the routes, and the others on the link.
+    await expect
+      .poll(() => guest.ip('link show eth1', 'route show'), patience)
+      .toContain('mtu 1450');
+
+    const last = async (agent) => (await agent.json(`/activity/${kind.mac}`)).last;
+    for (const agent of [owner, standby]) {
+      await expect.poll(() => last(agent), patience).toMatchObject({ answered: 'ACK' });
+    }
+    kind.prompt?.(client);
+    await client.waitForOutput(kind.renewed, { timeoutMs: 60_000 });
+    const renewal = await last(owner);
+    expect(renewal).toMatchObject({ asked: 'REQUEST', answered: 'ACK', requested: kind.address });
+    expect(await guest.addresses()).toEqual([`${kind.address}/24`]);
+  });
+});
