@@ -1,0 +1,130 @@
+import { Lab, startApiServer } from '../../../lab/index.ts';
+import { median, repeat, type Row } from '../report.ts';
+import { inApi, inYamlFile, measureLife, type Life } from './life.ts';
+import { BARE_NODE, DNSMASQ, KEA, OURS } from './servers.ts';
+import { measureSpeed, type Speed } from './speed.ts';
+
+export async function* benchAgent(runs: number): AsyncIterable<Row> {
+  yield* compareServers(runs);
+  yield* comparePoolSizes(runs);
+  yield* followLives(runs);
+}
+
+/** The contenders take turns, so that a slow spell of the machine falls on all alike. */
+async function inTurns<T>(runs: number, contenders: Record<string, () => Promise<T>>) {
+  const results = Object.entries(contenders).map(([name, measure]) => {
+    const figures: T[] = [];
+    return { name, measure, figures };
+  });
+  await repeat(runs, async () => {
+    for (const { measure, figures } of results) figures.push(await measure());
+  });
+  return (pick: (result: T) => number): Row['samples'] =>
+    Object.fromEntries(results.map(({ name, figures }) => [name, figures.map(pick)]));
+}
+
+const middle = (samples: Row['samples'], name: string) => median(samples[name] ?? []);
+const percent = (ratio: number) => `${Math.round(ratio * 100)}%`;
+
+async function* compareServers(runs: number): AsyncIterable<Row> {
+  const servers = [OURS, BARE_NODE, KEA, DNSMASQ];
+  const samplesOf = await inTurns<Speed>(
+    runs,
+    Object.fromEntries(servers.map((server) => [server.name, () => measureSpeed(server, 10_000)])),
+  );
+
+  const throughput = (work: string, unit: string, samples: Row['samples']): Row => {
+    const overKea = middle(samples, OURS.name) / middle(samples, KEA.name);
+    const ofBare = middle(samples, OURS.name) / middle(samples, BARE_NODE.name);
+    const text = `twice Kea (${overKea.toFixed(2)} times), and 80% of a bare socket (${percent(ofBare)})`;
+    return {
+      work,
+      unit,
+      samples,
+      better: 'higher',
+      target: { text, met: overKea >= 2 && ofBare >= 0.8 },
+    };
+  };
+  const work = '10,000 leases under perfdhcp';
+  yield throughput(
+    work,
+    'exchanges a second',
+    samplesOf((speed) => speed.perSecond),
+  );
+  yield throughput(
+    work,
+    'exchanges a CPU-second',
+    samplesOf((speed) => speed.perCpuSecond),
+  );
+  yield {
+    work: '10,000 leases under a lighter generator',
+    unit: 'exchanges a second',
+    samples: samplesOf((speed) => speed.playedPerSecond),
+  };
+
+  for (const percentile of ['p50', 'p99'] as const) {
+    const samples = samplesOf((speed) => speed[`${percentile}Ms`]);
+    const met = middle(samples, OURS.name) < middle(samples, KEA.name);
+    // dnsmasq cannot keep up with this rate, so it has no figure.
+    const finite = Object.entries(samples).filter(([, values]) => Number.isFinite(median(values)));
+    yield {
+      work: `Reply time at 2,000 exchanges a second, ${percentile}`,
+      unit: 'ms',
+      samples: Object.fromEntries(finite),
+      target: { text: "below Kea's", met },
+    };
+  }
+}
+
+async function* comparePoolSizes(runs: number): AsyncIterable<Row> {
+  const samplesOf = await inTurns(runs, {
+    '100 leases': () => measureSpeed(OURS, 100),
+    '16,000 leases': () => measureSpeed(OURS, 16_000),
+  });
+  const samples = samplesOf((speed) => speed.playedPerSecond);
+  const ratio = middle(samples, '16,000 leases') / middle(samples, '100 leases');
+  const target = { text: `within 10% (${percent(ratio)})`, met: Math.abs(ratio - 1) <= 0.1 };
+  yield { work: 'Throughput by pool size', unit: 'exchanges a second', samples, target };
+}
+
+async function* followLives(runs: number): AsyncIterable<Row> {
+  const lab = new Lab();
+  try {
+    const api = inApi(await startApiServer(lab, { crds: ['ours'] }));
+    for (const [count, mostMb] of [
+      [250, 70],
+      [16_000, 100],
+    ] as const) {
+      const samplesOf = await inTurns<Life>(runs, {
+        'from the API': () => measureLife(api, count),
+        'from a YAML file': () => measureLife(inYamlFile, count),
+      });
+      const row = (work: string, unit: string, most: number, samples: Row['samples']): Row => {
+        // One lost exchange misses the target, whatever the median.
+        const judged = Object.values(samples).map((all) => (most ? median(all) : Math.max(...all)));
+        const target = { text: `at most ${most} ${unit}`, met: Math.max(...judged) <= most };
+        return { work: `${work}, ${count.toLocaleString('en')} leases`, unit, samples, target };
+      };
+      yield row(
+        'Start to first reply',
+        'ms',
+        500,
+        samplesOf((life) => life.firstReplyMs),
+      );
+      yield row(
+        'Peak memory',
+        'MB',
+        mostMb,
+        samplesOf((life) => life.peakMb),
+      );
+      yield row(
+        'One lease added under load',
+        'exchanges lost',
+        0,
+        samplesOf((life) => life.lostExchanges),
+      );
+    }
+  } finally {
+    await lab.close();
+  }
+}
