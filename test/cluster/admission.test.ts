@@ -1,57 +1,24 @@
-// The chart's webhooks, certificate and RBAC, called by a real API server. No reconciler runs, so
-// the tests write the ledgers.
-import { X509Certificate } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
-import { request } from 'node:https';
-import { join } from 'node:path';
-import { connect as connectTls } from 'node:tls';
-import { pino } from 'pino';
-import { beforeAll, describe, expect, it } from 'vitest';
-import { startAdmission } from '../../controller/admission/server.ts';
-import { claimPort, GATEWAY, startApiServer, waitUntil } from '../../lab/index.ts';
+// The admission rules, through a real API server. No reconciler runs, so the tests write the ledgers.
+import { createServer } from 'node:net';
+import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { sharedLab } from '../../lab/testing.ts';
-import { parseSubnet } from '../../shared/address.ts';
 import { connect, pathOf } from '../../shared/kube/client.ts';
-import { NAMESPACES, resource } from '../../shared/kube/kinds.ts';
+import { NAMESPACES } from '../../shared/kube/kinds.ts';
 import { loadKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { NETWORKS } from '../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { startWebhook } from './admission-rig.ts';
 
-const RELEASE = 'harvester-vm-dhcp-controller';
-const HELM = ['upgrade', '--install', RELEASE, 'chart', '-n', 'harvester-system', '--no-hooks'];
 const lab = sharedLab();
-const logged = [];
-let api, client, controller, certDir, port, stopAdmission;
+let webhook, api, client, controller;
 
-const tlsSecret = () =>
-  client.get(resource('v1', 'Secret'), {
-    namespace: 'harvester-system',
-    name: `${RELEASE}-admission-tls`,
-  });
-
-/** Does the kubelet's part. */
-async function mountSecret() {
-  const { data } = await tlsSecret();
-  for (const [name, value] of Object.entries(data)) writeFileSync(join(certDir, name), atob(value));
-  return new X509Certificate(atob(data['tls.crt'])).fingerprint256;
-}
-
-async function start() {
-  const stop = new AbortController();
-  stopAdmission = () => stop.abort();
-  const log = pino({}, { write: (line) => logged.push(JSON.parse(line).msg) });
-  // Not the cluster's range, which the API tells.
-  const serviceCidr = parseSubnet('10.99.0.0/16');
-  await startAdmission({
-    certDir,
-    serviceCidr,
-    client: controller,
-    log,
-    signal: stop.signal,
-    port,
-  });
-}
+beforeAll(async () => {
+  webhook = await startWebhook(lab);
+  ({ api, controller } = webhook);
+  client = api.client;
+  for (const name of ['free', 'spare']) await addNetwork(name);
+});
 
 const dryRun = (kind, object) =>
   client.request({
@@ -60,37 +27,6 @@ const dryRun = (kind, object) =>
     query: { dryRun: 'All' },
     body: { apiVersion: kind.apiVersion, kind: kind.kind, ...object },
   });
-
-const isRefusing = () =>
-  dryRun(IPPOOLS, pool('nowhere')).then(
-    () => false,
-    (error) => error.message.includes('denied the request'),
-  );
-
-beforeAll(async () => {
-  api = await startApiServer(lab);
-  client = api.client;
-  await api.helm([...HELM, '--create-namespace']);
-  const path = await api.serviceAccountKubeconfig('harvester-system', RELEASE);
-  controller = connect(loadKubeconfig({ path }), 'controller');
-  [certDir, port] = [lab.directory(), claimPort()];
-  await mountSecret();
-  await start();
-  lab.onClose(() => stopAdmission());
-  lab.onReport('admission', () => logged.join('\n'));
-  await client.create(resource('discovery.k8s.io/v1', 'EndpointSlice'), {
-    metadata: {
-      namespace: 'harvester-system',
-      name: 'webhook',
-      labels: { 'kubernetes.io/service-name': `${RELEASE}-webhook` },
-    },
-    addressType: 'IPv4',
-    endpoints: [{ addresses: [GATEWAY] }],
-    ports: [{ name: 'https', port }],
-  });
-  await waitUntil('admission is called', isRefusing);
-  for (const name of ['free', 'spare']) await addNetwork(name);
-});
 
 const addNetwork = (name, namespace = 'default') =>
   client.create(NETWORKS, { metadata: { namespace, name } });
@@ -282,11 +218,8 @@ describe('with the webhook down', () => {
   let ref;
   beforeAll(async () => {
     ref = await servingPool('outage', 1);
-    stopAdmission();
-    return async () => {
-      await start();
-      await waitUntil('admission is called', isRefusing);
-    };
+    webhook.stop();
+    return () => webhook.start();
   });
 
   it('lets configs, finalizers and deletions through', async () => {
@@ -295,6 +228,30 @@ describe('with the webhook down', () => {
     const doomed = await client.create(IPPOOLS, pool('doomed'));
     await client.delete(IPPOOLS, doomed.metadata);
     expect(await client.get(IPPOOLS, doomed.metadata)).toBeUndefined();
+  });
+
+  it('does not even call it for the controller, a finalizer or a namespace deletion', async () => {
+    const doomed = await client.create(IPPOOLS, pool('doomed-too'));
+    const path = await api.userKubeconfig(
+      'system:serviceaccount:kube-system:namespace-controller',
+      'system:masters',
+    );
+    let calls = 0;
+    const listener = createServer((socket) => {
+      calls++;
+      socket.destroy();
+    }).listen(webhook.port);
+    onTestFinished(() => new Promise((resolve) => listener.close(resolve)));
+
+    await controller.create(
+      CONFIGS,
+      config('own', [{ networkName: 'outage', macAddress: mac(6) }]),
+    );
+    await client.patch(IPPOOLS, ref, { metadata: { finalizers: null } });
+    await connect(loadKubeconfig({ path }), 'test').delete(IPPOOLS, doomed.metadata);
+    expect(calls).toBe(0);
+    await edit(ref, { leaseTime: 60 });
+    expect(calls).toBeGreaterThan(0);
   });
 
   it.each([
@@ -308,65 +265,5 @@ describe('with the webhook down', () => {
     [{ mtu: 10 }, 'mtu'],
   ])("the CRD's own rules refuse %j", async (given, message) => {
     await expect(edit(ref, given)).rejects.toThrow(message);
-  });
-});
-
-describe('the server', () => {
-  const post = (body, headers = {}) =>
-    new Promise((resolve, reject) => {
-      const target = { host: '127.0.0.1', port, path: '/validate', rejectUnauthorized: false };
-      request({ ...target, method: 'POST', headers }, (reply) => resolve(reply.resume().statusCode))
-        .on('error', reject)
-        .end(body);
-    });
-
-  const servedCertificate = () =>
-    new Promise((resolve, reject) => {
-      const socket = connectTls({ host: '127.0.0.1', port, rejectUnauthorized: false }, () => {
-        resolve(socket.getPeerCertificate().fingerprint256);
-        socket.destroy();
-      }).on('error', reject);
-    });
-
-  it('takes a body of 4 MB and refuses a larger one, with or without a length', async () => {
-    const review = JSON.stringify({
-      request: { uid: '1', kind: { kind: 'X' }, operation: 'CREATE' },
-    });
-    const limit = 4 * 1024 * 1024;
-    expect(await post(review.padEnd(limit))).toBe(200);
-    expect(await post(review.padEnd(limit + 1))).toBe(413);
-    expect(await post(review.padEnd(limit + 1), { 'transfer-encoding': 'chunked' })).toBe(413);
-  });
-
-  it.each(['', '{', 'null', '{"request":{}}'])('answers 400 to %j', async (body) => {
-    expect(await post(body)).toBe(400);
-  });
-
-  it('says in one line that its certificate is missing', async () => {
-    await expect(startAdmission({ certDir: '/nowhere' })).rejects.toThrow(
-      /^cannot use tls.crt and tls.key in \/nowhere: ENOENT/,
-    );
-  });
-
-  it('keeps its certificate across an upgrade, and through a damaged file', async () => {
-    const before = await servedCertificate();
-    await api.helm(HELM);
-    expect(await mountSecret()).toBe(before);
-    writeFileSync(join(certDir, 'tls.key'), 'half a key');
-    await waitUntil('it warns', () => logged.some((line) => line.includes('keeps its last')));
-    expect(await servedCertificate()).toBe(before);
-  });
-
-  it('is trusted before and after a rotation reaches it', async () => {
-    const before = await servedCertificate();
-    await api.helm([...HELM, '--set', 'webhook.tls.revision=2']);
-    expect(await isRefusing()).toBe(true);
-    const rotated = await mountSecret();
-    expect(rotated).not.toBe(before);
-    await waitUntil('it reloads', async () => (await servedCertificate()) === rotated);
-    // A restart makes the API server shake hands again.
-    stopAdmission();
-    await start();
-    await waitUntil('admission is called', isRefusing);
   });
 });

@@ -1,87 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { attempt, bootGuest, PLUGIN, waitUntil } from '../../lab/index.ts';
-import { networkManifest, poolManifest, vmManifest } from '../../lab/objects.ts';
+import { attempt, bootGuest, PLUGIN } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
-import { conditionOf } from '../../shared/resources/conditions.ts';
-import { CONFIGS } from '../../shared/resources/config.ts';
+import { addCases, mac, vm } from './plugin-cases.ts';
 import { startServedPool, WEB_MAC } from './plugin-rig.ts';
 
 const lab = sharedLab();
-const mac = (n) => `02:00:00:00:00:${String(n).padStart(2, '0')}`;
 let api, vlan, controller;
-
-function vm(name, network, macAddress, annotations = {}, namespace = 'default') {
-  const manifest = vmManifest(name, network, macAddress);
-  return { ...manifest, metadata: { namespace, name, annotations } };
-}
-
-function withSecondNic(manifest, network, macAddress) {
-  const { domain, networks } = manifest.spec.template.spec;
-  domain.devices.interfaces.push({ name: 'nic-2', macAddress });
-  networks.push({ name: 'nic-2', multus: { networkName: network } });
-  return manifest;
-}
-
-function networkWithPool(name, ipv4Config, { paused = false, cni = undefined } = {}) {
-  const pool = poolManifest(name, ipv4Config);
-  return [networkManifest(name, cni), { ...pool, spec: { ...pool.spec, paused } }];
-}
-
-const pin = (address) => ({ 'static-ip.harvesterhci.io/nic-1': address });
-
-/** Applies objects, and waits until no config is waiting for the controller. */
-async function settle(configs, ...manifests) {
-  await api.apply(...manifests);
-  await waitUntil('the configs settle', async () => {
-    const verdicts = (await api.client.list(CONFIGS)).map((each) => conditionOf(each, 'Allocated'));
-    return (
-      verdicts.length === configs && verdicts.every((each) => each && each.reason !== 'Pending')
-    );
-  });
-}
 
 beforeAll(async () => {
   ({ api, vlan, controller } = await startServedPool(lab));
-  await settle(
-    10,
-    { apiVersion: 'v1', kind: 'Namespace', metadata: { name: 'team' } },
-    networkManifest('unmanaged'),
-    ...networkWithPool('paused', { cidr: '10.1.0.0/24' }, { paused: true }),
-    ...networkWithPool('invalid', { cidr: '10.2.0.0/24', pool: { end: '10.9.9.9' } }),
-    ...networkWithPool('tiny', { cidr: '10.3.0.0/30' }),
-    ...networkWithPool('stranded', { cidr: '10.4.0.0/24' }, { cni: {} }),
-    ...networkWithPool('services', { cidr: '10.53.1.0/24' }),
-    vm('no-mac', 'net-48', undefined),
-    vm('opted-out', 'net-48', mac(1), { 'network.harvesterhci.io/dhcp-ignore': 'true' }),
-    vm('no-network', 'nowhere', mac(2)),
-    vm('no-pool', 'unmanaged', mac(3)),
-    vm('paused', 'paused', mac(4)),
-    vm('invalid', 'invalid', mac(5)),
-    vm('no-agent', 'tiny', mac(6)),
-    vm('stranded', 'stranded', mac(7)),
-    vm('services', 'services', mac(8)),
-    vm('bad-pin', 'net-48', mac(9), pin('192.168.48.99')),
-    withSecondNic(
-      vm('db', 'net-48', mac(10), pin('192.168.48.10'), 'team'),
-      'default/unmanaged',
-      mac(11),
-    ),
-    { ...vm('pod-network', 'net-48'), spec: {} },
-  );
-  await settle(
-    14,
-    vm('exhausted', 'tiny', mac(12)),
-    vm('pin-taken', 'net-48', mac(13), pin('192.168.48.9')),
-    vm('clone', 'net-48', WEB_MAC.replaceAll(':', '-')),
-    {
-      apiVersion: CONFIGS.apiVersion,
-      kind: CONFIGS.kind,
-      metadata: { namespace: 'default', name: 'by-hand' },
-      spec: { vmName: 'by-hand', networkConfigs: [{ networkName: 'net-48', macAddress: mac(14) }] },
-    },
-  );
+  await addCases(api);
 });
 
 const plugin = (line, kubeconfig = api.kubeconfig) =>
@@ -119,9 +49,12 @@ describe('why', () => {
     ['opted-out', 'NIC', 'nic-1 has opted out', 'network.harvesterhci.io/dhcp-ignore'],
     ['no-network', 'network', 'no NetworkAttachmentDefinition default/nowhere', 'create it'],
     ['no-pool', 'pool', 'default/unmanaged has no IPPool', 'create an IPPool'],
-    ['paused', 'pool', 'IPPool default/paused is paused', 'patch ippool paused'],
-    ['invalid', 'pool', 'pool.end 10.9.9.9 is outside', 'edit ippool invalid'],
+    ['paused', 'pool', 'IPPool default/paused is paused', 'patch ippl paused'],
+    ['invalid', 'pool', 'pool.end 10.9.9.9 is outside', 'edit ippl invalid'],
     ['services', 'pool', 'service range', 'needs a new pool'],
+    ['deleting', 'pool', 'is being deleted', 'create the pool again'],
+    ['config-paused', 'allocation', 'default/config-paused is paused', 'spec.paused'],
+    ['not-in-config', 'allocation', 'written by hand', 'add the entry'],
     ['exhausted', 'allocation', 'pool exhausted: IPPool default/tiny', 'widen'],
     ['bad-pin', 'allocation', '192.168.48.99 is outside the range', 'remove the pin'],
     ['pin-taken', 'allocation', `192.168.48.9 is held by MAC ${WEB_MAC}`, 'pin another'],
@@ -166,7 +99,11 @@ describe('pools', () => {
       'Serving',
     ]);
     expect(rows.tiny.slice(2)).toEqual(['██████████ 1/1', 'NoAgent', '<none>']);
-    expect([rows.paused[3], rows.invalid[3]]).toEqual(['Paused', 'Invalid']);
+    expect([rows.paused[3], rows.invalid[3], rows.deleting[3]]).toEqual([
+      'Paused',
+      'Invalid',
+      'Deleting',
+    ]);
     expect(new Set(lines(stdout).map((line) => line.search(/USAGE|[█░]/))).size).toBe(1);
     await expect
       .poll(async () => (await plugin('pools net-48')).stdout, { timeout: 30_000 })
@@ -229,7 +166,7 @@ describe("kubectl's habits", () => {
       stderr: 'No pools found in team namespace.\n',
     });
     expect(cells(named.stdout).map(([name]) => name)).toEqual(['tiny']);
-    expect(all.stdout).toMatch(/^NAMESPACE +NAME .*\ndefault +invalid /);
+    expect(all.stdout).toMatch(/^NAMESPACE +NAME .*\ndefault +deleting /);
   });
 
   it.concurrent.for([

@@ -14,7 +14,7 @@ import {
 import { vmManifest } from '../../lab/objects.ts';
 import { argv } from '../../lab/system/argv.ts';
 import { testLab } from '../../lab/testing.ts';
-import { PODS } from '../../shared/kube/kinds.ts';
+import { LEASES, PODS } from '../../shared/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
@@ -48,7 +48,6 @@ it('replaces the Go add-on with no VM renumbered and no exchange lost', async ()
   const renewing = await startProber(lab, { vlan, mac: db.mac.toLowerCase(), renew, perSecond: 2 });
   await Promise.all([booting.answered(PATIENT), renewing.answered(PATIENT)]);
   const started = Date.now();
-  const [before] = await client.list(IPPOOLS);
   const podsBefore = (await client.pages(PODS, AGENTS).next()).value;
 
   const images = [
@@ -58,6 +57,8 @@ it('replaces the Go add-on with no VM renumbered and no exchange lost', async ()
   await api.helm(argv`
     upgrade ${go.RELEASE} ${join(CHECKOUT, 'chart')} --namespace ${go.NAMESPACE}
     --reset-then-reuse-values --set ${images.join(',')} --wait`);
+  // The pool's history can be replayed only from after its CRD changed.
+  const upgraded = (await client.pages(IPPOOLS).next()).value;
   await waitUntil(
     'two of our agents have replaced the Go pod',
     async () => {
@@ -88,13 +89,15 @@ it('replaces the Go add-on with no VM renumbered and no exchange lost', async ()
   );
 
   const poolEvents = await replay(client, IPPOOLS, {
-    resourceVersion: before.metadata.resourceVersion,
+    resourceVersion: upgraded.resourceVersion,
   });
-  expect(poolEvents).not.toEqual([]);
-  for (const pool of poolEvents) {
+  for (const pool of [...upgraded.items, ...poolEvents]) {
     expect(isTrue(pool, 'CacheReady')).toBe(true);
     expect(pool.status.ipv4.allocated).toEqual(go.pool.status.ipv4.allocated);
   }
+  const lease = await client.get(LEASES, go.lease().metadata);
+  expect(Date.parse(lease.spec.acquireTime) - started).toBeGreaterThanOrEqual(45_000);
+
   const config = (name) => client.get(CONFIGS, { namespace: 'default', name });
   for (const { name, address } of go.VMS) {
     expect((await config(name)).status.networkConfigs).toMatchObject([

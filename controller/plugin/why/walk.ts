@@ -79,18 +79,19 @@ function checkNetwork(key: string, network: Network | typeof DENIED | undefined)
   return broken('network', 'NoNetwork', message, 'create it, or move the NIC to another network');
 }
 
+/** The commands say `ippl`, since Harvester's load balancer also has a kind named `ippool`. */
 function checkPool(pool: IPPool, surroundings: Surroundings): Link {
   const { namespace, name } = pool.metadata;
   const named = `IPPool ${keyOf(pool.metadata)}`;
   const { addressing, fault } = standingOf(pool, surroundings);
   if (pool.spec?.paused) {
-    const fix = `kubectl -n ${namespace} patch ippool ${name} --type merge -p '{"spec":{"paused":false}}'`;
+    const fix = `kubectl -n ${namespace} patch ippl ${name} --type merge -p '{"spec":{"paused":false}}'`;
     return broken('pool', 'PoolPaused', `${named} is paused`, fix);
   }
   // Only the controller knows the service range, so its verdict on the spec counts too.
   const registered = conditionOf(pool, 'Registered');
   if (!addressing || registered?.reason === 'InvalidSpec') {
-    const fix = `kubectl -n ${namespace} edit ippool ${name}; an immutable field needs a new pool`;
+    const fix = `kubectl -n ${namespace} edit ippl ${name}; an immutable field needs a new pool`;
     return broken(
       'pool',
       'PoolInvalid',
