@@ -10,6 +10,7 @@ import {
   type Node,
   type Pod,
 } from '../shared/kube/kinds.ts';
+import { isDeleting, keyOf } from '../shared/kube/object.ts';
 import { WatchCache } from '../shared/kube/watch-cache.ts';
 import type { Logger } from '../shared/log.ts';
 import { CONFIGS } from '../shared/resources/config.ts';
@@ -18,7 +19,7 @@ import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
 import { agentGroupOf, deploymentNameOf, goPodOf } from './agents/identity.ts';
 import { claimsOf, type Claim } from './pool/claims.ts';
 import { poolInCharge } from './pool/standing.ts';
-import { trimVm } from './vm/nics.ts';
+import { readNics, trimVm } from './vm/nics.ts';
 
 export interface ClusterOptions {
   client: KubeClient;
@@ -42,7 +43,7 @@ export function watchCluster({ client, log, agentNamespace, agentServiceAccount 
     deployments: new WatchCache(client, DEPLOYMENTS, local),
     budgets: new WatchCache(client, DISRUPTION_BUDGETS, local),
   };
-  const { pools, configs, pods } = caches;
+  const { pools, configs, vms, pods } = caches;
 
   const poolsOn = pools.index((pool) => [networkOf(pool)]);
   const poolsByDeployment = pools.index((pool) => [deploymentNameOf(pool.metadata)]);
@@ -50,6 +51,11 @@ export function watchCluster({ client, log, agentNamespace, agentServiceAccount 
   const configsByMac = configs.index((config) => claimsOf(config).map((claim) => claim.mac));
   const configsByShown = configs.index((config) =>
     claimsOf(config).flatMap(({ shown }) => (shown === undefined ? [] : String(shown))),
+  );
+  const vmsByNic = vms.index((vm) =>
+    readNics(vm).flatMap(({ network, mac, optedOut }) =>
+      mac && !optedOut ? `${network} ${mac}` : [],
+    ),
   );
   const groupOf = (pod: Pod) => agentGroupOf(pod, agentServiceAccount);
   const podsInGroup = pods.index((pod) => [groupOf(pod) ?? []].flat());
@@ -73,6 +79,12 @@ export function watchCluster({ client, log, agentNamespace, agentServiceAccount 
       claimsIn(configsByMac(mac), network).filter((claim) => claim.mac === mac),
     claimsShowing: (network: string, ip: Ipv4): Claim[] =>
       claimsIn(configsByShown(String(ip)), network).filter((claim) => claim.shown === ip),
+    /** Whether a VM with this NIC is about to be given a config, as when its last was deleted. */
+    awaitsConfig: (network: string, mac: Mac): boolean =>
+      vmsByNic(`${network} ${mac}`).some((vm) => {
+        const config = configs.get(keyOf(vm.metadata));
+        return !isDeleting(vm) && (!config || isDeleting(config));
+      }),
     /** The agent pods of one Deployment name, with the Go controller's pod for that pool. */
     agentPods(group: string): Pod[] {
       const [pool] = poolsByDeployment(group);

@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setFlagsFromString } from 'node:v8';
 import { aborted } from '../shared/clock.ts';
 import { serveHttp } from '../shared/http.ts';
 import { connect } from '../shared/kube/client.ts';
@@ -63,6 +64,11 @@ async function run(flags: Flags): Promise<void> {
   stopHttp();
   log.info('stopped');
 }
+
+// V8 sizes its heap by the machine's memory, and on a large node would let garbage pile up to
+// several times what the caches hold.
+setFlagsFromString('--semi-space-growth-factor=1');
+setFlagsFromString('--heap-growing-percent=50');
 
 const program = controllerProgram().action(run);
 addInstallCommands(program);

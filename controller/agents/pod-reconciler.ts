@@ -28,8 +28,6 @@ export function podReconciler(
 ): Reconciler {
   const { cluster, client, events } = context;
   const pacings = new Map<string, Pacing>();
-  /** Pods that this leader has removed and that the cache may still show as they were. */
-  const removed = new WeakSet<Pod>();
 
   async function remove({ pod, reason, why, force }: Removal, pool: IPPool | undefined) {
     const { uid, name, finalizers } = pod.metadata;
@@ -38,7 +36,6 @@ export function podReconciler(
       const patch = { metadata: { uid, finalizers: null } };
       await client.patch(PODS, pod.metadata, patch).catch(unlessNotFound);
     }
-    removed.add(pod);
     countRemoval(reason);
     const type = reason === 'PoolDeleted' || reason === 'Superseded' ? 'Normal' : 'Warning';
     const message = `removed agent pod ${name}: ${why}`;
@@ -86,7 +83,7 @@ export function podReconciler(
         waits.push(SILENT_POLL_MS);
       }
 
-      for (const removal of removals.filter(({ pod }) => !removed.has(pod))) {
+      for (const removal of removals.filter((each) => !pacing.isDone(each))) {
         const wait = pacing.dueAt(removal) - context.now();
         if (wait > 0 || (blamesNode(removal) && !settled)) {
           waits.push(wait);
@@ -95,7 +92,7 @@ export function podReconciler(
           pacing.done(removal, context.now());
         }
       }
-      const staying = group.pods.filter((pod) => !removed.has(pod));
+      const staying = group.pods.filter((pod) => !removals.some((each) => each.pod === pod));
       if (pool) for (const pod of staying) await restoreLabels(context, pod, pool);
       return { recheckInMs: earliest(waits) };
     },

@@ -26,12 +26,20 @@ export interface Outcome {
   fault?: Fault | undefined;
 }
 
+/** For a claim that is not wanted: the address that its pool has yet to take back. */
+export function stillHeld(claim: Claim, cluster: Cluster): Ipv4 | undefined {
+  const { network, mac } = claim;
+  const pool = cluster.poolFor(network);
+  const passesOn =
+    holderAmong(cluster.claimsFor(network, mac)) ?? cluster.awaitsConfig(network, mac);
+  return pool && !passesOn ? heldBy(claim, pool) : undefined;
+}
+
+/** For a claim that is wanted. */
 export function outcomeOf(claim: Claim, cluster: Ledgers): Outcome {
   const { network, mac } = claim;
   const pool = cluster.poolFor(network);
   const holder = holderAmong(cluster.claimsFor(network, mac));
-  if (!claim.wanted) return { address: pool && !holder ? heldBy(claim, pool) : undefined };
-
   if (holder && keyOf(holder.config.metadata) !== keyOf(claim.config.metadata)) {
     const other = keyOf(holder.config.metadata);
     return { fault: fault('DuplicateMac', `MAC ${mac} on ${network} is held by config ${other}`) };

@@ -7,7 +7,14 @@ import type { Cluster } from '../cluster.ts';
 import { unless, withConditions, type Finding, type Verdict } from '../conditions.ts';
 import { claimsOf, writeMacMap, type Claim } from '../pool/claims.ts';
 import { isGenerated } from '../vm/plan.ts';
-import { addressToRemember, fault, outcomeOf, type Fault, type Outcome } from './outcome.ts';
+import {
+  addressToRemember,
+  fault,
+  outcomeOf,
+  stillHeld,
+  type Fault,
+  type Outcome,
+} from './outcome.ts';
 
 export interface ConfigPlan {
   status: ConfigStatus;
@@ -26,7 +33,7 @@ interface Settled extends Outcome {
 export function planConfig(config: Config, cluster: Cluster, now: number): ConfigPlan {
   const settled = claimsOf(config).map((claim): Settled => ({
     claim,
-    ...outcomeOf(claim, cluster),
+    ...(claim.wanted ? outcomeOf(claim, cluster) : { address: stillHeld(claim, cluster) }),
   }));
   const listed = settled.filter(({ claim }) => claim.position !== undefined);
   const leaving = settled.filter(({ claim, address }) => !claim.wanted && address !== undefined);

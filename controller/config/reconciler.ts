@@ -31,6 +31,10 @@ export function configReconciler(context: Context): Reconciler {
           enqueueAll(now && before && sameTerms(now, before) ? unsettled(claims, now) : claims);
         }
       });
+      follow(cluster.vms, (now) => {
+        const config = now && cluster.configs.get(keyOf(now.metadata));
+        if (config && isDeleting(config)) enqueue(keyOf(config.metadata));
+      });
       follow(cluster.networks, (now, before) => {
         const [network, other] = versions(now, before);
         if (network && !other) enqueueAll(cluster.claimsOn(keyOf(network.metadata)));

@@ -29,6 +29,7 @@ function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limi
       ledger,
       standing: { addressing, open: true },
       claims,
+      awaitsConfig: () => false,
       limit,
       sightings,
       now,

@@ -15,6 +15,8 @@ export interface AllocationInput {
   ledger: Ledger;
   standing: Standing;
   claims: Claim[];
+  /** Whether a VM with this MAC is between configs. It keeps its entry meanwhile. */
+  awaitsConfig: (mac: Mac) => boolean;
   limit: number;
   sightings: Sightings;
   now: number;
@@ -102,13 +104,13 @@ function carryOver(draft: Draft, holders: ReadonlyMap<Mac, Claim>, input: Alloca
   for (const [ip, mac] of ledger.holdings) {
     const seen = mentioned.has(mac) ? 'claimed' : (input.sightings.get(mac) ?? now);
     sightings.set(mac, seen);
-    if (seen === 'claimed') {
-      if (holders.has(mac)) draft.grant(mac, ip);
-      continue;
+    if (holders.has(mac) || input.awaitsConfig(mac)) {
+      draft.grant(mac, ip);
+    } else if (seen !== 'claimed') {
+      const left = seen + UNCLAIMED_GRACE_MS - now;
+      if (left > 0) recheckInMs = Math.min(left, recheckInMs ?? left);
+      if (left > 0 || !standing.addressing) draft.grant(mac, ip);
     }
-    const left = seen + UNCLAIMED_GRACE_MS - now;
-    if (left > 0) recheckInMs = Math.min(left, recheckInMs ?? left);
-    if (left > 0 || !standing.addressing) draft.grant(mac, ip);
   }
   return { sightings, recheckInMs };
 }

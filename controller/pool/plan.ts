@@ -49,6 +49,7 @@ export function planPool(
     ledger,
     standing,
     claims,
+    awaitsConfig: (mac) => cluster.awaitsConfig(networkOf(pool), mac),
     limit: holdingLimit(pool),
     sightings,
     now,

@@ -10,6 +10,7 @@ import { deploymentNameOf, goPodOf, poolLabelsOf } from '../agents/identity.ts';
 import { poolsOfPod } from '../agents/report.ts';
 import { placementChanged } from '../agents/placement.ts';
 import { earliest, versions, type Context, type Reconciler, type Result } from '../reconciler.ts';
+import { readNics } from '../vm/nics.ts';
 import { edit, setStatus, withFinalizer, withoutFinalizer } from '../writes.ts';
 import type { Sightings } from './allocator.ts';
 import { claimsOf } from './claims.ts';
@@ -57,6 +58,12 @@ export function poolReconciler(context: Context, policy: PoolPolicy): Reconciler
       follow(cluster.configs, (now, before) => {
         if (now && before && asksTheSame(now, before)) return;
         for (const { network } of versions(now, before).flatMap(claimsOf)) enqueue(network);
+      });
+      follow(cluster.vms, (now, before) => {
+        for (const vm of versions(now, before)) {
+          const config = cluster.configs.get(keyOf(vm.metadata));
+          if (!config || isDeleting(config)) for (const nic of readNics(vm)) enqueue(nic.network);
+        }
       });
       follow(cluster.networks, (now, before) => {
         for (const { metadata } of versions(now, before)) enqueue(keyOf(metadata));

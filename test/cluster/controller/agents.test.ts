@@ -167,7 +167,7 @@ describe.concurrent('agent pods', () => {
       expect((await client.get(PODS, pod.metadata)).metadata.deletionTimestamp).toBeUndefined();
     }
     expect(await controller.metrics()).toMatch(
-      new RegExp(`evictions_total{reason="${String(reason)}"} [1-9]`),
+      new RegExp(`evictions_total{reason="${String(reason)}"} 1\\n`),
     );
   });
 

@@ -142,16 +142,21 @@ describe.concurrent('a VM', () => {
     expect(metadata.ownerReferences).toBeUndefined();
   });
 
-  test('whose config is deleted gets a new one with the same address', async () => {
-    const scene = await Scene.withPool(api);
-    await scene.allocate('gone', 9);
+  test('whose config is deleted keeps its address, though another waits for one', async () => {
+    const scene = await Scene.withPool(api, { pool: { start: ip(102), end: ip(102) } });
     await addVm(scene, 'web', [['default', 'net', mac(1)]]);
     expect(await scene.addressOf('web')).toBe(ip(102));
-    await scene.remove(CONFIGS, 'gone');
+    await scene.addConfig('a-waiter', scene.entry(2));
+    await scene.faultOf('a-waiter', 'PoolExhausted');
     const { metadata } = await api.client.get(CONFIGS, scene.ref('web'));
     await api.client.delete(CONFIGS, metadata);
     await scene.untilConfig('web', 'is new', (config) => config.metadata.uid !== metadata.uid);
+    expect(await scene.ledger()).toEqual({ [ip(102)]: mac(1) });
     expect(await scene.addressOf('web')).toBe(ip(102));
+
+    await scene.remove(VIRTUAL_MACHINES, 'web');
+    await scene.remove(CONFIGS, 'web');
+    expect(await scene.addressOf('a-waiter')).toBe(ip(102));
   });
 });
 
