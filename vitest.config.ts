@@ -1,13 +1,22 @@
 import { defineConfig } from 'vitest/config';
-import type { ProjectConfig } from 'vitest/node';
+import { BaseSequencer, type ProjectConfig, type TestSpecification } from 'vitest/node';
 
 /** Suites that start processes. `npm test` gives them their tools and their sandbox. */
 const endToEnd = (name: string, options: ProjectConfig) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], hookTimeout: 300_000, ...options },
 });
 
+/** The files of `nodes` share a cluster. In name order, the slowest to recover from comes last. */
+class Sequencer extends BaseSequencer {
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    if (files.some(({ project }) => project.name !== 'nodes')) return super.sort(files);
+    return files.toSorted((a, b) => a.moduleId.localeCompare(b.moduleId));
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: Sequencer },
     projects: [
       {
         test: { name: 'unit', include: ['{agent,controller,shared,lab,test/bench}/**/*.test.ts'] },

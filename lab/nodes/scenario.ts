@@ -17,12 +17,14 @@ export interface Scenario {
   ipv4Config?: { serverIP: string } & Record<string, unknown>;
 }
 
-/** Leases are short, so that a real client renews several times during one fault. */
+/** Short, so that a real client must renew during a fault. */
+export const LEASE_SECONDS = 30;
+
 const IPV4_CONFIG = {
   cidr: '192.168.48.0/24',
   serverIP: '192.168.48.2',
   pool: { start: '192.168.48.101', end: '192.168.48.200' },
-  leaseTime: 30,
+  leaseTime: LEASE_SECONDS,
 };
 
 export async function serveNetwork(cluster: Cluster, scenario: Scenario): Promise<ServedNetwork> {

@@ -1,9 +1,16 @@
 import { expect, test } from 'vitest';
 import { startAsker, startTenant } from '../../lab/audience.ts';
-import { bootGuest, waitUntil } from '../../lab/index.ts';
-import { isNotOn, isOn, nodesByRank, serveNetwork } from '../../lab/nodes/scenario.ts';
+import { bootGuest } from '../../lab/index.ts';
+import {
+  isNotOn,
+  isOn,
+  LEASE_SECONDS,
+  nodesByRank,
+  serveNetwork,
+} from '../../lab/nodes/scenario.ts';
 import { leaderName } from '../../lab/served-network.ts';
 import { testLab } from '../../lab/testing.ts';
+import { sleep } from '../../shared/clock.ts';
 import { EVENTS } from '../../shared/kube/kinds.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';
 import { cleanCluster, reportClusterOnFailure } from './cluster.ts';
@@ -33,11 +40,11 @@ async function ownerBesideLeader(name) {
     expect(await unicast.prober.tally(since)).toMatchObject(renewed);
     expect(tenant.lostAddress).toBe(false);
   };
-  /** Three renewals, 15 s apart, take it past the end of the lease that it held. */
-  const outliveLease = () => {
-    const enough = tenant.renewals + 3;
-    const done = () => tenant.renewals >= enough || tenant.lostAddress;
-    return waitUntil('dhclient has renewed three times', done, { timeoutMs: 120_000 });
+  /** Lasts until the lease that dhclient holds now has run out. */
+  const outliveLease = async () => {
+    const before = tenant.renewals;
+    await sleep((LEASE_SECONDS + 1) * 1_000);
+    return tenant.renewals - before;
   };
   const guests = { unicast, stopped, expectNoGuestSuffered, outliveLease };
   return { lab, cluster, network, victim, owner, ...guests };
@@ -50,7 +57,7 @@ test('no broadcast exchange is lost when the node of the owner and the leader lo
   const since = Date.now();
 
   await victim.powerOff();
-  const leaseOutlived = guests.outliveLease();
+  const renewals = guests.outliveLease();
 
   expect(await bootGuest(lab, guests.stopped)).toBe(guests.stopped.address);
   await guests.unicast.prober.answered();
@@ -64,7 +71,7 @@ test('no broadcast exchange is lost when the node of the owner and the leader lo
   const agents = await network.agentsSettle(2, isNotOn(victim));
   expect(new Set(agents.map((pod) => pod.spec.nodeName)).size).toBe(2);
   await network.owner(isNotOn(victim));
-  await leaseOutlived;
+  expect(await renewals).toBeGreaterThan(0);
   await guests.expectNoGuestSuffered(since);
   expect(conditionOf(await network.pool(), 'CacheReady')).toEqual(cacheReady);
   const events = await cluster.api.client.list(EVENTS, { fieldSelector: 'reason=NodeNotReady' });
@@ -79,11 +86,11 @@ test('nor when the API server stalls at the same moment', async () => {
 
   cluster.api.freeze();
   await victim.powerOff();
-  const leaseOutlived = guests.outliveLease();
+  const renewals = guests.outliveLease();
 
   expect(await bootGuest(lab, guests.stopped)).toBe(guests.stopped.address);
   await guests.unicast.prober.answered();
-  await leaseOutlived;
+  expect(await renewals).toBeGreaterThan(0);
   // By now the survivor counts itself stale, and still it answers both ways.
   await guests.unicast.prober.answered();
   await guests.expectNoGuestSuffered(since);
