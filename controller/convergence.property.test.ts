@@ -229,7 +229,7 @@ test(
       await run.start();
       for (const each of script) await run[each.act](each);
 
-      run.pausePool({ paused: false });
+      if (run.pool.spec.paused) run.pausePool({ paused: false });
       if (run.pool.spec.ipv4Config.pool.end === ip(255))
         run.editRange({ end: FIRST + 3, exclude: [] });
       expect(await run.hurry({ rounds: 1_000 })).toBe(true);

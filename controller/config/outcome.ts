@@ -26,13 +26,13 @@ export interface Outcome {
   fault?: Fault | undefined;
 }
 
-/** For a claim that is not wanted: the address that its pool has yet to take back. */
-export function stillHeld(claim: Claim, cluster: Cluster): Ipv4 | undefined {
+/** For a claim that is not wanted: whether its pool has yet to take the address back. */
+export function isReleasing(claim: Claim, cluster: Cluster): boolean {
   const { network, mac } = claim;
   const pool = cluster.poolFor(network);
   const passesOn =
     holderAmong(cluster.claimsFor(network, mac)) ?? cluster.awaitsConfig(network, mac);
-  return pool && !passesOn ? heldBy(claim, pool) : undefined;
+  return pool !== undefined && !passesOn && ledgerOf(pool).addressOf.has(mac);
 }
 
 /** For a claim that is wanted. */

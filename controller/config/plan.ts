@@ -11,7 +11,7 @@ import {
   addressToRemember,
   fault,
   outcomeOf,
-  stillHeld,
+  isReleasing,
   type Fault,
   type Outcome,
 } from './outcome.ts';
@@ -28,15 +28,18 @@ export interface ConfigPlan {
 
 interface Settled extends Outcome {
   claim: Claim;
+  releasing?: boolean;
 }
 
 export function planConfig(config: Config, cluster: Cluster, now: number): ConfigPlan {
-  const settled = claimsOf(config).map((claim): Settled => ({
-    claim,
-    ...(claim.wanted ? outcomeOf(claim, cluster) : { address: stillHeld(claim, cluster) }),
-  }));
+  const settled = claimsOf(config).map((claim): Settled => {
+    if (claim.wanted) return { claim, ...outcomeOf(claim, cluster) };
+    return isReleasing(claim, cluster)
+      ? { claim, address: claim.shown, releasing: true }
+      : { claim };
+  });
   const listed = settled.filter(({ claim }) => claim.position !== undefined);
-  const leaving = settled.filter(({ claim, address }) => !claim.wanted && address !== undefined);
+  const leaving = settled.filter(({ releasing }) => releasing);
 
   const faults: Fault[] = [];
   const entries = (config.spec?.networkConfigs ?? []).map(

@@ -65,6 +65,18 @@ test('an entry that no config claims is kept for five minutes', () => {
   });
 });
 
+test('an address that a config shows is not taken from the MAC that the ledger gives it', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac(2) } });
+  const { allocated } = step([config(1, { shown: ip(10) }), config(2)]);
+  expect(allocated).toEqual({ [ip(10)]: mac(2), [ip(11)]: mac(1) });
+});
+
+test('a claim moves to its pin only once its config shows the address that it leaves', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac(1) } });
+  expect(step([config(1, { pin: ip(13) })]).allocated).toEqual({ [ip(10)]: mac(1) });
+  expect(step([config(1, { pin: ip(13), shown: ip(10) })]).allocated).toEqual({ [ip(13)]: mac(1) });
+});
+
 test('a pin comes before an older claim that would take any address', () => {
   expect(poolWith()([config(1), config(2, { pin: ip(10) })]).allocated).toEqual({
     [ip(10)]: mac(2),
@@ -92,14 +104,20 @@ test('a MAC that is listed twice keeps the address that its config shows, as it 
 test('the limit stops new claims, pinned or not, and no move', () => {
   const step = poolWith({ limit: 1 });
   step([config(1)]);
-  const { allocated } = step([config(1, { pin: ip(13) }), config(2), config(3, { pin: ip(12) })]);
+  const { allocated } = step([
+    config(1, { pin: ip(13), shown: ip(10) }),
+    config(2),
+    config(3, { pin: ip(12) }),
+  ]);
   expect(allocated).toEqual({ [ip(13)]: mac(1) });
 });
 
 test('the limit holds when a pinned claim waits for the address that another leaves', () => {
   const step = poolWith({ limit: 1 });
   step([config(1)]);
-  expect(step([config(1, { pin: ip(13) }), config(2, { pin: ip(10) })]).used).toBe(1);
+  expect(step([config(1, { pin: ip(13), shown: ip(10) }), config(2, { pin: ip(10) })]).used).toBe(
+    1,
+  );
 });
 
 test('a claim whose pin is held by one who cannot move does not block a swap', () => {
@@ -107,8 +125,8 @@ test('a claim whose pin is held by one who cannot move does not block a swap', (
   step([config(2), config(3)]);
   const { allocated } = step([
     config(1, { pin: ip(10) }),
-    config(2, { pin: ip(11) }),
-    config(3, { pin: ip(10) }),
+    config(2, { pin: ip(11), shown: ip(10) }),
+    config(3, { pin: ip(10), shown: ip(11) }),
   ]);
   expect(allocated).toEqual({ [ip(11)]: mac(2), [ip(10)]: mac(3) });
 });

@@ -69,7 +69,11 @@ export function allocate(input: AllocationInput): Allocation {
     if (standing.open) {
       for (const { mac, remembered } of unsettled)
         draft.grant(mac, ifAssignable(addressing, remembered));
-      applyPins(draft, unsettled, addressing, limit);
+      // A write that shows the old address may be on its way, and must land before that has an heir.
+      const movable = unsettled.filter(({ mac, shown }) =>
+        [undefined, shown].includes(ledger.addressOf.get(mac)),
+      );
+      applyPins(draft, movable, addressing, limit);
       const unpinned = unsettled.filter(({ pin }) => pin === undefined);
       giveOut(draft, unpinned, addressing, releasesAfter(ledger, draft.holdings, now), limit);
     }

@@ -13,7 +13,7 @@ import { earliest, versions, type Context, type Reconciler, type Result } from '
 import { readNics } from '../vm/nics.ts';
 import { edit, setStatus, withFinalizer, withoutFinalizer } from '../writes.ts';
 import type { Sightings } from './allocator.ts';
-import { claimsOf } from './claims.ts';
+import { claimsOf, contradicts } from './claims.ts';
 import { isRetired, planPool, type PoolPolicy } from './plan.ts';
 
 // A write that carries several changes means a burst, so the next waits a little and carries more.
@@ -102,7 +102,11 @@ function asksTheSame(now: Config, before: Config): boolean {
     current.length === previous.length &&
     previous.every(({ network, mac, pin, shown }) => {
       const claim = current.find((other) => other.mac === mac && other.network === network);
-      return claim && claim.pin === pin && (shown === undefined || claim.shown === shown);
+      return (
+        claim &&
+        claim.pin === pin &&
+        (claim.shown === shown || (shown === undefined && !contradicts(pin, claim)))
+      );
     })
   );
 }
