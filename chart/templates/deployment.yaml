@@ -13,6 +13,7 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
 spec:
+  # No disruption budget: DHCP does not need a controller, and one would block the last node's drain.
   replicas: {{ .Values.replicaCount }}
   selector:
     matchLabels: {{- include "vm-dhcp.selector" . | nindent 6 }}
@@ -90,18 +91,6 @@ spec:
         {{- end }}
         {{- with .Values.volumes }}{{ toYaml . | nindent 8 }}{{ end }}
       {{- end }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  name: {{ include "vm-dhcp.fullname" . }}
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {{- include "vm-dhcp.selector" . | nindent 6 }}
 ---
 apiVersion: v1
 kind: Service

@@ -46,7 +46,7 @@ spec:
   activeDeadlineSeconds: 280
   template:
     metadata:
-      # Not the controller's selector: its Services and disruption budget would count this pod.
+      # Not the controller's selector: its Services would count this pod.
       labels:
         app.kubernetes.io/instance: {{ .Release.Name | quote }}
         app.kubernetes.io/component: prepare-cluster

@@ -8,7 +8,7 @@ metadata:
 rules:
   - apiGroups: [network.harvesterhci.io]
     resources: [ippools]
-    verbs: [get, list, watch, update, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [network.harvesterhci.io]
     resources: [virtualmachinenetworkconfigs]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -61,10 +61,10 @@ rules:
     verbs: [list, watch, patch, delete]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [get, list, watch, create, update, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
-    verbs: [get, list, watch, create, update, patch, delete]
+    verbs: [list, watch, create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
