@@ -6,5 +6,7 @@ import { setFlagsFromString } from 'node:v8';
 setFlagsFromString('--semi-space-growth-factor=1');
 // Collect each replaced ledger soon, rather than let several pile up.
 setFlagsFromString('--optimize-for-size');
+// Replies are cut from this pool, and each new one is a call into the allocator.
+Buffer.poolSize = 64 * 1024;
 // The top-tier compiler costs 7 MB. From Node 24 there is a good middle tier; before it, none.
 if (Number.parseInt(process.versions.node) >= 24) setFlagsFromString('--no-turbofan');

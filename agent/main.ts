@@ -25,7 +25,7 @@ async function run(flags: AgentFlags): Promise<void> {
   const timeServers = new TimeServers(log);
   const pool = new ServedPool(timeServers, log);
   const traffic = new Traffic(log);
-  const responder = new Responder(pool, traffic, log);
+  const responder = new Responder(pool, source, traffic, log);
   const station = new Station({
     nic: flags.nic,
     pool,

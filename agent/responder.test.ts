@@ -1,7 +1,8 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { sleep } from '../shared/clock.ts';
 import { offlineAgent } from '../test/wire/rig/offline.ts';
 import { buildRequest, parseReply } from '../test/wire/rig/packets.ts';
-import { MAC, samplePool, STRANGER } from '../test/wire/rig/pools.ts';
+import { LEASED, MAC, samplePool, STRANGER } from '../test/wire/rig/pools.ts';
 import { DEFERRAL_MS } from './responder.ts';
 
 beforeEach(() => vi.useFakeTimers());
@@ -48,4 +49,27 @@ test('an ordinary exchange logs nothing', () => {
   agent.ask({ type: 'REQUEST', mac: MAC, requested: agent.ask(DISCOVER).yiaddr });
   expect(agent.traffic.sent).toEqual({ OFFER: 1, ACK: 1, NAK: 0 });
   expect(agent.lines).toEqual([]);
+});
+
+test.each([
+  ['the ledger is confirmed', true, LEASED, ['NAK']],
+  ['the API cannot confirm the ledger', false, LEASED, []],
+  ['the ledger turns out to have changed', true, '192.168.48.120', ['ACK']],
+])('a request for another address waits; then %s', async (_, confirmed, leased, replies) => {
+  const agent = offlineAgent(samplePool());
+  agent.source.confirm = () => sleep(100).then(() => confirmed);
+  expect(agent.ask({ type: 'REQUEST', mac: MAC, requested: '192.168.48.120' })).toBeUndefined();
+  expect(agent.ask(DISCOVER).type).toBe('OFFER');
+  agent.pool.update(samplePool({}, { [leased]: MAC }));
+  await vi.advanceTimersByTimeAsync(100);
+  expect(agent.sent.map((reply) => parseReply(reply).type)).toEqual(replies);
+  expect(agent.traffic.received.REQUEST).toBe(1);
+});
+
+test('a flood of such requests is not held without bound', () => {
+  const agent = offlineAgent(samplePool());
+  agent.source.confirm = () => new Promise(() => {});
+  const packet = buildRequest({ type: 'REQUEST', mac: MAC, requested: '192.168.48.120' });
+  for (let i = 0; i < 2_000; i++) agent.receive(packet);
+  expect(agent.traffic.dropped.get('wrong_address')).toBeGreaterThan(900);
 });

@@ -1,4 +1,4 @@
-// The packet path: decode, find the lease, decide, encode, send. Nothing on it waits.
+// The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
 import type { Logger } from '../shared/log.ts';
 import { decide, destinationOf, isReply, type Conduct, type Destination } from './dhcp/decide.ts';
 import type { ReplyType } from './dhcp/protocol.ts';
@@ -6,6 +6,7 @@ import { encodeReply } from './dhcp/reply.ts';
 import { decodeRequest, type Request } from './dhcp/request.ts';
 import { formatMac } from './leases.ts';
 import type { Offering, ServedPool } from './served-pool.ts';
+import type { PoolSource } from './sources/source.ts';
 import type { Traffic } from './traffic.ts';
 
 /** The network, as the packet path sees it. */
@@ -19,16 +20,25 @@ export interface Wire {
 /** Long enough for a busy current replica to answer first; far below any client's retry time. */
 export const DEFERRAL_MS = 200;
 const MOST_DEFERRED = 4_096;
+const MOST_AWAITING_CONFIRMATION = 1_024;
 
 export class Responder {
   readonly #pool: Pick<ServedPool, 'offering' | 'leases'>;
+  readonly #source: Pick<PoolSource, 'confirm'>;
   readonly #traffic: Traffic;
   readonly #log: Logger;
   #deferred = 0;
+  #awaitingConfirmation = 0;
   #warnedAbout: Offering | undefined;
 
-  constructor(pool: Pick<ServedPool, 'offering' | 'leases'>, traffic: Traffic, log: Logger) {
+  constructor(
+    pool: Pick<ServedPool, 'offering' | 'leases'>,
+    source: Pick<PoolSource, 'confirm'>,
+    traffic: Traffic,
+    log: Logger,
+  ) {
     this.#pool = pool;
+    this.#source = source;
     this.#traffic = traffic;
     this.#log = log;
   }
@@ -57,12 +67,30 @@ export class Responder {
     }, DEFERRAL_MS);
   }
 
-  #answer(request: Request, conduct: Conduct, wire: Wire): void {
+  /**
+   * An owner that has just been cut off from the API still counts as current, and would refuse an
+   * address that the other replica has rightly given. So a NAK needs a check made after the request.
+   */
+  #confirmThenAnswer(request: Request, wire: Wire): void {
+    const answer = (confirmed: boolean) => {
+      const conduct = wire.conduct();
+      this.#answer(request, { ...conduct, mayNak: conduct.mayNak && confirmed }, wire, confirmed);
+    };
+    if (this.#awaitingConfirmation >= MOST_AWAITING_CONFIRMATION) return answer(false);
+    this.#awaitingConfirmation++;
+    void this.#source.confirm().then((confirmed) => {
+      this.#awaitingConfirmation--;
+      answer(confirmed);
+    });
+  }
+
+  #answer(request: Request, conduct: Conduct, wire: Wire, confirmed = false): void {
     const { offering, leases } = this.#pool;
     const lease = leases.get(request.chaddr);
     if (!offering || !lease) return this.#traffic.decided(request, 'unknown_mac', undefined);
 
     const verdict = decide(request, lease.address, offering.link, conduct);
+    if (verdict === 'NAK' && !confirmed) return this.#confirmThenAnswer(request, wire);
     if (isReply(verdict)) {
       const mtu = Math.min(wire.mtu, offering.settings.mtu ?? wire.mtu);
       const { packet, omitted } = encodeReply(request, verdict, lease, offering, mtu);

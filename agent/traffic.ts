@@ -5,6 +5,7 @@ import { messageOf } from '../shared/errors.ts';
 import type { Logger } from '../shared/log.ts';
 import { REFUSALS, type Verdict } from './dhcp/decide.ts';
 import { OPTION, type ReplyType, type RequestType } from './dhcp/protocol.ts';
+import { codesOf, valueOf } from './dhcp/received-options.ts';
 import { MALFORMATIONS, type Malformation, type Request } from './dhcp/request.ts';
 import { formatMac } from './leases.ts';
 import { LogLimit } from './log-limit.ts';
@@ -101,7 +102,7 @@ function describe(request: Request, leased: Ipv4 | undefined): object {
     leased: address(leased),
     requested: address(request.requestedAddress ?? request.ciaddr),
     relay: address(request.giaddr),
-    hostname: printable(request.options.get(OPTION.hostname)),
+    hostname: printable(valueOf(request.options, OPTION.hostname)),
   };
 }
 
@@ -112,6 +113,6 @@ function printable(bytes: Buffer | undefined): string | undefined {
 }
 
 function optionsInHex({ options }: Request): Record<number, string> {
-  const hex = (code: number) => options.get(code)?.toString('hex', 0, LONGEST_TEXT) ?? '';
-  return Object.fromEntries(options.codes().map((code) => [code, hex(code)]));
+  const hex = (code: number) => valueOf(options, code)?.toString('hex', 0, LONGEST_TEXT) ?? '';
+  return Object.fromEntries(codesOf(options).map((code) => [code, hex(code)]));
 }

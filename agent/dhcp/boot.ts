@@ -1,7 +1,7 @@
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Boot } from '../../shared/pool/settings.ts';
 import { OPTION } from './protocol.ts';
-import type { ReceivedOptions } from './received-options.ts';
+import { valueOf, type ReceivedOptions } from './received-options.ts';
 
 export interface BootChoice {
   readonly file: string;
@@ -30,15 +30,15 @@ export function chooseBoot(boot: Boot, options: ReceivedOptions): BootChoice | u
 
 /** iPXE sends the bare name, or a list of counted names (RFC 3004) when configured to. */
 function isIpxe(options: ReceivedOptions): boolean {
-  const userClass = options.get(OPTION.userClass)?.toString('latin1');
+  const userClass = valueOf(options, OPTION.userClass)?.toString('latin1');
   return userClass === 'iPXE' || (userClass?.includes('\x04iPXE') ?? false);
 }
 
 /** From option 93, which older firmware omits, or else from the vendor class. */
 function architecture(options: ReceivedOptions): number | undefined {
-  const types = options.get(OPTION.architecture);
+  const types = valueOf(options, OPTION.architecture);
   if (types && types.length >= 2) return types.readUInt16BE();
-  const vendorClass = options.get(OPTION.vendorClass)?.toString('latin1') ?? '';
+  const vendorClass = valueOf(options, OPTION.vendorClass)?.toString('latin1') ?? '';
   const [, digits] = /^(?:PXE|HTTP)Client:Arch:(\d{5})/.exec(vendorClass) ?? [];
   return digits === undefined ? undefined : Number(digits);
 }

@@ -5,6 +5,7 @@ import { offlineAgent } from '../../test/wire/rig/offline.ts';
 import * as packets from '../../test/wire/rig/packets.ts';
 import { LEASED, MAC, ROUTER, samplePool } from '../../test/wire/rig/pools.ts';
 import { encodeOption } from './options.ts';
+import { valueOf } from './received-options.ts';
 import { decodeRequest, MALFORMATIONS } from './request.ts';
 
 const { buildRequest, parseReply, readRoutes, readSearchList } = packets;
@@ -35,7 +36,6 @@ test('a request survives encoding and decoding', () => {
     const ip = (text) => text && parseIpv4(text);
     expect(request).toMatchObject({
       type: asked.type,
-      xid: asked.xid,
       broadcast: asked.broadcast,
       maxSize: asked.maxSize,
       chaddr: Number.parseInt(asked.mac, 16),
@@ -46,7 +46,7 @@ test('a request survives encoding and decoding', () => {
     });
     for (const [code] of asked.options) {
       const parts = asked.options.filter(([other]) => other === code).map(([, value]) => value);
-      expect(request.options.get(code).equals(Buffer.concat(parts))).toBe(true);
+      expect(valueOf(request.options, code).equals(Buffer.concat(parts))).toBe(true);
     }
   });
   fc.assert(roundTrip, SETTINGS);
@@ -56,7 +56,7 @@ test('an option of any length survives splitting and joining', () => {
   const start = buildRequest({ type: 'DISCOVER', mac: MAC }).subarray(0, -1);
   const roundTrip = fc.property(plainCode, bytes(1024), (code, value) => {
     const packet = Buffer.concat([start, encodeOption(code, value).bytes]);
-    expect(decodeRequest(packet).options.get(code).equals(value)).toBe(true);
+    expect(valueOf(decodeRequest(packet).options, code).equals(value)).toBe(true);
     expect(packet.length - start.length - value.length).toBe(
       2 * Math.ceil(value.length / 255 || 1),
     );
@@ -64,7 +64,7 @@ test('an option of any length survives splitting and joining', () => {
   fc.assert(roundTrip, SETTINGS);
 });
 
-test('no packet makes the agent throw: each is answered properly, or dropped with a reason', () => {
+test('no packet makes the agent throw: each is answered properly, or dropped with a reason', async () => {
   const boot = { bios: 'b'.repeat(200), uefiHttp: 'http://x/y', ipxe: 'script' };
   const agent = offlineAgent(samplePool({ boot, sendHostname: true }));
   const known = fc.constantFrom(0, 12, 50, 52, 53, 54, 55, 57, 60, 61, 77, 82, 93);
@@ -82,22 +82,25 @@ test('no packet makes the agent throw: each is answered properly, or dropped wit
 
   const sum = (values) => [...values].reduce((a, b) => a + b, 0);
   const seen = new Set();
-  const accounted = fc.property(fc.oneof(valid, damaged, bytes(600)), (packet) => {
+  const accounted = fc.asyncProperty(fc.oneof(valid, damaged, bytes(600)), async (packet) => {
     const droppedBefore = sum(agent.traffic.dropped.values());
     agent.receive(packet);
+    // A NAK waits for the ledger to be confirmed.
+    await agent.source.confirm();
     const dropped = sum(agent.traffic.dropped.values()) - droppedBefore;
     const replies = agent.sent.splice(0).map(parseReply);
     const request = decodeRequest(packet);
     seen.add(replies[0]?.type ?? request.type ?? request);
     if (['DECLINE', 'RELEASE'].includes(request.type)) expect(replies).toEqual([]);
     else expect(dropped + replies.length).toBe(1);
-    for (const { yiaddr, mac, size } of replies) {
+    for (const { yiaddr, mac, size, xid } of replies) {
+      expect(xid).toBe(packet.readUInt32BE(4));
       expect([LEASED, '0.0.0.0']).toContain(yiaddr);
       expect(mac).toBe(MAC);
       expect(size).toBeLessThanOrEqual(Math.max(576, Math.min(request.maxSize ?? 0, 1500)) - 28);
     }
   });
-  fc.assert(accounted, { ...SETTINGS, numRuns: SETTINGS.numRuns * 10 });
+  await fc.assert(accounted, { ...SETTINGS, numRuns: SETTINGS.numRuns * 10 });
   expect([...seen]).toEqual(expect.arrayContaining(['OFFER', 'ACK', ...MALFORMATIONS]));
 });
 

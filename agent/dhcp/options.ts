@@ -3,7 +3,16 @@
 import { ipv4, type Ipv4 } from '../../shared/address.ts';
 import type { Link } from '../../shared/pool/addressing.ts';
 import type { Route, Settings } from '../../shared/pool/settings.ts';
-import { OPTION } from './protocol.ts';
+import {
+  BOOTREPLY,
+  ETHERNET,
+  FIELD,
+  MAC_LENGTH,
+  MAGIC_COOKIE,
+  OPTION,
+  REPLY_TYPE,
+  type ReplyType,
+} from './protocol.ts';
 
 /** An option as it goes on the wire: code, length and value, repeated if the value is long. */
 export interface EncodedOption {
@@ -12,18 +21,18 @@ export interface EncodedOption {
 }
 
 export interface PoolOptions {
-  readonly serverId: EncodedOption;
-  /** The lease time, T1 and T2. */
-  readonly times: readonly EncodedOption[];
-  /** The mask, then the router (RFC 2132 §3.3), then DNS: a guest is of no use without them. */
-  readonly essential: readonly EncodedOption[];
+  /** For each kind of reply, the fixed fields and the options that it cannot do without. */
+  readonly openings: Record<ReplyType | 'INFORM', Uint8Array>;
   /** Sent whether asked for or not, as far as they fit. */
   readonly extra: readonly EncodedOption[];
-  /** `extra`, and the options that are sent only when asked for, indexed by code. */
-  readonly byCode: readonly (EncodedOption | undefined)[];
+  readonly joinedExtra: Uint8Array;
+  /** Sent only if asked for. */
+  readonly microsoftRoutes: EncodedOption | undefined;
 }
 
 const LONGEST_PART = 255;
+/** The CRD allows three. This keeps an opening within any client's limit, whatever a file says. */
+const MOST_DNS_SERVERS = 16;
 
 /** `ntp` is `settings.ntp` with its host names resolved. */
 export function encodePoolOptions(link: Link, settings: Settings, ntp: Ipv4[]): PoolOptions {
@@ -37,24 +46,44 @@ export function encodePoolOptions(link: Link, settings: Settings, ntp: Ipv4[]): 
     ...unlessEmpty(OPTION.ntp, ntp.map(uint32)),
     ...settings.options.map(({ code, value }) => encodeOption(code, value)),
   ];
-  const known = [...extra, ...unlessEmpty(OPTION.microsoftRoutes, routes)];
+  const serverId = encodeOption(OPTION.serverId, uint32(link.serverIP));
+  const times = encodeTimes(settings.leaseSeconds);
+  // The mask must come before the router (RFC 2132 §3.3).
+  const essential = [
+    encodeOption(OPTION.subnetMask, uint32(link.subnet.mask)),
+    ...unlessEmpty(OPTION.router, router === undefined ? [] : [uint32(router)]),
+    ...unlessEmpty(OPTION.dns, settings.dns.slice(0, MOST_DNS_SERVERS).map(uint32)),
+  ];
+  const refusal = encodeOption(OPTION.message, Buffer.from('address not leased to this MAC'));
   return {
-    serverId: encodeOption(OPTION.serverId, uint32(link.serverIP)),
-    times: encodeTimes(settings.leaseSeconds),
-    essential: [
-      encodeOption(OPTION.subnetMask, uint32(link.subnet.mask)),
-      ...unlessEmpty(OPTION.router, router === undefined ? [] : [uint32(router)]),
-      ...unlessEmpty(OPTION.dns, settings.dns.map(uint32)),
-    ],
+    openings: {
+      OFFER: encodeOpening('OFFER', [serverId, ...times, ...essential]),
+      ACK: encodeOpening('ACK', [serverId, ...times, ...essential]),
+      INFORM: encodeOpening('ACK', [serverId, ...essential]),
+      NAK: encodeOpening('NAK', [serverId, refusal]),
+    },
     extra,
-    byCode: Array.from({ length: 256 }, (_, code) => known.find((one) => one.code === code)),
+    joinedExtra: joinOptions(extra),
+    microsoftRoutes: unlessEmpty(OPTION.microsoftRoutes, routes)[0],
   };
+}
+
+function encodeOpening(type: ReplyType, options: EncodedOption[]): Uint8Array {
+  const header = Buffer.alloc(FIELD.options);
+  header.set([BOOTREPLY, ETHERNET, MAC_LENGTH], FIELD.op);
+  header.writeUInt32BE(MAGIC_COOKIE, FIELD.cookie);
+  const messageType = encodeOption(OPTION.messageType, Buffer.of(REPLY_TYPE[type]));
+  return Buffer.concat([header, joinOptions([messageType, ...options])]);
+}
+
+export function joinOptions(options: readonly EncodedOption[]): Uint8Array {
+  return Buffer.concat(options.map(({ bytes }) => bytes));
 }
 
 /** A value of over 255 bytes goes in several parts (RFC 3396). */
 export function encodeOption(code: number, value: Uint8Array): EncodedOption {
   if (value.length > LONGEST_PART) return encodeList(code, [value]);
-  const bytes = new Uint8Array(2 + value.length);
+  const bytes = Buffer.allocUnsafe(2 + value.length);
   bytes[0] = code;
   bytes[1] = value.length;
   bytes.set(value, 2);

@@ -7,7 +7,8 @@ export const BOOTREQUEST = 1;
 export const BOOTREPLY = 2;
 export const ETHERNET = 1;
 export const MAC_LENGTH = 6;
-export const BROADCAST_FLAG = 0x8000;
+/** In the first byte of `flags`. */
+export const BROADCAST_FLAG = 0x80;
 export const MAGIC_COOKIE = 0x63825363;
 
 /** Where each field of a message starts (RFC 2131 §2). */
@@ -16,6 +17,7 @@ export const FIELD = {
   htype: 1,
   hlen: 2,
   xid: 4,
+  secs: 8,
   flags: 10,
   ciaddr: 12,
   yiaddr: 16,

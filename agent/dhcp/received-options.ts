@@ -1,82 +1,113 @@
+// The options of a received packet, read in place: most are never looked at, and a slice of a
+// buffer is dear. The parts of a long option read as one value (RFC 3396).
+import { copyBytes, readUint } from './bytes.ts';
 import { FIELD, OPTION } from './protocol.ts';
+
+/** Where a part's value lies in the packet. Its code and length are the two bytes before. */
+interface Part {
+  readonly code: number;
+  readonly start: number;
+  readonly end: number;
+  /** The part after this one, of any option. */
+  next: Part | undefined;
+}
+
+export interface ReceivedOptions {
+  readonly packet: Buffer;
+  readonly first: Part | undefined;
+}
 
 /** Bits of option 52 (RFC 2132 §9.3). */
 const OVERLOADS_FILE = 1;
 const OVERLOADS_SNAME = 2;
 
-/**
- * The options of a received packet. The parts of a long one read as one value (RFC 3396).
- * It keeps only where each part starts, since most options are never looked at.
- */
-export class ReceivedOptions {
-  readonly #packet: Buffer;
-  readonly #starts: number[] = [];
-
-  private constructor(packet: Buffer) {
-    this.#packet = packet;
+/** Undefined if a length lies. Parts join in the order `options`, `file`, `sname` (§5). */
+export function readOptions(packet: Buffer): ReceivedOptions | undefined {
+  const head: Part = { code: OPTION.pad, start: 0, end: 0, next: undefined };
+  let last = scan(packet, FIELD.options, packet.length, head);
+  const options = { packet, first: head.next };
+  const fields = numberOf(options, OPTION.overload, 1);
+  if (fields !== undefined) {
+    if (!(fields >= OVERLOADS_FILE && fields <= OVERLOADS_FILE + OVERLOADS_SNAME)) return undefined;
+    if (last && fields & OVERLOADS_FILE) last = scan(packet, FIELD.file, FIELD.cookie, last);
+    if (last && fields & OVERLOADS_SNAME) last = scan(packet, FIELD.sname, FIELD.file, last);
   }
+  return last && options;
+}
 
-  /** Undefined if a length lies. Parts join in the order `options`, `file`, `sname` (§5). */
-  static read(packet: Buffer): ReceivedOptions | undefined {
-    const options = new ReceivedOptions(packet);
-    if (!options.#scan(FIELD.options, packet.length)) return undefined;
-    const fields = options.number(OPTION.overload, 1);
-    const valid =
-      fields === undefined ||
-      (fields >= OVERLOADS_FILE &&
-        fields <= OVERLOADS_FILE + OVERLOADS_SNAME &&
-        (!(fields & OVERLOADS_FILE) || options.#scan(FIELD.file, FIELD.cookie)) &&
-        (!(fields & OVERLOADS_SNAME) || options.#scan(FIELD.sname, FIELD.file)));
-    return valid ? options : undefined;
-  }
-
-  codes(): number[] {
-    return [...new Set(this.#starts.map((start) => this.#byte(start)))];
-  }
-
-  get(code: number): Buffer | undefined {
-    let value: Buffer | undefined;
-    for (const start of this.#starts) {
-      if (this.#byte(start) !== code) continue;
-      const part = this.#packet.subarray(start + 2, this.#endOf(start));
-      value = value ? Buffer.concat([value, part]) : part;
+/** Appends a field's parts, and returns the last. A missing End option is forgiven. */
+function scan(packet: Buffer, from: number, to: number, after: Part): Part | undefined {
+  let last = after;
+  for (let at = from; at < to;) {
+    const code = packet[at] ?? OPTION.end;
+    if (code === OPTION.end) break;
+    if (code === OPTION.pad) {
+      at++;
+      continue;
     }
-    return value;
+    const start = at + 2;
+    at = start + (packet[at + 1] ?? 0);
+    if (at > to) return undefined;
+    last = last.next = { code, start, end: at, next: undefined };
   }
+  return last;
+}
 
-  /** The value as an unsigned integer, or NaN unless it has exactly `length` bytes. */
-  number(code: number, length: number): number | undefined {
-    let value: number | undefined;
-    let read = 0;
-    for (const start of this.#starts) {
-      if (this.#byte(start) !== code) continue;
-      value ??= 0;
-      for (let at = start + 2, end = this.#endOf(start); at < end; at++, read++) {
-        value = value * 256 + this.#byte(at);
-      }
+export function codesOf({ first }: ReceivedOptions): number[] {
+  const codes = new Set<number>();
+  for (let part = first; part; part = part.next) codes.add(part.code);
+  return [...codes];
+}
+
+export function valueOf({ packet, first }: ReceivedOptions, code: number): Buffer | undefined {
+  let value: Buffer | undefined;
+  for (let part = first; part; part = part.next) {
+    if (part.code !== code) continue;
+    const bytes = packet.subarray(part.start, part.end);
+    value = value ? Buffer.concat([value, bytes]) : bytes;
+  }
+  return value;
+}
+
+/** The value as an unsigned integer, or NaN unless it has exactly `length` bytes. */
+export function numberOf(
+  { packet, first }: ReceivedOptions,
+  code: number,
+  length: number,
+): number | undefined {
+  let value: number | undefined;
+  let missing = length;
+  for (let part = first; part; part = part.next) {
+    if (part.code !== code) continue;
+    const size = part.end - part.start;
+    const bytes = readUint(packet, part.start, size);
+    value = value ? value * 256 ** size + bytes : bytes;
+    missing -= size;
+  }
+  return value === undefined || missing === 0 ? value : Number.NaN;
+}
+
+/** How many bytes `echo` writes: 0 if the option is absent or empty. */
+export function echoLength({ first }: ReceivedOptions, code: number): number {
+  let length = 0;
+  for (let part = first; part; part = part.next) {
+    if (part.code === code && part.end > part.start) length += 2 + part.end - part.start;
+  }
+  return length;
+}
+
+/** Copies an option as it came, and returns the offset after it. */
+export function echo(
+  { packet, first }: ReceivedOptions,
+  code: number,
+  to: Buffer,
+  offset: number,
+): number {
+  let at = offset;
+  for (let part = first; part; part = part.next) {
+    if (part.code === code && part.end > part.start) {
+      at = copyBytes(packet, part.start - 2, part.end, to, at);
     }
-    return value === undefined || read === length ? value : Number.NaN;
   }
-
-  /** Fails if an option runs past `end`. A missing End option is forgiven. */
-  #scan(start: number, end: number): boolean {
-    let at = start;
-    while (at < end && this.#byte(at) !== OPTION.end) {
-      if (this.#byte(at) === OPTION.pad) {
-        at++;
-      } else {
-        this.#starts.push(at);
-        at = this.#endOf(at);
-      }
-    }
-    return at <= end;
-  }
-
-  #endOf(start: number): number {
-    return start + 2 + this.#byte(start + 1);
-  }
-
-  #byte(at: number): number {
-    return this.#packet[at] ?? 0;
-  }
+  return at;
 }

@@ -52,7 +52,7 @@ test('the search list is the example of RFC 3397', () => {
   );
 });
 
-test("options come in the client's order, each once, and then the rest", () => {
+test('each option comes once, however often it is asked for', () => {
   const config = { domainName: 'a.test', mtu: 1400, ntp: ['10.0.0.1'], sendHostname: true };
   const reply = offer(config, { parameters: [42, 3, 12, 15, 42, 12, 200, 1] });
   expect(codesOf(reply).slice(5)).toEqual([1, 3, 6, 42, 12, 15, 26]);

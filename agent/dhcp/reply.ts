@@ -1,19 +1,12 @@
-// Writes replies as RFC 2131 table 3 lays them out.
+// Writes replies as RFC 2131 table 3 lays them out. A reply is one of the pool's ready-made
+// openings, with this client's fields filled in and the remaining options appended.
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Boot } from '../../shared/pool/settings.ts';
 import { chooseBoot, type BootChoice } from './boot.ts';
-import { encodeOption, type EncodedOption, type PoolOptions } from './options.ts';
-import {
-  BOOTREPLY,
-  BROADCAST_FLAG,
-  ETHERNET,
-  FIELD,
-  MAC_LENGTH,
-  MAGIC_COOKIE,
-  OPTION,
-  REPLY_TYPE,
-  type ReplyType,
-} from './protocol.ts';
+import { copyBytes, writeUint32 } from './bytes.ts';
+import { encodeOption, joinOptions, type EncodedOption, type PoolOptions } from './options.ts';
+import { BROADCAST_FLAG, FIELD, MAC_LENGTH, OPTION, type ReplyType } from './protocol.ts';
+import { echo, echoLength, valueOf } from './received-options.ts';
 import type { Request } from './request.ts';
 
 export interface Grant {
@@ -33,24 +26,26 @@ export interface EncodedReply {
   readonly omitted: readonly number[];
 }
 
+/** The bytes that a reply still has for options, and the options that found none. */
+interface Room {
+  bytes: number;
+  omitted: number[];
+}
+
 /** Relays and BOOTP-era clients drop anything shorter (RFC 1542 §2.1). */
 const SHORTEST_REPLY = 300;
 /** What every client takes (RFC 2131 §2), and the most that it gets unless option 57 says more. */
 const SAFE_DATAGRAM = 576;
 const LONGEST_DATAGRAM = 1500;
 const IP_AND_UDP_HEADERS = 28;
+const END_OPTION_LENGTH = 1;
 /** The `file` field ends in a NUL. */
 const LONGEST_HEADER_FILE = FIELD.cookie - FIELD.file - 1;
 
-const MESSAGE_TYPE = {
-  OFFER: encodeOption(OPTION.messageType, Buffer.of(REPLY_TYPE.OFFER)),
-  ACK: encodeOption(OPTION.messageType, Buffer.of(REPLY_TYPE.ACK)),
-  NAK: encodeOption(OPTION.messageType, Buffer.of(REPLY_TYPE.NAK)),
-};
-const NAK_MESSAGE = encodeOption(OPTION.message, Buffer.from('address not leased to this MAC'));
 const HTTP_CLIENT = encodeOption(OPTION.vendorClass, Buffer.from('HTTPClient'));
+const NOTHING = new Uint8Array();
 
-/** Options are added in order of importance. One that does not fit is left out whole. */
+/** Options get room in order of importance. One that does not fit is left out whole. */
 export function encodeReply(
   request: Request,
   type: ReplyType,
@@ -58,31 +53,34 @@ export function encodeReply(
   terms: Terms,
   linkMtu: number,
 ): EncodedReply {
-  const refusing = type === 'NAK';
-  const leasing = !refusing && request.type !== 'INFORM';
-  const boot = terms.boot && !refusing ? chooseBoot(terms.boot, request.options) : undefined;
-  const { serverId, times, essential } = terms.options;
+  const { options } = request;
+  const kind = request.type === 'INFORM' ? 'INFORM' : type;
+  const opening = terms.options.openings[kind];
+  const boot = terms.boot && kind !== 'NAK' ? chooseBoot(terms.boot, options) : undefined;
 
-  const options = new OptionList(longestReply(request, linkMtu) - FIELD.options);
-  options.add(MESSAGE_TYPE[type]);
-  options.add(serverId);
-  if (leasing) for (const option of times) options.add(option);
-  if (!refusing) for (const option of essential) options.add(option);
-  options.add(echo(request, OPTION.clientId)); // RFC 6842
-  options.addLast(echo(request, OPTION.relayInformation)); // RFC 3046 §2.2
-  if (boot) addBoot(options, boot);
-  if (refusing) options.add(NAK_MESSAGE);
-  else addExtras(options, request, grant, terms.options);
+  const longest = longestReply(request, linkMtu);
+  const room: Room = { bytes: longest - opening.length - END_OPTION_LENGTH, omitted: [] };
+  const echoesId = take(room, OPTION.clientId, echoLength(options, OPTION.clientId));
+  const echoesRelay = take(
+    room,
+    OPTION.relayInformation,
+    echoLength(options, OPTION.relayInformation),
+  );
+  const extra = kind === 'NAK' ? NOTHING : chooseExtra(request, grant, boot, terms.options, room);
 
-  const packet = Buffer.allocUnsafe(Math.max(SHORTEST_REPLY, FIELD.options + options.length));
-  writeHeader(packet.fill(0), request, type);
-  if (leasing) packet.writeUInt32BE(grant.address, FIELD.yiaddr);
-  if (boot) {
-    packet.writeUInt32BE(boot.nextServer ?? 0, FIELD.siaddr);
-    if (boot.file.length <= LONGEST_HEADER_FILE) packet.write(boot.file, FIELD.file, 'latin1');
-  }
-  options.writeTo(packet, FIELD.options);
-  return { packet, omitted: options.omitted };
+  const packet = Buffer.allocUnsafe(Math.max(SHORTEST_REPLY, longest - room.bytes));
+  packet.set(opening);
+  fillHeader(packet, request, type);
+  if (kind === 'OFFER' || kind === 'ACK') writeUint32(packet, FIELD.yiaddr, grant.address);
+  if (boot) fillBoot(packet, boot);
+
+  let at = opening.length;
+  if (echoesId) at = echo(options, OPTION.clientId, packet, at); // RFC 6842
+  at = copyBytes(extra, 0, extra.length, packet, at);
+  if (echoesRelay) at = echo(options, OPTION.relayInformation, packet, at); // Last: RFC 3046 §2.2
+  packet[at++] = OPTION.end;
+  while (at < SHORTEST_REPLY) packet[at++] = OPTION.pad;
+  return { packet, omitted: room.omitted };
 }
 
 function longestReply({ maxSize = SAFE_DATAGRAM }: Request, linkMtu: number): number {
@@ -91,82 +89,59 @@ function longestReply({ maxSize = SAFE_DATAGRAM }: Request, linkMtu: number): nu
   return Math.max(unfragmented, SAFE_DATAGRAM) - IP_AND_UDP_HEADERS;
 }
 
-function echo({ options }: Request, code: number): EncodedOption | undefined {
-  const value = options.get(code);
-  return value?.length ? encodeOption(code, value) : undefined;
+function take(room: Room, code: number, length: number): boolean {
+  const fits = length <= room.bytes;
+  if (fits) room.bytes -= length;
+  else room.omitted.push(code);
+  return fits;
 }
 
-function addBoot(options: OptionList, { file, http }: BootChoice): void {
+/** The options after the essential ones, joined. */
+function chooseExtra(
+  { options }: Request,
+  { hostname }: Grant,
+  boot: BootChoice | undefined,
+  pool: PoolOptions,
+  room: Room,
+): Uint8Array {
+  const onRequest = pool.microsoftRoutes;
+  const asksForMore = onRequest && valueOf(options, OPTION.parameterList)?.includes(onRequest.code);
+  // The usual case, in which every client gets the same bytes.
+  if (!boot && !hostname && !asksForMore && pool.joinedExtra.length <= room.bytes) {
+    room.bytes -= pool.joinedExtra.length;
+    return pool.joinedExtra;
+  }
+
+  const wanted = [...pool.extra];
+  if (hostname) wanted.unshift(encodeOption(OPTION.hostname, Buffer.from(hostname)));
+  if (asksForMore) wanted.push(onRequest);
+  // Clients list what they want by preference (RFC 2132 §9.8).
+  const asked = [...(valueOf(options, OPTION.parameterList) ?? [])];
+  const rank = ({ code }: EncodedOption) =>
+    asked.includes(code) ? asked.indexOf(code) : asked.length;
+  const ranked = [...(boot ? bootOptions(boot) : []), ...wanted.sort((a, b) => rank(a) - rank(b))];
+  return joinOptions(ranked.filter(({ code, bytes }) => take(room, code, bytes.length)));
+}
+
+function bootOptions({ file, http }: BootChoice): EncodedOption[] {
   // Never `PXEClient`, which would send the firmware to a boot server on port 4011.
-  if (http) options.add(HTTP_CLIENT);
-  if (file.length > LONGEST_HEADER_FILE) {
-    options.add(encodeOption(OPTION.bootFile, Buffer.from(file)));
-  }
+  const options = http ? [HTTP_CLIENT] : [];
+  if (file.length > LONGEST_HEADER_FILE)
+    options.push(encodeOption(OPTION.bootFile, Buffer.from(file)));
+  return options;
 }
 
-/** What the client asked for, in its order (RFC 2132 §9.8), then the rest. */
-function addExtras(options: OptionList, request: Request, grant: Grant, pool: PoolOptions): void {
-  const hostname = grant.hostname
-    ? encodeOption(OPTION.hostname, Buffer.from(grant.hostname))
-    : undefined;
-  for (const code of request.options.get(OPTION.parameterList) ?? []) {
-    options.add(code === OPTION.hostname ? hostname : pool.byCode[code]);
-  }
-  options.add(hostname);
-  for (const option of pool.extra) options.add(option);
-}
-
-function writeHeader(packet: Buffer, request: Request, type: ReplyType): void {
+function fillHeader(packet: Buffer, request: Request, type: ReplyType): void {
   // A refused client may have a wrong address, so its relay must broadcast (RFC 2131 §4.3.2).
   const broadcast = request.broadcast || (type === 'NAK' && request.giaddr !== undefined);
-  packet[FIELD.op] = BOOTREPLY;
-  packet[FIELD.htype] = ETHERNET;
-  packet[FIELD.hlen] = MAC_LENGTH;
-  packet.writeUInt32BE(request.xid, FIELD.xid);
-  if (broadcast) packet.writeUInt16BE(BROADCAST_FLAG, FIELD.flags);
-  if (type === 'ACK') packet.writeUInt32BE(request.ciaddr ?? 0, FIELD.ciaddr);
-  packet.writeUInt32BE(request.giaddr ?? 0, FIELD.giaddr);
-  packet.writeUIntBE(request.chaddr, FIELD.chaddr, MAC_LENGTH);
-  packet.writeUInt32BE(MAGIC_COOKIE, FIELD.cookie);
+  if (broadcast) packet[FIELD.flags] = BROADCAST_FLAG;
+  if (type === 'ACK') writeUint32(packet, FIELD.ciaddr, request.ciaddr ?? 0);
+  const asked = request.options.packet;
+  copyBytes(asked, FIELD.xid, FIELD.secs, packet, FIELD.xid);
+  copyBytes(asked, FIELD.giaddr, FIELD.chaddr + MAC_LENGTH, packet, FIELD.giaddr);
 }
 
-/** The options of one reply: each at most once, and no more than there is room for. */
-class OptionList {
-  readonly omitted: number[] = [];
-  /** In bytes, with the End option. */
-  length = 1;
-  readonly #room: number;
-  readonly #options: EncodedOption[] = [];
-  #last: EncodedOption | undefined;
-
-  constructor(room: number) {
-    this.#room = room;
-  }
-
-  add(option: EncodedOption | undefined): void {
-    if (option && !this.#options.includes(option) && this.#reserve(option)) {
-      this.#options.push(option);
-    }
-  }
-
-  /** Takes its room now, and its place after all the others. */
-  addLast(option: EncodedOption | undefined): void {
-    if (option && this.#reserve(option)) this.#last = option;
-  }
-
-  writeTo(packet: Buffer, start: number): void {
-    let at = start;
-    for (const { bytes } of this.#last ? [...this.#options, this.#last] : this.#options) {
-      packet.set(bytes, at);
-      at += bytes.length;
-    }
-    packet[at] = OPTION.end;
-  }
-
-  #reserve({ code, bytes }: EncodedOption): boolean {
-    const fits = this.length + bytes.length <= this.#room;
-    if (fits) this.length += bytes.length;
-    else if (!this.omitted.includes(code)) this.omitted.push(code);
-    return fits;
-  }
+function fillBoot(packet: Buffer, { file, nextServer }: BootChoice): void {
+  writeUint32(packet, FIELD.siaddr, nextServer ?? 0);
+  if (file.length <= LONGEST_HEADER_FILE) packet.write(file, FIELD.file, 'latin1');
 }

@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parseIpv4 } from '../../shared/address.ts';
 import { buildRequest, ipBytes, writeParts } from '../../test/wire/rig/packets.ts';
 import { MAC } from '../../test/wire/rig/pools.ts';
+import { valueOf } from './received-options.ts';
 import { decodeRequest } from './request.ts';
 
 const header = () => buildRequest({ type: 'DISCOVER', mac: MAC }).subarray(0, 240);
@@ -29,7 +30,6 @@ test('reads what an independent encoder writes', () => {
   const request = decodeRequest(written._data.subarray(0, written._w));
   expect(request).toMatchObject({
     type: 'REQUEST',
-    xid: 0xfedcba98,
     broadcast: true,
     chaddr: 0xfacf8e5082fc,
     ciaddr: parseIpv4('192.168.48.7'),
@@ -38,7 +38,7 @@ test('reads what an independent encoder writes', () => {
     serverId: parseIpv4('192.168.48.2'),
     maxSize: 1400,
   });
-  expect(String(request.options.get(12))).toBe('web');
+  expect(String(valueOf(request.options, 12))).toBe('web');
 });
 
 test('skips Pad, forgives a missing End, and ignores what follows End', () => {
@@ -70,7 +70,7 @@ describe('overload', () => {
     [2, 'a1c3'],
     [3, 'a1b2c3'],
   ])('%i joins options, then file, then sname', (fields, clientId) => {
-    expect(decodeRequest(overloaded(fields)).options.get(61).toString('hex')).toBe(clientId);
+    expect(valueOf(decodeRequest(overloaded(fields)).options, 61).toString('hex')).toBe(clientId);
   });
 
   test('may hold options that the decision needs', () => {

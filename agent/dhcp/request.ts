@@ -1,4 +1,5 @@
 import { ipv4, type Ipv4 } from '../../shared/address.ts';
+import { readUint } from './bytes.ts';
 import {
   BOOTREQUEST,
   BROADCAST_FLAG,
@@ -10,7 +11,7 @@ import {
   REQUEST_TYPE,
   type RequestType,
 } from './protocol.ts';
-import { ReceivedOptions } from './received-options.ts';
+import { numberOf, readOptions, type ReceivedOptions } from './received-options.ts';
 
 export const MALFORMATIONS = [
   'truncated',
@@ -25,7 +26,6 @@ export type Malformation = (typeof MALFORMATIONS)[number];
 /** A client's message. An address that is zero on the wire is undefined here. */
 export interface Request {
   readonly type: RequestType;
-  readonly xid: number;
   readonly broadcast: boolean;
   readonly ciaddr: Ipv4 | undefined;
   readonly giaddr: Ipv4 | undefined;
@@ -45,25 +45,25 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   if (packet[FIELD.htype] !== ETHERNET || packet[FIELD.hlen] !== MAC_LENGTH) {
     return 'bad_hardware_type';
   }
-  if (packet.readUInt32BE(FIELD.cookie) !== MAGIC_COOKIE) return 'bad_cookie';
+  if (readUint(packet, FIELD.cookie, 4) !== MAGIC_COOKIE) return 'bad_cookie';
 
-  const options = ReceivedOptions.read(packet);
+  const options = readOptions(packet);
   if (!options) return 'bad_option';
-  const typeCode = options.number(OPTION.messageType, 1);
-  const requestedAddress = options.number(OPTION.requestedAddress, 4);
-  const serverId = options.number(OPTION.serverId, 4);
-  const maxSize = options.number(OPTION.maxMessageSize, 2);
-  if ([typeCode, requestedAddress, serverId, maxSize].some(Number.isNaN)) return 'bad_option';
+  const typeCode = numberOf(options, OPTION.messageType, 1);
+  const requestedAddress = numberOf(options, OPTION.requestedAddress, 4);
+  const serverId = numberOf(options, OPTION.serverId, 4);
+  const maxSize = numberOf(options, OPTION.maxMessageSize, 2);
+  if (Number.isNaN((typeCode ?? 0) + (requestedAddress ?? 0) + (serverId ?? 0) + (maxSize ?? 0)))
+    return 'bad_option';
   const type = requestType(typeCode);
   if (!type) return 'bad_message_type';
 
   return {
     type,
-    xid: packet.readUInt32BE(FIELD.xid),
-    broadcast: (packet.readUInt16BE(FIELD.flags) & BROADCAST_FLAG) !== 0,
-    ciaddr: unlessZero(packet.readUInt32BE(FIELD.ciaddr)),
-    giaddr: unlessZero(packet.readUInt32BE(FIELD.giaddr)),
-    chaddr: packet.readUIntBE(FIELD.chaddr, MAC_LENGTH),
+    broadcast: (readUint(packet, FIELD.flags, 1) & BROADCAST_FLAG) !== 0,
+    ciaddr: unlessZero(readUint(packet, FIELD.ciaddr, 4)),
+    giaddr: unlessZero(readUint(packet, FIELD.giaddr, 4)),
+    chaddr: readUint(packet, FIELD.chaddr, MAC_LENGTH),
     requestedAddress: unlessZero(requestedAddress),
     serverId: unlessZero(serverId),
     maxSize,

@@ -15,6 +15,8 @@ export interface SocketEvents {
 /** Holds a boot storm while a new ledger is read. The kernel caps it at `net.core.rmem_max`. */
 const RECEIVE_BUFFER_BYTES = 8 * 2 ** 20;
 const MOST_QUEUED_SENDS = 1_024;
+/** Hearing how a send went costs a tick. Failures last, so in a storm a sample shows them too. */
+const CHECKED_SENDS_PER_SECOND = 100;
 const EVERYONE = formatIpv4(BROADCAST.address);
 
 /** Every address here is numeric, and the default look-up would cost each reply a tick. */
@@ -27,6 +29,10 @@ export class DhcpSockets {
   // their own, or one guest that asks but ignores ARP could hold up the replies to all.
   readonly #unicaster: Socket;
   #afterSend: (error: Error | null) => void = () => {};
+  #checksLeft = CHECKED_SENDS_PER_SECOND;
+  readonly #refill = setInterval(() => (this.#checksLeft = CHECKED_SENDS_PER_SECOND), 1_000);
+  /** A relay's address is needed again and again. */
+  #latest = { address: BROADCAST.address, text: EVERYONE };
 
   private constructor(listener: Socket, broadcaster: Socket, unicaster: Socket) {
     this.#all = [listener, broadcaster, unicaster];
@@ -67,19 +73,23 @@ export class DhcpSockets {
 
   /** Returns false, and queues nothing, if too much is waiting already. */
   send(packet: Buffer, to: Destination): boolean {
+    const afterSend = this.#checksLeft-- > 0 ? this.#afterSend : undefined;
     if (to !== BROADCAST && this.#unicaster.getSendQueueCount() === 0) {
-      this.#unicaster.send(packet, to.port, formatIpv4(to.address), this.#afterSend);
+      const { address, port } = to;
+      if (address !== this.#latest.address) this.#latest = { address, text: formatIpv4(address) };
+      this.#unicaster.send(packet, port, this.#latest.text, afterSend);
       return true;
     }
     // A client hears a broadcast just as well. A relay would not.
     if (to.port !== CLIENT_PORT || this.#broadcaster.getSendQueueCount() >= MOST_QUEUED_SENDS) {
       return false;
     }
-    this.#broadcaster.send(packet, CLIENT_PORT, EVERYONE, this.#afterSend);
+    this.#broadcaster.send(packet, CLIENT_PORT, EVERYONE, afterSend);
     return true;
   }
 
   close(): void {
+    clearInterval(this.#refill);
     for (const socket of this.#all) socket.close();
   }
 }

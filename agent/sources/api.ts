@@ -3,10 +3,12 @@ import { sleep } from '../../shared/clock.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { pathOf, unlessNotFound, type KubeClient } from '../../shared/kube/client.ts';
 import { keyOf, type KubeObject, type ObjectRef } from '../../shared/kube/object.ts';
+import { isNewer } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { ApiContact } from '../conduct.ts';
+import { shareCheck } from './shared-check.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { PoolSource } from './source.ts';
 
@@ -18,6 +20,8 @@ const RECHECK_MS = 1_000;
 const CHECK_TIMEOUT_MS = 3_000;
 /** How far a healthy watch may trail a direct read. */
 const WATCH_LAG_MS = 500;
+/** Bounds the load that guests can put on the API by asking for wrong addresses. */
+const CONFIRMATION_GAP_MS = 500;
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
 
 export class ApiSource implements PoolSource {
@@ -27,6 +31,7 @@ export class ApiSource implements PoolSource {
   readonly #ref: ObjectRef;
   readonly #snapshot: Snapshot | undefined;
   readonly #log: Logger;
+  #confirm = () => Promise.resolve(false);
 
   constructor(client: KubeClient, ref: ObjectRef, snapshot: Snapshot | undefined, log: Logger) {
     this.key = keyOf(ref);
@@ -39,6 +44,10 @@ export class ApiSource implements PoolSource {
   /** The controller may have named another replica since the last contact. */
   names(replica: string, ownerName: string | undefined): boolean {
     return replica === ownerName && this.freshness.isCurrent();
+  }
+
+  confirm(): Promise<boolean> {
+    return this.#confirm();
   }
 
   async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
@@ -56,6 +65,8 @@ export class ApiSource implements PoolSource {
         this.#snapshot?.save(pool);
       },
     });
+    const check = () => this.#matchesApi(cache, signal).catch(() => false);
+    this.#confirm = shareCheck(check, CONFIRMATION_GAP_MS);
     const fallBack = async () => {
       await sleep(HEAD_START_MS, signal);
       const pool = cache.synced || signal.aborted ? undefined : await this.#snapshot?.load();
@@ -101,8 +112,11 @@ export class ApiSource implements PoolSource {
         signal,
       })
       .catch(unlessNotFound);
-    if (cache.synced && stored?.metadata.resourceVersion === before) return true;
-    await sleep(WATCH_LAG_MS, signal);
-    return version() !== before;
+    const latest = stored?.metadata.resourceVersion;
+    const caughtUp = () =>
+      cache.synced &&
+      (version() === latest || (version() !== before && isNewer(version(), latest)));
+    if (!caughtUp()) await sleep(WATCH_LAG_MS, signal);
+    return caughtUp();
   }
 }

@@ -35,6 +35,10 @@ export class FileSource implements PoolSource {
     return true;
   }
 
+  confirm(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
   async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
     const deliver = (pool: IPPool) => {
       if (!pool.status?.ipv4?.allocated) {

@@ -82,6 +82,23 @@ describe.concurrent('an agent that follows the API', () => {
     expect(guest.heard.filter(({ type }) => type === 'NAK')).toEqual([]);
   });
 
+  test('sends no NAK for a new address in the moments after it is cut off', async (context) => {
+    const { expect } = context;
+    const { guest, create, setStatus, replica } = await setUp(context);
+    await create();
+    const { proxy, start } = await replica('a');
+    const owner = start();
+    await owner.becomes('owner');
+    proxy.stall();
+    await setStatus({ ipv4: { allocated: { [MOVED]: MAC } } });
+
+    await guest.send({ type: 'REQUEST', mac: MAC, requested: MOVED });
+    await expect.poll(() => owner.metric('packets_received_total', 'REQUEST'), PATIENCE).toBe(1);
+    expect(await owner.metric('packets_dropped_total', 'wrong_address')).toBe(1);
+    expect((await guest.ask(DISCOVER)).yiaddr).toBe(LEASED);
+    expect(guest.heard).toHaveLength(1);
+  });
+
   test('catches up when its watch hangs though the API answers', async (context) => {
     const { guest, create, setStatus, replica } = await setUp(context);
     await create();
@@ -130,7 +147,7 @@ describe.concurrent('an agent that follows the API', () => {
     await a.becomes('standby');
     expect(await guest.whoHas(SERVER)).toEqual([await macOf(b)]);
 
-    const xid = await guest.send({ type: 'REQUEST', mac: MAC, requested: MOVED });
+    const { xid } = await guest.ask({ type: 'REQUEST', mac: MAC, requested: MOVED });
     await guest.collect(2, DISCOVER);
     expect(guest.repliesTo(xid).map(({ type }) => type)).toEqual(['NAK']);
     expect(await b.metric('packets_sent_total', 'NAK')).toBe(1);

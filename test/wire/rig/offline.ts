@@ -18,7 +18,8 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
   const pool = new ServedPool(new TimeServers(log, resolve), log);
   pool.update(first);
   const traffic = new Traffic(log);
-  const responder = new Responder(pool, traffic, log);
+  const source = { confirm: () => Promise.resolve(true) };
+  const responder = new Responder(pool, source, traffic, log);
   const conduct = {
     mayUnicast: true,
     mayNak: true,
@@ -37,5 +38,5 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
     const reply = sent.pop();
     return reply && parseReply(reply);
   };
-  return { pool, traffic, conduct, wire, sent, lines, receive, ask };
+  return { pool, source, traffic, conduct, wire, sent, lines, receive, ask };
 }
