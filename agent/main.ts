@@ -1,4 +1,5 @@
 import './engine.ts';
+import { isMainThread } from 'node:worker_threads';
 import type { AgentStatus } from '../shared/agent-report.ts';
 import { InputError } from '../shared/errors.ts';
 import { serveHttp } from '../shared/http.ts';
@@ -100,4 +101,5 @@ function reportStatus(
   };
 }
 
-runProgram(agentProgram().action(run));
+if (isMainThread) runProgram(agentProgram().action(run));
+else void import('./sources/file-worker.ts').then(({ serveAsWorker }) => serveAsWorker());

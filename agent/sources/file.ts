@@ -1,16 +1,17 @@
 // Serves a pool from a file, and follows the file as it changes.
-import { readFileSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { sleep } from '../../shared/clock.ts';
-import { InputError, messageOf } from '../../shared/errors.ts';
+import { messageOf } from '../../shared/errors.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { ALWAYS_CURRENT } from '../conduct.ts';
-import { decodeText } from './document.ts';
-import { parsePoolText } from './pool-text.ts';
+import { readPoolFileAside } from './file-worker.ts';
+import { readPoolFile } from './pool-file.ts';
 import type { PoolSource } from './source.ts';
 
-const LARGEST_FILE_MB = 16;
+/** About 2,000 leases. Below that the wait is short, and a thread is not worth its memory. */
+const LARGE_FILE_BYTES = 80 * 1024;
 /** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
 const POLL_MS = 100;
 
@@ -55,37 +56,27 @@ export class FileSource implements PoolSource {
       // Half of a YAML file may be a valid pool with half the leases, so the writing must have ended.
       if (stamp !== this.#readStamp && stamp === previous) {
         this.#readStamp = stamp;
-        this.#reload(deliver);
+        await this.#reload(deliver, signal);
       }
       previous = stamp;
     }
   }
 
-  #reload(onPool: (pool: IPPool) => void): void {
+  async #reload(onPool: (pool: IPPool) => void, signal: AbortSignal): Promise<void> {
     try {
-      const pool = readPoolFile(this.#path);
+      const large = sizeOf(this.#path) > LARGE_FILE_BYTES;
+      const pool = large ? await readPoolFileAside(this.#path, signal) : readPoolFile(this.#path);
       if (stampOf(this.#path) !== this.#readStamp) return;
       onPool(pool);
       this.#log.info(`reloaded ${this.#path}`);
     } catch (error) {
-      this.#log.warn(`${messageOf(error)}; the last good pool stays in force`);
+      if (!signal.aborted) this.#log.warn(`${messageOf(error)}; the last good pool stays in force`);
     }
   }
 }
 
-export function readPoolFile(path: string): IPPool {
-  try {
-    const file = statSync(path);
-    if (!file.isFile()) throw new Error('it is not a regular file');
-    if (file.size > LARGEST_FILE_MB * 2 ** 20) {
-      throw new Error(
-        `it is too large: ${file.size} bytes, and the limit is ${LARGEST_FILE_MB} MB`,
-      );
-    }
-    return parsePoolText(decodeText(readFileSync(path)));
-  } catch (error) {
-    throw new InputError(`cannot read pool file ${path}: ${messageOf(error)}`);
-  }
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
 /** Differs whenever the file does. */

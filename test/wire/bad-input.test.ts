@@ -180,6 +180,22 @@ describe.concurrent('a running agent', () => {
     expect(await agent.json(`/activity/${MAC}`)).not.toHaveProperty('address');
   });
 
+  test('reloads a large file, which is read on another thread, in the same way', async (context) => {
+    const lab = testLab(context);
+    const { agent, vlan, file, edit } = await serveFile(lab);
+    const guest = await createClient(lab, vlan);
+    const large = (pool) => ({ ...pool, metadata: { annotations: { note: 'x'.repeat(200_000) } } });
+    replaceFile(file, large(samplePool({ dsn: [] }, {})));
+    await agent.process.waitForOutput(
+      /unknown field spec.ipv4Config.dsn; the last good pool stays/,
+    );
+    expect((await guest.ask(DISCOVER)).yiaddr).toBe(LEASED);
+
+    await edit(large(samplePool({}, { '192.168.48.120': MAC })));
+    expect((await guest.ask(DISCOVER)).yiaddr).toBe('192.168.48.120');
+    expect(await agent.process.stop()).toMatchObject({ code: 0, stderr: '' });
+  });
+
   test('takes a damaged snapshot as a warning', async (context) => {
     const lab = testLab(context);
     const host = await createHost(lab, { vlan: await createVlan(lab), management: true });
