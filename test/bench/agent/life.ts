@@ -1,6 +1,6 @@
 // A short life of the agent: it starts, serves under load, and takes in one more lease meanwhile.
 import { dump } from 'js-yaml';
-import { createHost, createVlan, Lab, type ApiServer } from '../../../lab/index.ts';
+import { createHost, createVlan, type ApiServer, type Lab } from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { Agent, memoryMb, replaceFile } from '../../wire/rig/agent.ts';
@@ -41,45 +41,36 @@ export function inApi({ client, kubeconfig }: ApiServer): Store {
   };
 }
 
-const LOAD = { seconds: 5, rate: 2_000 };
-const GROW_AFTER_MS = 1_500;
+const LOAD = { seconds: 4, rate: 2_000 };
+const GROW_AFTER_MS = 1_000;
 const ASK_EVERY_MS = 5;
 const LONGEST_START_MS = 30_000;
 
-export async function measureLife(store: Store, count: number): Promise<Life> {
-  const lab = new Lab();
-  try {
-    const vlan = await createVlan(lab);
-    const host = await createHost(lab, { name: 'agent', vlan, management: true });
-    const guest = await createClient(lab, vlan);
-    const generator = await createPerfdhcpHost(lab, vlan);
-    const { flags, grow } = await store(lab, count);
+export async function measureLife(lab: Lab, store: Store, count: number): Promise<Life> {
+  const vlan = await createVlan(lab);
+  const host = await createHost(lab, { name: 'agent', vlan, management: true });
+  const guest = await createClient(lab, vlan);
+  const generator = await createPerfdhcpHost(lab, vlan);
+  const { flags, grow } = await store(lab, count);
 
-    const started = performance.now();
-    const agent = new Agent(host, flags);
-    while (guest.heard.length === 0) {
-      if (performance.now() - started > LONGEST_START_MS)
-        throw new Error('the agent never replied');
-      await guest.send({ type: 'DISCOVER', mac: leaseOf(0).mac });
-      await sleep(ASK_EVERY_MS);
-    }
-    const firstReplyMs = performance.now() - started;
-
-    const loadEnds = performance.now() + LOAD.seconds * 1_000;
-    const load = perfdhcp(generator, { ...LOAD, clients: count });
-    await sleep(GROW_AFTER_MS);
-    await grow();
-    await guest.askUntil({ type: 'DISCOVER', mac: leaseOf(count).mac });
-    if (performance.now() > loadEnds) throw new Error('the lease came only after the load');
-    const { started: begun, completed } = await load;
-
-    await agent.get('/metrics');
-    const peakMb = memoryMb(agent.process, 'VmHWM');
-    return { firstReplyMs, lostExchanges: begun - completed, peakMb };
-  } catch (error) {
-    console.error(await lab.report());
-    throw error;
-  } finally {
-    await lab.close();
+  const started = performance.now();
+  const agent = new Agent(host, flags);
+  while (guest.heard.length === 0) {
+    if (performance.now() - started > LONGEST_START_MS) throw new Error('the agent never replied');
+    await guest.send({ type: 'DISCOVER', mac: leaseOf(0).mac });
+    await sleep(ASK_EVERY_MS);
   }
+  const firstReplyMs = performance.now() - started;
+
+  const loadEnds = performance.now() + LOAD.seconds * 1_000;
+  const load = perfdhcp(generator, { ...LOAD, clients: count });
+  await sleep(GROW_AFTER_MS);
+  await grow();
+  await guest.askUntil({ type: 'DISCOVER', mac: leaseOf(count).mac });
+  if (performance.now() > loadEnds) throw new Error('the lease came only after the load');
+  const { started: begun, completed } = await load;
+
+  await agent.get('/metrics');
+  const peakMb = memoryMb(agent.process, 'VmHWM');
+  return { firstReplyMs, lostExchanges: begun - completed, peakMb };
 }

@@ -1,6 +1,6 @@
 // The two load generators. Both act as a relay, so that every packet is a unicast.
 import type { Socket } from 'node:dgram';
-import { argv, createHost, type Host, type Lab, type Vlan } from '../../../lab/index.ts';
+import { argv, createHost, run, type Host, type Lab, type Vlan } from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { socketOn } from '../../wire/rig/client.ts';
 import { buildRequest, TYPE } from '../../wire/rig/packets.ts';
@@ -80,8 +80,15 @@ export class Player {
     return new Player(socket, clients);
   }
 
-  /** Keeps 64 exchanges in flight, and returns how many were completed each second. */
+  /** Keeps 64 exchanges in flight from core 1, and returns how many were completed each second. */
   async play(seconds: number): Promise<number> {
+    const pid = String(process.pid);
+    const cores = (await run(['taskset', '-cp', pid])).trim().split(' ').at(-1) ?? '';
+    await run(['taskset', '-cp', '1', pid]);
+    return this.#playOnThisCore(seconds).finally(() => run(['taskset', '-cp', cores, pid]));
+  }
+
+  async #playOnThisCore(seconds: number): Promise<number> {
     let [next, completed] = [0, 0];
     const send = (packet: Buffer | undefined) => packet && this.#socket.send(packet);
     const begin = () => send(this.#exchanges[next++ % this.#exchanges.length]?.discover);

@@ -2,12 +2,24 @@ import { Lab, startApiServer } from '../../../lab/index.ts';
 import { median, repeat, type Row } from '../report.ts';
 import { inApi, inYamlFile, measureLife, type Life } from './life.ts';
 import { BARE_NODE, DNSMASQ, KEA, OURS } from './servers.ts';
-import { measureSpeed, type Speed } from './speed.ts';
+import { startContender, type Speed } from './speed.ts';
 
 export async function* benchAgent(runs: number): AsyncIterable<Row> {
   yield* compareServers(runs);
   yield* comparePoolSizes(runs);
   yield* followLives(runs);
+}
+
+async function inLab<T>(work: (lab: Lab) => Promise<T>): Promise<T> {
+  const lab = new Lab();
+  try {
+    return await work(lab);
+  } catch (error) {
+    console.error(await lab.report());
+    throw error;
+  } finally {
+    await lab.close();
+  }
 }
 
 /** The contenders take turns, so that a slow spell of the machine falls on all alike. */
@@ -27,11 +39,13 @@ const middle = (samples: Row['samples'], name: string) => median(samples[name] ?
 const percent = (ratio: number) => `${Math.round(ratio * 100)}%`;
 
 async function* compareServers(runs: number): AsyncIterable<Row> {
-  const servers = [OURS, BARE_NODE, KEA, DNSMASQ];
-  const samplesOf = await inTurns<Speed>(
-    runs,
-    Object.fromEntries(servers.map((server) => [server.name, () => measureSpeed(server, 10_000)])),
-  );
+  const samplesOf = await inLab(async (lab) => {
+    const contenders: Record<string, () => Promise<Speed>> = {};
+    for (const server of [OURS, BARE_NODE, KEA, DNSMASQ]) {
+      contenders[server.name] = (await startContender(lab, server, 10_000)).measure;
+    }
+    return inTurns(runs, contenders);
+  });
 
   const throughput = (work: string, unit: string, samples: Row['samples']): Row => {
     const overKea = middle(samples, OURS.name) / middle(samples, KEA.name);
@@ -65,23 +79,38 @@ async function* compareServers(runs: number): AsyncIterable<Row> {
   for (const percentile of ['p50', 'p99'] as const) {
     const samples = samplesOf((speed) => speed[`${percentile}Ms`]);
     const met = middle(samples, OURS.name) < middle(samples, KEA.name);
-    // dnsmasq cannot keep up with this rate, so it has no figure.
+    // A server that loses more replies than the percentile leaves out has no figure.
     const finite = Object.entries(samples).filter(([, values]) => Number.isFinite(median(values)));
     yield {
       work: `Reply time at 2,000 exchanges a second, ${percentile}`,
       unit: 'ms',
       samples: Object.fromEntries(finite),
+      better: percentile === 'p99' ? 'lower' : undefined,
       target: { text: "below Kea's", met },
     };
   }
 }
 
+/** The machine's speed drifts by more than 10% within seconds, so the turns are short. */
+const TURNS = { count: 8, seconds: 0.25 };
+
 async function* comparePoolSizes(runs: number): AsyncIterable<Row> {
-  const samplesOf = await inTurns(runs, {
-    '100 leases': () => measureSpeed(OURS, 100),
-    '16,000 leases': () => measureSpeed(OURS, 16_000),
+  const pairs = await inLab(async (lab) => {
+    const small = await startContender(lab, OURS, 100);
+    const large = await startContender(lab, OURS, 16_000);
+    return repeat(runs, async () => {
+      const mean = { small: 0, large: 0 };
+      for (let turn = 0; turn < TURNS.count; turn++) {
+        mean.small += (await small.play(TURNS.seconds)) / TURNS.count;
+        mean.large += (await large.play(TURNS.seconds)) / TURNS.count;
+      }
+      return mean;
+    });
   });
-  const samples = samplesOf((speed) => speed.playedPerSecond);
+  const samples = {
+    '100 leases': pairs.map(({ small }) => small),
+    '16,000 leases': pairs.map(({ large }) => large),
+  };
   const ratio = middle(samples, '16,000 leases') / middle(samples, '100 leases');
   const target = { text: `within 10% (${percent(ratio)})`, met: Math.abs(ratio - 1) <= 0.1 };
   yield { work: 'Throughput by pool size', unit: 'exchanges a second', samples, target };
@@ -96,8 +125,8 @@ async function* followLives(runs: number): AsyncIterable<Row> {
       [16_000, 100],
     ] as const) {
       const samplesOf = await inTurns<Life>(runs, {
-        'from the API': () => measureLife(api, count),
-        'from a YAML file': () => measureLife(inYamlFile, count),
+        'from the API': () => inLab((own) => measureLife(own, api, count)),
+        'from a YAML file': () => inLab((own) => measureLife(own, inYamlFile, count)),
       });
       const row = (work: string, unit: string, most: number, samples: Row['samples']): Row => {
         // One lost exchange misses the target, whatever the median.

@@ -1,6 +1,6 @@
 // One server at a time on core 0, with the load on core 1.
 import { readdirSync, readFileSync } from 'node:fs';
-import { createHost, createVlan, Lab, type Child } from '../../../lab/index.ts';
+import { createHost, createVlan, type Child, type Lab } from '../../../lab/index.ts';
 import { createClient } from '../../wire/rig/client.ts';
 import { createPerfdhcpHost, perfdhcp, Player } from './load.ts';
 import { BARE_NODE, leaseOf, SERVER, type Server } from './servers.ts';
@@ -19,27 +19,38 @@ const SECONDS = 2;
 const PACED_RATE = 2_000;
 const CHECKER_ADDRESS = '10.60.0.6';
 
-export async function measureSpeed(server: Server, clients: number): Promise<Speed> {
-  const lab = new Lab();
-  try {
-    const vlan = await createVlan(lab);
-    const address = server.needsAddress ? `${SERVER}/16` : undefined;
-    const host = await createHost(lab, { name: server.name, vlan, address });
-    const generator = await createPerfdhcpHost(lab, vlan);
-    const player = await Player.create(lab, vlan, clients);
-    const checker = await createClient(lab, vlan, CHECKER_ADDRESS);
-    const child = host.spawn(['taskset', '-c', '0', ...server.command(lab, clients)]);
+/** A server that is up and warm, on a VLAN of its own. */
+export interface Contender {
+  /** Exchanges a second under the lighter generator. */
+  play: (seconds: number) => Promise<number>;
+  measure: () => Promise<Speed>;
+}
 
-    const last = leaseOf(clients - 1);
-    const question = { type: 'DISCOVER', mac: last.mac, giaddr: CHECKER_ADDRESS } as const;
-    await checker.askUntil(
-      question,
-      ({ yiaddr }) => server === BARE_NODE || yiaddr === last.address,
-      SERVER,
-    );
-    await player.play(SECONDS);
+export async function startContender(
+  lab: Lab,
+  server: Server,
+  clients: number,
+): Promise<Contender> {
+  const vlan = await createVlan(lab);
+  const address = server.needsAddress ? `${SERVER}/16` : undefined;
+  const host = await createHost(lab, { name: server.name, vlan, address });
+  const generator = await createPerfdhcpHost(lab, vlan);
+  const player = await Player.create(lab, vlan, clients);
+  const checker = await createClient(lab, vlan, CHECKER_ADDRESS);
+  const child = host.spawn(['taskset', '-c', '0', ...server.command(lab, clients)]);
 
-    const playedPerSecond = await player.play(SECONDS);
+  const last = leaseOf(clients - 1);
+  const question = { type: 'DISCOVER', mac: last.mac, giaddr: CHECKER_ADDRESS } as const;
+  await checker.askUntil(
+    question,
+    ({ yiaddr }) => server === BARE_NODE || yiaddr === last.address,
+    SERVER,
+  );
+  const play = (seconds: number) => player.play(seconds);
+  await play(SECONDS);
+
+  const measure = async () => {
+    const playedPerSecond = await play(SECONDS / 2);
     const paced = await perfdhcp(generator, { clients, seconds: SECONDS, rate: PACED_RATE });
     const delays = paced.delaysMs.toSorted((a, b) => a - b);
     const percentile = (share: number) => delays[Math.floor(paced.started * 2 * share)] ?? Infinity;
@@ -56,12 +67,8 @@ export async function measureSpeed(server: Server, clients: number): Promise<Spe
       p50Ms: percentile(0.5),
       p99Ms: percentile(0.99),
     };
-  } catch (error) {
-    console.error(await lab.report());
-    throw error;
-  } finally {
-    await lab.close();
-  }
+  };
+  return { play, measure };
 }
 
 /** Of all its threads, in the kernel too. */
