@@ -80,7 +80,7 @@ async function* compareServers(runs: number): AsyncIterable<Row> {
     const samples = samplesOf((speed) => speed[`${percentile}Ms`]);
     const met = middle(samples, OURS.name) < middle(samples, KEA.name);
     // A server that loses more replies than the percentile leaves out has no figure.
-    const finite = Object.entries(samples).filter(([, values]) => Number.isFinite(median(values)));
+    const finite = Object.entries(samples).filter(([, values]) => values.every(Number.isFinite));
     yield {
       work: `Reply time at 2,000 exchanges a second, ${percentile}`,
       unit: 'ms',
