@@ -6,7 +6,7 @@ const endToEnd = (name: string, options: ProjectConfig) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], hookTimeout: 300_000, ...options },
 });
 
-/** The files of `nodes` share a cluster. In name order, the slowest to recover from comes last. */
+/** Files of `nodes` share a cluster, which power-off.test.ts ends. Name order puts its users first. */
 class Sequencer extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     if (files.some(({ project }) => project.name !== 'nodes')) return super.sort(files);

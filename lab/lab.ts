@@ -51,6 +51,7 @@ export class Lab {
   }
 
   async close(): Promise<void> {
+    this.#reporters.length = 0;
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
 }

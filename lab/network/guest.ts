@@ -3,7 +3,7 @@ import { chmodSync } from 'node:fs';
 import type { Lab } from '../lab.ts';
 import type { Child } from '../system/process.ts';
 import { waitUntil, type WaitOptions } from '../system/wait.ts';
-import { createHost, type Host } from './host.ts';
+import { createHost, type Host, type HostOptions } from './host.ts';
 import type { Vlan } from './vlan.ts';
 
 export interface GuestOptions {
@@ -12,9 +12,14 @@ export interface GuestOptions {
   name?: string;
 }
 
-/** A host with only `eth1`, and files of its own for a DHCP client to rewrite. */
+/** Only these fields: callers pass whole VMs, whose `address` must come by DHCP or not at all. */
+function hostOptions({ vlan, mac, name = `guest ${mac}` }: GuestOptions): HostOptions {
+  return { vlan, mac, name };
+}
+
+/** A host with only `eth1` and no address, and files of its own for a DHCP client to rewrite. */
 export function createGuest(lab: Lab, options: GuestOptions): Promise<Host> {
-  return createHost(lab, { name: `guest ${options.mac}`, ...options, privateFiles: true });
+  return createHost(lab, { ...hostOptions(options), privateFiles: true });
 }
 
 /** ISC dhclient with the distribution's own script. It stays, and renews. */
@@ -46,7 +51,7 @@ export function leasedAddress(guest: Host, options?: WaitOptions): Promise<strin
 
 /** Boots a guest with udhcpc, returns the address that it gets, and powers it off. */
 export async function bootGuest(lab: Lab, options: GuestOptions & WaitOptions): Promise<string> {
-  const guest = await createHost(lab, { name: `guest ${options.mac}`, ...options });
+  const guest = await createHost(lab, hostOptions(options));
   startUdhcpc(lab, guest);
   return leasedAddress(guest, options).finally(() => guest.powerOff());
 }

@@ -76,7 +76,7 @@ export class LabNode {
     this.#lab = lab;
     this.#api = api;
     this.#directory = directory;
-    this.#cgroup = `${basename(sandboxDirectory())}-${name}`;
+    this.#cgroup = `${basename(sandboxDirectory())}-${basename(directory)}`;
   }
 
   /** Gives the node a bridge, named as the VLAN's own, with an uplink to it. */
@@ -112,11 +112,14 @@ export class LabNode {
     await removeCgroups(this.#cgroup);
   }
 
-  /** Drops, without a word, what the node and its pods send to the API server. */
+  /** Drops, without a word, all that passes between the API server and the node or its pods. */
   async cutFromApi(): Promise<void> {
-    const drop = `ip daddr ${GATEWAY} tcp dport ${this.#api.port} drop`;
-    const chain = `chain out { type filter hook postrouting priority 0; ${drop}; }`;
-    await this.host.run(['nft', `table ip cut { ${chain}; }`]);
+    const { port } = this.#api;
+    const rules = `table ip cut {
+      chain inbound { type filter hook prerouting priority 0; ip saddr ${GATEWAY} tcp sport ${port} drop; }
+      chain outbound { type filter hook postrouting priority 0; ip daddr ${GATEWAY} tcp dport ${port} drop; }
+    }`;
+    await this.host.run(['nft', rules]);
   }
 
   /** Its pods run on. */

@@ -24,6 +24,12 @@ export async function cleanCluster(): Promise<Cluster> {
   return cluster;
 }
 
+/** Frees the machine for a file that starts a cluster of its own. */
+export function endCluster(): Promise<void> {
+  started = undefined;
+  return lab.close();
+}
+
 export function reportClusterOnFailure(): void {
   beforeEach((context) => context.onTestFailed(async () => console.error(await lab.report())));
 }

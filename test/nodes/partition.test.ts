@@ -1,12 +1,12 @@
 // The owner runs on and stays on the VLAN, while Kubernetes gives its node up for dead.
 import { beforeAll, describe, test } from 'vitest';
 import { startAsker } from '../../lab/audience.ts';
-import { bootGuest, waitUntil } from '../../lab/index.ts';
+import { bootGuest, startProber, waitUntil } from '../../lab/index.ts';
 import { isNotOn, nodesByRank, serveNetwork, statusOf } from '../../lab/nodes/scenario.ts';
 import { testLab } from '../../lab/testing.ts';
 import { cleanCluster, reportClusterOnFailure } from './cluster.ts';
 
-const PINNED = '192.168.48.190';
+const [PINNED, ALSO_PINNED] = ['192.168.48.190', '192.168.48.191'];
 const PATIENT = { timeoutMs: 120_000, intervalMs: 250 };
 
 reportClusterOnFailure();
@@ -27,7 +27,8 @@ describe.concurrent.for([
     const lab = testLab(context);
     const victim = nodes[rank];
     const network = await serveNetwork(cluster, { name, carriers: [victim, nodes[0]] });
-    const [moved, bystander, renewer] = await Promise.all([
+    const [early, moved, bystander, renewer] = await Promise.all([
+      network.addVm(`${name}-early`),
       startAsker(lab, network, 'broadcast', 'moved'),
       startAsker(lab, network, 'broadcast', 'bystander'),
       startAsker(lab, network, 'unicast'),
@@ -38,6 +39,15 @@ describe.concurrent.for([
 
     await strike(victim);
     await network.pin(moved.vm, PINNED);
+    // Which replica's OFFER comes first is luck. This guest acts as one that took the standby's.
+    await network.pin(early, ALSO_PINNED);
+    await waitUntil(
+      'it has moved',
+      async () => (await network.addressOf(early.name)) === ALSO_PINNED,
+    );
+    const renew = { address: ALSO_PINNED, server: network.serverIP };
+    const earlyProber = await startProber(lab, { ...early, renew });
+
     await moved.prober.answered({ address: PINNED, ...PATIENT });
     const newcomer = await network.addVm(`${name}-newcomer`);
     expect(await bootGuest(lab, newcomer)).toBe(newcomer.address);
@@ -61,6 +71,7 @@ describe.concurrent.for([
 
     const exchanges = await moved.prober.settled(since);
     expect(exchanges.filter(({ requested, naked }) => requested === PINNED && naked)).toEqual([]);
+    expect(await earlyProber.tally()).toMatchObject({ naks: 0, addresses: [ALSO_PINNED] });
     expect(await bystander.prober.tally(since)).toMatchObject({ lost: 0, naks: 0 });
     expect(await renewer.prober.tally(since)).toMatchObject({ naks: 0 });
     const tallies = await Promise.all(

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { startAsker, startTenant } from '../../lab/audience.ts';
 import { bootGuest } from '../../lab/index.ts';
 import {
@@ -13,9 +13,10 @@ import { testLab } from '../../lab/testing.ts';
 import { sleep } from '../../shared/clock.ts';
 import { EVENTS } from '../../shared/kube/kinds.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';
-import { cleanCluster, reportClusterOnFailure } from './cluster.ts';
+import { cleanCluster, endCluster, reportClusterOnFailure } from './cluster.ts';
 
 reportClusterOnFailure();
+afterAll(endCluster);
 
 /** A pool whose owner shares a node with the leading controller, and guests of every kind. */
 async function ownerBesideLeader(name) {
