@@ -113,5 +113,10 @@ export async function powerOffBoth(
     ...victims.map((node) => unready(cluster, node)),
   ]);
   report('Served from the third node', faultAt, answer.time);
-  report('The same, from when both nodes were unready', Math.max(...unreadyAt), answer.time, 10);
+  report(
+    'The same, from when the first node was marked unready',
+    Math.min(...unreadyAt),
+    answer.time,
+    10,
+  );
 }
