@@ -28,17 +28,16 @@ export interface LeaderOptions {
   serviceCidr: Subnet;
 }
 
+export function contextFor({ client: unscoped, cluster, log }: LeaderOptions, term: Term): Context {
+  const client = unscoped.scoped(term);
+  return { cluster, client, log, events: new EventRecorder(client, log), now: Date.now };
+}
+
 export async function lead(options: LeaderOptions, term: Term): Promise<void> {
   const { cluster, metrics, log, agents, runsAgents } = options;
   const { signal } = term;
-  const client = options.client.scoped(term);
-  const context: Context = {
-    cluster,
-    client,
-    log,
-    events: new EventRecorder(client, log),
-    now: Date.now,
-  };
+  const context = contextFor(options, term);
+  const { client } = context;
   const run = (reconciler: Reconciler) => runReconciler(reconciler, { log, metrics, signal });
 
   // A follower's caches may be behind what the last leader acted on, and acting on an older config
@@ -62,7 +61,7 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
     run(poolReconciler(context, { runsAgents, oldCrds })),
     run(configReconciler(context)),
     run(deploymentReconciler(context, runsAgents ? agents : undefined)),
-    run(podReconciler(context, agents, (reason) => metrics.countEviction(reason))),
+    run(podReconciler(context, agents, metrics)),
     vmsFresh.then(() => run(vmReconciler(context))),
   ]);
   metrics.leading = false;

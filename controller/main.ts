@@ -9,6 +9,7 @@ import { createLogger } from '../shared/log.ts';
 import { runProgram, stopSignal, VERSION } from '../shared/program.ts';
 import { LEADER_LEASE } from '../shared/resources/names.ts';
 import { startAdmission } from './admission/server.ts';
+import { actAsCaretaker } from './caretaker.ts';
 import { watchCluster } from './cluster.ts';
 import { dumpRoutes } from './dump-routes.ts';
 import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
@@ -55,7 +56,9 @@ async function run(flags: Flags): Promise<void> {
   const leadTerm = (term: Term) => lead(options, term);
   if (flags.leaderElection) {
     const identity = `${flags.name}_${randomUUID()}`;
-    await new Elector({ client, lease: LEADER_LEASE, identity, log }).run(stop, leadTerm);
+    const elector = new Elector({ client, lease: LEADER_LEASE, identity, log });
+    const caretaking = actAsCaretaker(options, stop);
+    await elector.run(stop, (term) => caretaking.then(() => leadTerm(term)));
   } else {
     await leadTerm({ signal: stop, guard: () => stop.throwIfAborted() });
   }

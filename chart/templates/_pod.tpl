@@ -20,7 +20,7 @@ tolerations:
   {{- with .Values.tolerations }}{{ toYaml . | nindent 2 }}{{ end }}
   # Kubernetes would wait five minutes before replacing a pod on a dead node.
   {{- range list "not-ready" "unreachable" }}
-  - { key: node.kubernetes.io/{{ . }}, operator: Exists, effect: NoExecute, tolerationSeconds: 10 }
+  - { key: node.kubernetes.io/{{ . }}, operator: Exists, effect: NoExecute, tolerationSeconds: 0 }
   {{- end }}
 {{- end }}
 

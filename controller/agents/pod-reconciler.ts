@@ -6,13 +6,14 @@ import { LEASES, PODS, type Node, type Pod } from '../../shared/kube/kinds.ts';
 import { isDeleting, keyOf } from '../../shared/kube/object.ts';
 import { IPPOOLS, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import type { Cluster } from '../cluster.ts';
+import type { Metrics } from '../metrics.ts';
 import { isRetired } from '../pool/plan.ts';
 import { earliest, versions, type Context, type Reconciler } from '../reconciler.ts';
 import { edit } from '../writes.ts';
 import { agentLabelsOf, deploymentNameOf, isGoPod, templateHashOf } from './identity.ts';
 import { blamesNode, Pacing } from './pacing.ts';
 import { placementChanged, placementOf } from './placement.ts';
-import { planRemovals, type Group, type Removal, type RemovalReason } from './removals.ts';
+import { planRemovals, type Group, type Removal } from './removals.ts';
 import { poolsOfPod } from './report.ts';
 import type { PodSettings } from './settings.ts';
 import { holdsImage } from './workload.ts';
@@ -24,7 +25,8 @@ const SILENT_POLL_MS = 2_000;
 export function podReconciler(
   context: Context,
   settings: PodSettings,
-  countRemoval: (reason: RemovalReason) => void,
+  metrics: Pick<Metrics, 'countEviction'>,
+  permits: (removal: Removal) => boolean = () => true,
 ): Reconciler {
   const { cluster, client, events } = context;
   const pacings = new Map<string, Pacing>();
@@ -36,7 +38,7 @@ export function podReconciler(
       const patch = { metadata: { uid, finalizers: null } };
       await client.patch(PODS, pod.metadata, patch).catch(unlessNotFound);
     }
-    countRemoval(reason);
+    metrics.countEviction(reason);
     const type = reason === 'PoolDeleted' || reason === 'Superseded' ? 'Normal' : 'Warning';
     const message = `removed agent pod ${name}: ${why}`;
     events.record(pool ? IPPOOLS : PODS, pool ?? pod, { type, reason, message });
@@ -83,7 +85,7 @@ export function podReconciler(
         waits.push(SILENT_POLL_MS);
       }
 
-      for (const removal of removals.filter((each) => !pacing.isDone(each))) {
+      for (const removal of removals.filter((each) => permits(each) && !pacing.isDone(each))) {
         const wait = pacing.dueAt(removal) - context.now();
         if (wait > 0 || (blamesNode(removal) && !settled)) {
           waits.push(wait);

@@ -14,7 +14,7 @@ import { conditionOf, isTrue } from '../../../shared/resources/conditions.ts';
 import { CONFIGS } from '../../../shared/resources/config.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
-import { ANNOTATION, GROUP, LABEL } from '../../../shared/resources/names.ts';
+import { ANNOTATION, GROUP, LABEL, LEADER_LEASE } from '../../../shared/resources/names.ts';
 import {
   patchStatus,
   Scene,
@@ -337,4 +337,29 @@ test('a controller that starts with a new image removes stuck pods, and rolls al
   await untilTerminating(goPod);
   await untilOwner(heldOnGo.scene, ours);
   expect(controller.process.output).not.toMatch(/forbidden|"level":"error"/);
+});
+
+test('a controller that must wait out a dead leader’s Lease moves agents off lost nodes meanwhile', async () => {
+  const { scene, nodes, addAgent } = await poolOnNodes(2);
+  const lost = await addAgent(nodes[0]);
+  await controller.process.stop();
+  const failed = await addAgent(nodes[1], { status: { phase: 'Failed' } });
+  await scene.addConfig('waits', scene.entry(1));
+  await setNode(nodes[0], false);
+  const spec = {
+    holderIdentity: 'dead',
+    leaseDurationSeconds: 3_600,
+    renewTime: '2020-01-01T00:00:00.000000Z',
+  };
+  await client.create(LEASES, { metadata: LEADER_LEASE, spec });
+
+  controller = await startController(lab, api);
+  await untilGone(client, PODS, lost.metadata);
+  await scene.untilEvent('NodeNotReady', lost.metadata.name);
+  expect([await controller.leads(), await exists(failed)]).toEqual([false, true]);
+  expect(await scene.ledger()).toEqual({});
+
+  await client.patch(LEASES, LEADER_LEASE, { spec: { holderIdentity: '' } });
+  await scene.addressOf('waits');
+  await untilGone(client, PODS, failed.metadata);
 });
