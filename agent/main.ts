@@ -8,6 +8,7 @@ import { createLogger, type Logger } from '../shared/log.ts';
 import { runProgram, stopSignal, VERSION } from '../shared/program.ts';
 import { agentProgram, type AgentFlags } from './flags.ts';
 import { createMetrics } from './metrics.ts';
+import { isIpv6AddressOf } from './net/ipv6.ts';
 import { checkPrivileges } from './net/privileges.ts';
 import { dumpLeases, reportActivity } from './reports.ts';
 import { Responder } from './responder.ts';
@@ -42,6 +43,7 @@ async function run(flags: AgentFlags): Promise<void> {
     log,
     metrics: createMetrics({ source, pool, station, traffic }),
     unready: () => (flags.dryRun ? whyDryRunIsUnready(source) : station.unready),
+    refuses: (address) => isIpv6AddressOf(flags.nic, address),
     routes: {
       status: () => reportStatus(flags, source, pool, station),
       activity: ([mac = '']) => reportActivity(pool.leases, mac),

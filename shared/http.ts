@@ -14,6 +14,8 @@ export interface HttpOptions {
   metrics: Registry;
   /** Why the program is not ready, or undefined if it is. */
   unready: () => string | undefined;
+  /** Whether to close a connection unanswered, by the local address that it was made to. */
+  refuses?: (localAddress: string) => boolean;
   /** By first path segment. */
   routes?: Record<string, JsonRoute>;
 }
@@ -33,6 +35,9 @@ export async function serveHttp(options: HttpOptions): Promise<() => void> {
       .then(([status, type, body]) =>
         response.writeHead(status, { 'content-type': type }).end(body),
       );
+  });
+  server.on('connection', (socket) => {
+    if (options.refuses?.(socket.localAddress ?? '')) socket.destroy();
   });
   await listen(server, options.port);
   return () => server.close().closeAllConnections();

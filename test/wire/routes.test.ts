@@ -66,3 +66,20 @@ test('--dry-run follows the pool and is Ready, with no privilege and no change t
   expect(await host.run(['ss', '-Huan'])).toBe('');
   expect(await agent.stop()).toMatchObject({ code: 0 });
 });
+
+test('a guest cannot reach the HTTP port over IPv6 on the VLAN', async () => {
+  const lab = testLab();
+  const { agent, vlan } = await serveFile(lab);
+  const guest = await createHost(lab, { vlan });
+  for (const [host, address] of [
+    [agent.host, 'fd00::2'],
+    [guest, 'fd00::9'],
+  ]) {
+    await host.run(['sh', '-c', 'echo 0 > /proc/sys/net/ipv6/conf/eth1/disable_ipv6']);
+    await host.ip(`address add ${address}/64 dev eth1 nodad`);
+  }
+  const { code } = await guest.attempt(['curl', '-sm20', 'http://[fd00::2]:8080/status']);
+  // curl's codes for a connection that was made, and closed with no answer.
+  expect(code).toBeOneOf([52, 55, 56]);
+  expect((await agent.get('/status')).status).toBe(200);
+});
