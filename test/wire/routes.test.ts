@@ -71,12 +71,9 @@ test('a guest cannot reach the HTTP port over IPv6 on the VLAN', async () => {
   const lab = testLab();
   const { agent, vlan } = await serveFile(lab);
   const guest = await createHost(lab, { vlan });
-  for (const [host, address] of [
-    [agent.host, 'fd00::2'],
-    [guest, 'fd00::9'],
-  ]) {
+  for (const [n, host] of [guest, agent.host].entries()) {
     await host.run(['sh', '-c', 'echo 0 > /proc/sys/net/ipv6/conf/eth1/disable_ipv6']);
-    await host.ip(`address add ${address}/64 dev eth1 nodad`);
+    await host.ip(`address add fd00::${n + 1}/64 dev eth1 nodad`);
   }
   const { code } = await guest.attempt(['curl', '-sm20', 'http://[fd00::2]:8080/status']);
   // curl's codes for a connection that was made, and closed with no answer.
