@@ -220,6 +220,7 @@ spec:
                       description: Network boot.
                   required:
                     - cidr
+                  description: The subnet, the range, and what guests are told.
                   x-kubernetes-validations:
                     - rule: "!has(oldSelf.router) || has(self.router)"
                       message: router cannot be removed once set
@@ -227,6 +228,7 @@ spec:
                       message: serverIP cannot be removed once set
               required:
                 - networkName
+              description: The network to serve, and how.
               x-kubernetes-validations:
                 - rule: "!has(oldSelf.ipv4Config) || has(self.ipv4Config)"
                   message: ipv4Config cannot be removed once set

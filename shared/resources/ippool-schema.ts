@@ -82,7 +82,10 @@ const ipv4Config = z
     sendHostname: flag("Send each VM's name as its host name.").optional(),
     boot: boot.meta({ description: 'Network boot.' }).optional(),
   })
-  .meta(rules(keptOnceSet('router'), keptOnceSet('serverIP')));
+  .meta({
+    description: 'The subnet, the range, and what guests are told.',
+    ...rules(keptOnceSet('router'), keptOnceSet('serverIP')),
+  });
 
 export const ipPoolSpecSchema = z
   .strictObject({
@@ -93,7 +96,7 @@ export const ipPoolSpecSchema = z
     paused: flag('Stop serving and allocating. The ledger is kept.').optional(),
     ipv4Config: ipv4Config.optional(),
   })
-  .meta(rules(keptOnceSet('ipv4Config')));
+  .meta({ description: 'The network to serve, and how.', ...rules(keptOnceSet('ipv4Config')) });
 
 /** Atomic, or `managedFields` would repeat every key and slow each write. */
 const byAddress = (description: string) =>
