@@ -73,3 +73,13 @@ test('a probe that cannot run is not taken for silence, and warns once', async (
   expect(ownership.wanted).toBe(false);
   expect(lines).toEqual([expect.stringContaining('arping is not installed')]);
 });
+
+test('an owner does not give way to a replica that answers only while it binds', async () => {
+  const { ownership, arp } = start({ named: false, answered: false });
+  await pass(10_000);
+  arp.probe.mockResolvedValueOnce(true);
+  for (let step = 0; step < 100; step++) {
+    await pass(100);
+    expect(ownership.wanted).toBe(true);
+  }
+});

@@ -1,5 +1,6 @@
 // Decides whether this replica should answer ARP for the server address: yes if it is the named
 // one, and otherwise only while nobody else does. For a moment there may be two owners, or none.
+import { sleep } from '../shared/clock.ts';
 import { messageOf } from '../shared/errors.ts';
 import type { Logger } from '../shared/log.ts';
 import { Doorbell } from './doorbell.ts';
@@ -15,6 +16,8 @@ export interface OwnershipOptions {
 /** With the second that a probe waits, a dead owner is replaced within 3 s. */
 const SHORTEST_PAUSE_MS = 1_000;
 const JITTER_MS = 900;
+/** A standby answers ARP for a moment as it binds, so an owner asks twice before it gives way. */
+const CONFIRM_AFTER_MS = 500;
 
 /** The early repeats reach guests that heard the old owner before it gave way. */
 const EARLY_ANNOUNCEMENTS = 4;
@@ -63,12 +66,19 @@ export class Ownership {
 
   async #keepProbing(signal: AbortSignal): Promise<void> {
     const { arp, isNamed } = this.#options;
+    const probe = async () => !isNamed() && this.#attempt(arp.probe(signal), signal);
     while (!signal.aborted) {
-      const answered = isNamed() ? false : await this.#attempt(arp.probe(signal), signal);
+      let answered = await probe();
+      if (answered && this.#wanted) {
+        await sleep(CONFIRM_AFTER_MS, signal);
+        answered = await probe();
+      }
       // A probe that failed says nothing, so the role stays.
       if (isNamed()) this.#want(true);
       else if (answered !== undefined) this.#want(!answered);
-      await this.#probeNow.wait(SHORTEST_PAUSE_MS + Math.random() * JITTER_MS, signal);
+      // An owner starts earlier, so that it too decides within 3 s.
+      const pause = SHORTEST_PAUSE_MS - (this.#wanted ? CONFIRM_AFTER_MS : 0);
+      await this.#probeNow.wait(pause + Math.random() * JITTER_MS, signal);
     }
   }
 
