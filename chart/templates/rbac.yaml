@@ -19,7 +19,7 @@ rules:
     resources: [network-attachment-definitions]
     verbs: [get, list, watch, patch]
   - apiGroups: [kubevirt.io]
-    resources: [virtualmachines]
+    resources: [virtualmachines, virtualmachineinstances]
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [nodes]
@@ -65,6 +65,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [list, watch, create, update, delete]
+  # Why an agent's pod cannot be made or cannot start.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -130,7 +134,7 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
