@@ -24,12 +24,11 @@ export async function startCluster(lab: Lab): Promise<Cluster> {
     controllerManager: true,
     scheduler: true,
   });
-  const networks = lab.directory('networks');
-  const nodes = await Promise.all([1, 2, 3].map((index) => createNode(lab, api, index, networks)));
+  const nodes = await Promise.all([1, 2, 3].map((index) => createNode(lab, api, index)));
   // Each node's default route leads here, so the sandbox routes between their pods.
   await writeFile('/proc/sys/net/ipv4/ip_forward', '1');
   await ip(...nodes.map(({ podSubnet, host }) => `route replace ${podSubnet} via ${host.address}`));
-  const cluster = new Cluster(lab, api, nodes, networks);
+  const cluster = new Cluster(lab, api, nodes);
   await cluster.heal();
   return cluster;
 }
@@ -42,13 +41,11 @@ export class Cluster {
   readonly api: ApiServer;
   readonly nodes: LabNode[];
   readonly #lab: Lab;
-  readonly #networks: string;
 
-  constructor(lab: Lab, api: ApiServer, nodes: LabNode[], networks: string) {
+  constructor(lab: Lab, api: ApiServer, nodes: LabNode[]) {
     this.#lab = lab;
     this.api = api;
     this.nodes = nodes;
-    this.#networks = networks;
   }
 
   node(name: string | undefined): LabNode {
@@ -78,7 +75,6 @@ export class Cluster {
     vlan ??= await createVlan(this.#lab);
     if (vlan !== MANAGEMENT) for (const node of this.nodes) await node.connect(vlan);
     const config = { cniVersion: CNI_VERSION, name, type: 'bridge', bridge: vlan.bridge, ipam: {} };
-    await writeFile(join(this.#networks, `default_${name}.json`), JSON.stringify(config));
     await this.api.apply(networkManifest(name, config));
     return vlan;
   }

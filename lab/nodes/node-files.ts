@@ -15,8 +15,25 @@ export interface NodePlan {
   name: string;
   directory: string;
   podSubnet: string;
-  /** The directory of network configurations that all nodes share. */
-  networks: string;
+}
+
+/** What a pod's network namespace starts with. On a real node it comes from the host's. */
+export interface PodSysctls {
+  /** Default strict, which is the harder case for an agent's replies. */
+  rpFilter?: 'strict' | 'loose';
+  ipForward?: boolean;
+}
+
+const POD_SYSCTLS = 'pod-sysctls.conf';
+
+export function writePodSysctls(directory: string, sysctls: PodSysctls = {}): Promise<void> {
+  const rpFilter = sysctls.rpFilter === 'loose' ? 2 : 1;
+  const lines = [
+    `net.ipv4.conf.all.rp_filter=${rpFilter}`,
+    `net.ipv4.conf.default.rp_filter=${rpFilter}`,
+    `net.ipv4.ip_forward=${sysctls.ipForward ? 1 : 0}`,
+  ];
+  return writeFile(join(directory, POD_SYSCTLS), lines.join('\n'));
 }
 
 export async function writeNodeFiles(api: ApiServer, plan: NodePlan): Promise<void> {
@@ -32,10 +49,9 @@ export async function writeNodeFiles(api: ApiServer, plan: NodePlan): Promise<vo
   const standIn = fileURLToPath(new URL('cni.ts', import.meta.url));
   const launcher = `#!/bin/sh\nexec '${NODE24}' '${standIn}'\n`;
   await writeFile(path('cni-bin/multus-stand-in'), launcher, { mode: 0o755 });
-  for (const plugin of ['loopback', 'host-local']) {
-    await symlink(join(CNI_PLUGINS, plugin), path(`cni-bin/${plugin}`));
-  }
-  await writeFile(path('cni-conf/pods.conf'), JSON.stringify(cniConfig(plan)));
+  await symlink(join(CNI_PLUGINS, 'loopback'), path('cni-bin/loopback'));
+  await writePodSysctls(plan.directory);
+  await writeFile(path('cni-conf/pods.conf'), JSON.stringify(cniConfig(api, plan)));
 }
 
 function containerdConfig(directory: string): string {
@@ -75,14 +91,18 @@ function kubeletConfig(api: ApiServer): object {
   };
 }
 
-function cniConfig({ podSubnet, networks }: NodePlan): StandInConfig & Record<string, unknown> {
+function cniConfig(
+  api: ApiServer,
+  { podSubnet, directory }: NodePlan,
+): StandInConfig & Record<string, unknown> {
   return {
     cniVersion: CNI_VERSION,
     name: 'pods',
     type: 'multus-stand-in',
     capabilities: { 'io.kubernetes.cri.pod-annotations': true },
-    bridgePlugin: join(CNI_PLUGINS, 'bridge'),
-    networks,
+    plugins: CNI_PLUGINS,
+    api: { url: api.url, authority: api.keys.authority.cert, token: api.adminToken },
+    sysctls: join(directory, POD_SYSCTLS),
     delegate: {
       type: 'bridge',
       bridge: POD_BRIDGE,

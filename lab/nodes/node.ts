@@ -12,7 +12,13 @@ import { createCgroups, hierarchies, removeCgroups } from '../system/cgroups.ts'
 import { run, type Child } from '../system/process.ts';
 import { GATEWAY, MANAGEMENT_PREFIX, sandboxDirectory } from '../system/sandbox.ts';
 import { imageArchive } from './images.ts';
-import { POD_BRIDGE, writeNodeFiles, type NodePlan } from './node-files.ts';
+import {
+  POD_BRIDGE,
+  writeNodeFiles,
+  writePodSysctls,
+  type NodePlan,
+  type PodSysctls,
+} from './node-files.ts';
 
 const INIT = fileURLToPath(new URL('init.sh', import.meta.url));
 
@@ -28,9 +34,9 @@ const SYSCTLS = `
   [ ! -d bridge ] || echo 0 > bridge/bridge-nf-call-iptables
 `;
 
-export async function createNode(lab: Lab, api: ApiServer, index: number, networks: string) {
+export async function createNode(lab: Lab, api: ApiServer, index: number) {
   const name = `node-${index}`;
-  const plan = { name, directory: lab.directory(name), podSubnet: `10.52.${index}.0/24`, networks };
+  const plan = { name, directory: lab.directory(name), podSubnet: `10.52.${index}.0/24` };
   await writeNodeFiles(api, plan);
   const host = await createHost(lab, { name, management: true });
   // As on Harvester, the node's address is on a bridge, which VMs can join too.
@@ -67,6 +73,8 @@ export class LabNode {
   readonly #api: ApiServer;
   readonly #directory: string;
   readonly #cgroup: string;
+  /** The NIC that joins each VLAN. */
+  readonly #uplinks = new Map<Vlan, string>();
   #machine: Child | undefined;
 
   constructor(lab: Lab, api: ApiServer, host: Host, { name, directory, podSubnet }: NodePlan) {
@@ -81,9 +89,31 @@ export class LabNode {
 
   /** Gives the node a bridge, named as the VLAN's own, with an uplink to it. */
   async connect(vlan: Vlan): Promise<void> {
+    if (this.#uplinks.has(vlan)) return;
     const nic = linkName('up');
     await this.host.plug(vlan, { nic });
     await this.host.ip(...bridge(vlan.bridge), `link set ${nic} master ${vlan.bridge}`);
+    this.#uplinks.set(vlan, nic);
+  }
+
+  /** Pulls the cable to a VLAN. The node stays Ready, and its pods still hear one another. */
+  cutUplink(vlan: Vlan): Promise<void> {
+    return this.host.setCarrier(false, this.#uplink(vlan));
+  }
+
+  restoreUplink(vlan: Vlan): Promise<void> {
+    return this.host.setCarrier(true, this.#uplink(vlan));
+  }
+
+  #uplink(vlan: Vlan): string {
+    const nic = this.#uplinks.get(vlan);
+    if (!nic) throw new Error(`${this.name} has no uplink to ${vlan.bridge}`);
+    return nic;
+  }
+
+  /** For the pods that start here from now until `heal`. */
+  setPodSysctls(sysctls: PodSysctls): Promise<void> {
+    return writePodSysctls(this.#directory, sysctls);
   }
 
   /** Resolves once its kubelet is starting. Does nothing if it is on. */
@@ -133,6 +163,8 @@ export class LabNode {
   async heal(): Promise<void> {
     await this.host.run(['nft', 'add table ip cut; delete table ip cut']);
     await rm(join(this.#directory, 'kubelet.off'), { force: true });
+    await this.setPodSysctls({});
+    for (const vlan of this.#uplinks.keys()) await this.restoreUplink(vlan);
     await this.powerOn();
   }
 
