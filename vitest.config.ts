@@ -19,7 +19,10 @@ export default defineConfig({
     sequence: { sequencer: Sequencer },
     projects: [
       {
-        test: { name: 'unit', include: ['{agent,controller,shared,lab,test/bench}/**/*.test.ts'] },
+        test: {
+          name: 'unit',
+          include: ['{agent,controller,plugin,shared,lab,test/bench}/**/*.test.ts'],
+        },
       },
       endToEnd('wire', { testTimeout: 120_000, maxWorkers: 3 }),
       endToEnd('cluster', { testTimeout: 120_000, maxWorkers: 2 }),

@@ -6,6 +6,10 @@ export interface Tool {
   package: string;
   /** Program names or absolute paths. If all are present, nothing is installed. */
   provides: string[];
+  /** The program's name in its package, if it is linked under another. */
+  original?: string;
+  /** Where not every version will do: how to ask the first program for its own, and a good answer. */
+  version?: { ask: string[]; fits: RegExp };
 }
 
 const debian = (name: string, ...provides: string[]): Tool => ({
@@ -14,18 +18,26 @@ const debian = (name: string, ...provides: string[]): Tool => ({
   provides: provides.length > 0 ? provides : [name],
 });
 
-const condaForge = (spec: string, ...provides: string[]): Tool => ({
+const condaForge = (spec: string, provides: string[], fits: RegExp, ask = ['--version']): Tool => ({
   from: 'conda-forge',
   package: spec,
   provides,
+  version: { ask, fits },
 });
 
 export const CNI_PLUGINS = '/usr/lib/cni';
 
 /** It is linked as `node24`, so that it never shadows the user's `node`. */
-export const NODE_24 = condaForge('nodejs=24.16.0', 'node24');
+export const NODE_24 = { ...condaForge('nodejs=24.16.0', ['node24'], /^v24\./), original: 'node' };
 
-const HELM = condaForge('kubernetes-helm=4.2.0', 'helm');
+/** Harvester runs Helm 3, so the chart is tested with both. */
+const HELMS = [
+  condaForge('kubernetes-helm=4.2.0', ['helm'], /"v4\./, ['version']),
+  {
+    ...condaForge('kubernetes-helm=3.19.0', ['helm3'], /"v3\.(1[4-9]|[2-9]\d)\./, ['version']),
+    original: 'helm',
+  },
+];
 // conda-forge's package of Prometheus leaves promtool out.
 const PROMTOOL = debian('prometheus', 'promtool');
 
@@ -43,17 +55,18 @@ const API = [
   ...HOSTS,
   debian('openssl'),
   debian('curl'),
-  condaForge('etcd=3.4.16', 'etcd'),
+  condaForge('etcd=3.4.16', ['etcd'], /etcd Version: 3\.[4-6]\./),
   condaForge(
     'kubernetes-server=1.34.3',
-    'kube-apiserver',
-    'kube-controller-manager',
-    'kube-scheduler',
-    'kubelet',
-    'kube-proxy',
+    ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kubelet', 'kube-proxy'],
+    /v1\.34\./,
   ),
-  condaForge('kubernetes-client=1.34.3', 'kubectl'),
-  HELM,
+  // kubectl supports servers within one minor version of its own.
+  condaForge('kubernetes-client=1.34.3', ['kubectl'], /Client Version: v1\.3[3-5]\./, [
+    'version',
+    '--client',
+  ]),
+  ...HELMS,
 ];
 
 export const TOOLS = {
@@ -69,7 +82,15 @@ export const TOOLS = {
     PROMTOOL,
   ],
   cluster: [...API, PROMTOOL],
-  install: [...HOSTS, HELM, PROMTOOL, condaForge('actionlint=1.7.12', 'actionlint'), debian('git')],
+  install: [
+    ...HOSTS,
+    ...HELMS,
+    PROMTOOL,
+    condaForge('actionlint=1.7.12', ['actionlint'], /^v?1\.([7-9]|\d\d)\./),
+    // actionlint runs it wherever it finds it, as on GitHub's runners.
+    debian('shellcheck'),
+    debian('git'),
+  ],
   /** The tour where nodes cannot start. */
   api: API,
   nodes: [
@@ -79,6 +100,9 @@ export const TOOLS = {
     debian('containernetworking-plugins', `${CNI_PLUGINS}/bridge`),
     debian('buildah'),
     debian('debootstrap'),
+    // Ubuntu lacks the keys with which debootstrap checks Debian's packages.
+    debian('debian-archive-keyring', '/usr/share/keyrings/debian-archive-keyring.gpg'),
+    debian('git'),
   ],
   bench: [
     ...API,

@@ -5,7 +5,7 @@ import { InputError } from '../../shared/errors.ts';
 import { argv } from '../system/argv.ts';
 import { CACHE } from '../system/paths.ts';
 import { attempt } from '../system/process.ts';
-import { NODE_24, type Tool } from './catalog.ts';
+import type { Tool } from './catalog.ts';
 import { downloadProgram } from './download.ts';
 
 /** One link for each program that was installed. */
@@ -36,7 +36,7 @@ export async function installFromCondaForge(tools: Tool[], micromamba?: string):
     if (code !== 0) throw new InputError(`could not install ${tool.package}: ${stderr.trim()}`);
     for (const program of tool.provides) {
       await rm(join(LINKS, program), { force: true });
-      await symlink(join(prefix, 'bin', tool === NODE_24 ? 'node' : program), join(LINKS, program));
+      await symlink(join(prefix, 'bin', tool.original ?? program), join(LINKS, program));
     }
   }
 }

@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, dirname, isAbsolute, join } from 'node:path';
 import { InputError } from '../../shared/errors.ts';
@@ -13,10 +14,13 @@ export function findProgram(name: string): string | undefined {
   return candidates.find((path) => existsSync(path));
 }
 
-/** Installs whichever tools are missing, and puts them on this process's PATH, after the user's. */
+/**
+ * Installs whichever tools are missing, or are there in a version that will not do. What it installs
+ * comes first on this process's PATH.
+ */
 export async function installTools(tools: readonly Tool[]): Promise<void> {
-  const extra = [dirname(process.execPath), '/usr/sbin', '/sbin', LINKS];
-  process.env.PATH = [...new Set([...searchPath(), ...extra])].join(delimiter);
+  const extra = [dirname(process.execPath), '/usr/sbin', '/sbin'];
+  process.env.PATH = [...new Set([LINKS, ...searchPath(), ...extra])].join(delimiter);
 
   const missing = [...new Set(tools)].filter((tool) => !isPresent(tool));
   if (missing.length === 0) return;
@@ -40,8 +44,12 @@ export async function installTools(tools: readonly Tool[]): Promise<void> {
   if (absent) throw new InputError(`${absent.package} lacks ${absent.provides.join(' or ')}`);
 }
 
-function isPresent(tool: Tool): boolean {
-  return tool.provides.every(findProgram);
+export function isPresent({ provides, version }: Tool): boolean {
+  if (!provides.every(findProgram)) return false;
+  const [program = ''] = provides;
+  return (
+    !version || version.fits.test(spawnSync(program, version.ask, { encoding: 'utf8' }).stdout)
+  );
 }
 
 function searchPath(): string[] {
