@@ -21,7 +21,7 @@ export default defineConfig({
       {
         test: {
           name: 'unit',
-          include: ['{agent,controller,plugin,shared,lab,test/bench}/**/*.test.ts'],
+          include: ['{agent,controller,plugin,shared,lab,test/bench,test/model}/**/*.test.ts'],
         },
       },
       endToEnd('wire', { testTimeout: 120_000, maxWorkers: 3 }),
