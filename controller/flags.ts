@@ -3,7 +3,7 @@ import { InvalidArgumentError, Option, type Command } from 'commander';
 import { parseSubnet, type Subnet } from '../shared/address.ts';
 import { InputError } from '../shared/errors.ts';
 import { createProgram, withServerFlags, type ServerFlags } from '../shared/program.ts';
-import { parsePodSettings, type AgentSettings } from './agents/settings.ts';
+import { parsePodSettings, type AgentSettings } from './reconcilers/agents/settings.ts';
 
 export interface Flags extends ServerFlags {
   name: string;

@@ -9,14 +9,14 @@ import { createLogger } from '../shared/log.ts';
 import { runProgram, stopSignal, VERSION } from '../shared/program.ts';
 import { LEADER_LEASE } from '../shared/resources/names.ts';
 import { startAdmission } from './admission/server.ts';
-import { actAsCaretaker } from './caretaker.ts';
-import { watchCluster } from './cluster.ts';
-import { dumpRoutes } from './dump-routes.ts';
+import { watchCluster } from './cluster/cluster.ts';
+import { dumpRoutes } from './cluster/dump-routes.ts';
+import { Metrics } from './cluster/metrics.ts';
 import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
 import { addInstallCommands } from './install/commands.ts';
 import { warnIfCrdsAreOld } from './install/crd-check.ts';
-import { lead } from './leader.ts';
-import { Metrics } from './metrics.ts';
+import { actAsCaretaker } from './leader/caretaker.ts';
+import { lead } from './leader/term.ts';
 
 async function run(flags: Flags): Promise<void> {
   const { serviceCidr, webhookCertDir: certDir } = flags;

@@ -3,7 +3,7 @@ export { ApiServer, SERVICE_CIDR, startApiServer } from './api/api-server.ts';
 export { issueCertificate } from './api/authority.ts';
 export { FaultProxy, startFaultProxy } from './api/fault-proxy.ts';
 export { claimPort } from './api/ports.ts';
-export { Lab } from './lab.ts';
+export { inLab, Lab } from './lab.ts';
 export {
   bootGuest,
   createGuest,

@@ -55,3 +55,16 @@ export class Lab {
     for (const close of this.#closers.splice(0).reverse()) await close();
   }
 }
+
+/** Does the work in a new lab, and reports on the lab if it fails. */
+export async function inLab<T>(work: (lab: Lab) => Promise<T>): Promise<T> {
+  const lab = new Lab();
+  try {
+    return await work(lab);
+  } catch (error) {
+    console.error(await lab.report());
+    throw error;
+  } finally {
+    await lab.close();
+  }
+}

@@ -6,7 +6,7 @@ import { build, type Plugin } from 'esbuild';
 const PROGRAMS: Record<string, string> = {
   'vm-dhcp-agent': 'agent/main.ts',
   'vm-dhcp-controller': 'controller/main.ts',
-  'kubectl-vmdhcp': 'controller/plugin/main.ts',
+  'kubectl-vmdhcp': 'plugin/main.ts',
 };
 
 /** Source text to bundle in place of a module, by the name under which that is imported. */

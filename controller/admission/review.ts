@@ -1,6 +1,7 @@
 // AdmissionReview (admission.k8s.io/v1) in and out, and which check each request gets.
 import * as z from 'zod';
 import type { Subnet } from '../../shared/address.ts';
+import { describeProblem, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { keyOf } from '../../shared/kube/object.ts';
@@ -9,8 +10,8 @@ import { configSpecSchema } from '../../shared/resources/config-schema.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
-import { checkConfig, type Findings } from './config.ts';
-import { checkPool, checkPoolDeletion, defaultsFor } from './pool.ts';
+import { admitConfig } from './config.ts';
+import { admitPool, admitPoolDeletion, defaultsFor } from './pool.ts';
 
 const requestSchema = z.object({
   uid: z.string(),
@@ -21,7 +22,7 @@ const requestSchema = z.object({
 });
 export type Request = z.infer<typeof requestSchema>;
 
-export interface Verdict {
+export interface Decision {
   allowed: boolean;
   status?: { code: number; message: string };
   warnings?: string[];
@@ -58,13 +59,13 @@ export function parseReview(body: string): Request | undefined {
   }
 }
 
-export function reviewOf({ uid }: Request, verdict: Verdict): object {
-  const response = { uid, ...verdict };
+export function reviewOf({ uid }: Request, decision: Decision): object {
+  const response = { uid, ...decision };
   return { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview', response };
 }
 
 /** Never refuses: the CRD's own rules run next, and say what is wrong with a misshapen pool. */
-export function mutate(request: Request): Verdict {
+export function mutate(request: Request): Decision {
   const pool = poolSchema.safeParse(request.object).data;
   if (request.kind.kind !== IPPOOLS.kind || !pool) return { allowed: true };
   const value = defaultsFor(pool, poolSchema.safeParse(request.oldObject).data);
@@ -74,13 +75,17 @@ export function mutate(request: Request): Verdict {
 }
 
 /** A check that cannot be made lets the request through, as an outage of the webhook would. */
-export async function validate(request: Request, context: Context): Promise<Verdict> {
+export async function validate(request: Request, context: Context): Promise<Decision> {
   try {
-    const { problems, warnings } = await check(request, context);
-    if (problems.length === 0) return { allowed: true, warnings };
+    const problems = await check(request, context);
+    const errors = problems.filter(isError);
+    if (errors.length === 0) return { allowed: true, warnings: problems.map(describeProblem) };
     const object = z.object({ metadata }).parse(request.object ?? request.oldObject);
     const name = `${request.kind.kind} ${keyOf(object.metadata)}`;
-    return { allowed: false, status: { code: 400, message: `${name}: ${summary(problems)}` } };
+    return {
+      allowed: false,
+      status: { code: 400, message: `${name}: ${summarise(errors, MOST_PROBLEMS_SHOWN)}` },
+    };
   } catch (error) {
     const cause = error instanceof z.ZodError ? 'its fields are not as expected' : messageOf(error);
     const warning = `vm-dhcp could not check this ${request.kind.kind}: ${cause}`;
@@ -89,27 +94,19 @@ export async function validate(request: Request, context: Context): Promise<Verd
   }
 }
 
-async function check(request: Request, { client, serviceCidr }: Context): Promise<Findings> {
+async function check(request: Request, { client, serviceCidr }: Context): Promise<Problem[]> {
   const { kind, operation, object, oldObject } = request;
   if (kind.kind === IPPOOLS.kind) {
-    const problems =
-      operation === 'DELETE'
-        ? checkPoolDeletion(poolSchema.parse(oldObject), client)
-        : checkPool(poolSchema.parse(object), stored(poolSchema, oldObject), client, serviceCidr);
-    return { problems: await problems, warnings: [] };
+    return operation === 'DELETE'
+      ? admitPoolDeletion(poolSchema.parse(oldObject), client)
+      : admitPool(poolSchema.parse(object), stored(poolSchema, oldObject), client, serviceCidr);
   }
   if (kind.kind === CONFIGS.kind && operation !== 'DELETE') {
-    return checkConfig(configSchema.parse(object), stored(configSchema, oldObject), client);
+    return admitConfig(configSchema.parse(object), stored(configSchema, oldObject), client);
   }
-  return { problems: [], warnings: [] };
+  return [];
 }
 
 function stored<T>(schema: z.ZodType<T>, oldObject: unknown): T | undefined {
   return oldObject ? schema.parse(oldObject) : undefined;
-}
-
-function summary(problems: string[]): string {
-  const hidden = problems.length - MOST_PROBLEMS_SHOWN;
-  const shown = problems.slice(0, MOST_PROBLEMS_SHOWN).join('; ');
-  return hidden > 0 ? `${shown}; and ${hidden} more` : shown;
 }

@@ -3,6 +3,12 @@ import type { conditionSchema } from './fields.ts';
 
 export type Condition = z.infer<typeof conditionSchema>;
 
+/** A cause, as a condition or an Event gives it. */
+export interface Finding<Reason extends string = string> {
+  reason: Reason;
+  message: string;
+}
+
 export type PoolConditionType = 'Registered' | 'CacheReady' | 'AgentReady' | 'Stopped';
 export type ConfigConditionType = 'Allocated' | 'Disabled' | 'InSynced';
 
@@ -23,6 +29,20 @@ export type ConfigFault =
   | 'InvalidPin'
   | 'PinTaken'
   | 'Pending';
+
+/** Why the controller removed an agent pod. */
+export const REMOVAL_REASONS = [
+  'NodeNotReady',
+  'NodeDeleted',
+  'StuckTerminating',
+  'PodFailed',
+  'Misplaced',
+  'SharedNode',
+  'Superseded',
+  'PoolDeleted',
+] as const;
+
+export type RemovalReason = (typeof REMOVAL_REASONS)[number];
 
 type Conditioned = { status?: { conditions?: Condition[] } };
 

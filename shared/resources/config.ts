@@ -2,7 +2,8 @@ import type * as z from 'zod';
 import { resource } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { configSpecSchema, configStatusSchema } from './config-schema.ts';
-import { API_VERSION } from './names.ts';
+import { VIRTUAL_MACHINES } from './foreign.ts';
+import { API_VERSION, LABEL } from './names.ts';
 
 export type ConfigSpec = z.infer<typeof configSpecSchema>;
 export type ConfigStatus = z.infer<typeof configStatusSchema>;
@@ -16,3 +17,14 @@ export interface Config extends KubeObject {
 }
 
 export const CONFIGS = resource<Config>(API_VERSION, 'VirtualMachineNetworkConfig');
+
+/**
+ * Whether a controller made this config from a VM. The Go controller's have only the owner
+ * reference, and a restore may leave ours with only the label.
+ */
+export function isGenerated({ metadata }: Config): boolean {
+  const owned = metadata.ownerReferences?.some(
+    (owner) => owner.kind === VIRTUAL_MACHINES.kind && owner.name === metadata.name,
+  );
+  return owned === true || metadata.labels?.[LABEL.generated] === 'true';
+}

@@ -2,7 +2,7 @@ import type * as z from 'zod';
 import { resource } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { ipPoolSpecSchema, ipPoolStatusSchema } from './ippool-schema.ts';
-import { API_VERSION, qualifyNetwork } from './names.ts';
+import { ANNOTATION, API_VERSION, qualifyNetwork } from './names.ts';
 
 export type IPPoolSpec = z.infer<typeof ipPoolSpecSchema>;
 export type IPPoolStatus = z.infer<typeof ipPoolStatusSchema>;
@@ -23,4 +23,9 @@ export const RESERVED = 'RESERVED';
 /** The pool's network as `NS/NAME`. */
 export function networkOf(pool: IPPool): string {
   return qualifyNetwork(pool.spec?.networkName ?? '', pool.metadata.namespace);
+}
+
+/** Whether the pool keeps its agents on their image. */
+export function holdsImage(pool: IPPool): boolean {
+  return pool.metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;
 }

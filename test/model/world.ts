@@ -2,10 +2,9 @@
 // the real ones. Storage is a map, and the test chooses when each event arrives and each write lands.
 import { setMaxListeners } from 'node:events';
 import { setImmediate } from 'node:timers/promises';
-import { watchCluster } from '../../controller/cluster.ts';
-import { configReconciler } from '../../controller/config/reconciler.ts';
-import { poolReconciler } from '../../controller/pool/reconciler.ts';
-import { followUntil } from '../../controller/reconciler.ts';
+import { watchCluster } from '../../controller/cluster/cluster.ts';
+import { poolReconciler } from '../../controller/reconcilers/ippool/reconciler.ts';
+import { configReconciler } from '../../controller/reconcilers/vmnetcfg/reconciler.ts';
 import { aborted } from '../../shared/clock.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
 import { ApiError, TransportError } from '../../shared/kube/errors.ts';
@@ -118,13 +117,19 @@ export class Incarnation {
     for (const cache of cluster.caches) void cache.run(self.#stop.signal);
     await setImmediate();
 
-    const context = { cluster, client, log, events: { record() {} }, now: () => storage.now };
+    const context = {
+      cluster,
+      client,
+      log,
+      events: { record() {} },
+      elapsed: () => storage.now,
+      now: () => storage.now,
+    };
     const policy = { runsAgents: false, oldCrds: false };
     for (const reconciler of [poolReconciler(context, policy), configReconciler(context)]) {
       self.#reconcilers.set(reconciler.name, reconciler);
-      reconciler.watch(followUntil(self.#stop.signal), (key) =>
-        self.due.add(`${reconciler.name} ${key}`),
-      );
+      const wake = (key) => self.due.add(`${reconciler.name} ${key}`);
+      for (const watch of reconciler.watches) watch(wake, self.#stop.signal);
     }
     return self;
   }

@@ -1,12 +1,11 @@
 // A guest cluster creates a thousand VMs at once.
-import type { ApiServer, Lab } from '../../../lab/index.ts';
-import { Scene } from '../../cluster/controller/rig.ts';
+import { inLab, type Lab } from '../../../lab/index.ts';
+import { Scene, startCluster } from '../../cluster/controller/rig.ts';
 import { median, repeat, type Row } from '../report.ts';
 import {
   addConfigs,
   countAllocated,
   countWrites,
-  inFreshCluster,
   seconds,
   SLASH_16,
   startAsShipped,
@@ -15,13 +14,15 @@ import {
 const COUNT = 1_000;
 
 /** With no controller to compete for the processor, which is the stricter yardstick. */
-async function createAlone(lab: Lab, api: ApiServer): Promise<number> {
+async function createAlone(lab: Lab): Promise<number> {
+  const api = await startCluster(lab);
   const scene = await Scene.empty(api);
   await countAllocated(lab, api);
   return seconds(() => addConfigs(scene, COUNT));
 }
 
-async function createAndAllocate(lab: Lab, api: ApiServer) {
+async function createAndAllocate(lab: Lab) {
+  const api = await startCluster(lab);
   await startAsShipped(lab, api);
   const scene = await Scene.withPool(api, SLASH_16);
   const untilAllocated = await countAllocated(lab, api);
@@ -32,8 +33,8 @@ async function createAndAllocate(lab: Lab, api: ApiServer) {
 
 export async function* benchBurst(runs: number): AsyncIterable<Row> {
   const results = await repeat(runs, async () => ({
-    alone: await inFreshCluster(createAlone),
-    ...(await inFreshCluster(createAndAllocate)),
+    alone: await inLab(createAlone),
+    ...(await inLab(createAndAllocate)),
   }));
   const ratio = median(results.map(({ time, alone }) => time / alone));
   yield {

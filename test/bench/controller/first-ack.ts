@@ -1,17 +1,18 @@
 // From sending a config to the API until a guest that keeps asking gets its ACK.
-import { createHost, createVlan, type ApiServer, type Lab } from '../../../lab/index.ts';
+import { createHost, createVlan, inLab, type Lab } from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
-import { ip, mac, Scene } from '../../cluster/controller/rig.ts';
+import { ip, mac, Scene, startCluster } from '../../cluster/controller/rig.ts';
 import { Agent } from '../../wire/rig/agent.ts';
 import { createClient } from '../../wire/rig/client.ts';
 import { median, repeat, type Row } from '../report.ts';
-import { inFreshCluster, seconds, startAsShipped } from './load.ts';
+import { seconds, startAsShipped } from './load.ts';
 
 const CONFIGS_PER_RUN = 30;
 const IDLE_MS = 200;
 const ASK_EVERY_MS = 2;
 
-async function measure(lab: Lab, api: ApiServer): Promise<number> {
+async function measure(lab: Lab): Promise<number> {
+  const api = await startCluster(lab);
   await startAsShipped(lab, api);
   const scene = await Scene.withPool(api);
   const vlan = await createVlan(lab);
@@ -44,7 +45,7 @@ async function measure(lab: Lab, api: ApiServer): Promise<number> {
 }
 
 export async function* benchFirstAck(runs: number): AsyncIterable<Row> {
-  const p50 = await repeat(runs, () => inFreshCluster(measure));
+  const p50 = await repeat(runs, () => inLab(measure));
   yield {
     work: 'Config created to first ACK',
     unit: 'ms',

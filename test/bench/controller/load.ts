@@ -1,26 +1,15 @@
-// What the controller's benchmarks share: a cluster for each run, and configs in bulk.
-import { Lab, NODE24, waitUntil, type ApiServer } from '../../../lab/index.ts';
+// What the controller's benchmarks share: configs in bulk, and counts of what the controller does.
+import { NODE24, waitUntil, type ApiServer, type Lab } from '../../../lab/index.ts';
 import { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { silentLogger } from '../../../shared/log.ts';
 import { isTrue } from '../../../shared/resources/conditions.ts';
 import { CONFIGS } from '../../../shared/resources/config.ts';
-import { startCluster, startController, type Scene } from '../../cluster/controller/rig.ts';
+import { startController, type Scene } from '../../cluster/controller/rig.ts';
 
 const CREATORS = 16;
 const PATIENT = { timeoutMs: 600_000, intervalMs: 10 };
 
 export const SLASH_16 = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };
-
-export async function inFreshCluster<T>(
-  measure: (lab: Lab, api: ApiServer) => Promise<T>,
-): Promise<T> {
-  const lab = new Lab();
-  try {
-    return await measure(lab, await startCluster(lab));
-  } finally {
-    await lab.close();
-  }
-}
 
 export function startAsShipped(lab: Lab, api: ApiServer) {
   return startController(lab, api, { node: NODE24 });

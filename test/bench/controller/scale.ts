@@ -1,15 +1,14 @@
 // How the controller's cost grows with the cluster, and with the width of a pool.
-import { waitUntil, type ApiServer, type Lab } from '../../../lab/index.ts';
+import { inLab, waitUntil, type ApiServer, type Lab } from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
 import type { Ipv4Config } from '../../../shared/resources/ippool.ts';
-import { Scene } from '../../cluster/controller/rig.ts';
+import { Scene, startCluster } from '../../cluster/controller/rig.ts';
 import { memoryMb } from '../../wire/rig/agent.ts';
 import { median, repeat, type Row } from '../report.ts';
 import {
   addConfigs,
   countAllocated,
   countWrites,
-  inFreshCluster,
   seconds,
   SLASH_16,
   startAsShipped,
@@ -38,7 +37,8 @@ async function converge(
   return { controller, time, memory: memoryMb(controller.process, 'VmHWM') };
 }
 
-async function measure(lab: Lab, api: ApiServer, pools: number) {
+async function measure(lab: Lab, pools: number) {
+  const api = await startCluster(lab);
   const { controller, time, memory } = await converge(lab, api, pools, 100, SLASH_16);
   const follower = await startAsShipped(lab, api);
   const before = await countWrites(api, WRITABLE);
@@ -62,8 +62,7 @@ function compare<Field extends string>(
 }
 
 export async function* benchScale(runs: number): AsyncIterable<Row> {
-  const atSize = (pools: number) =>
-    repeat(runs, () => inFreshCluster((lab, api) => measure(lab, api, pools)));
+  const atSize = (pools: number) => repeat(runs, () => inLab((lab) => measure(lab, pools)));
   const results = {
     '10 pools, 1,000 configs': await atSize(10),
     '100 pools, 10,000 configs': await atSize(100),
@@ -96,8 +95,12 @@ export async function* benchScale(runs: number): AsyncIterable<Row> {
 export async function* benchWideRange(runs: number): AsyncIterable<Row> {
   const withCidr = (cidr: string) =>
     repeat(runs, () =>
-      inFreshCluster((lab, api) =>
-        converge(lab, api, 1, 10, { cidr, serverIP: '100.0.0.2', pool: undefined }),
+      inLab(async (lab) =>
+        converge(lab, await startCluster(lab), 1, 10, {
+          cidr,
+          serverIP: '100.0.0.2',
+          pool: undefined,
+        }),
       ),
     );
   const results = { '/24': await withCidr('100.0.0.0/24'), '/8': await withCidr('100.0.0.0/8') };

@@ -1,5 +1,5 @@
 // The controller as a plain process, under the chart's RBAC, against a real API server.
-import { deploymentNameOf } from '../../../controller/agents/identity.ts';
+import type { ApiOptions } from '../../../lab/api/api-server.ts';
 import {
   CHECKOUT,
   claimPort,
@@ -10,10 +10,10 @@ import {
   type Child,
   type Lab,
 } from '../../../lab/index.ts';
-import type { ApiOptions } from '../../../lab/api/api-server.ts';
 import { pathOf, type KubeClient } from '../../../shared/kube/client.ts';
 import { DEPLOYMENTS, EVENTS, NAMESPACES, type Deployment } from '../../../shared/kube/kinds.ts';
 import type { KubeObject, ObjectRef, Resource } from '../../../shared/kube/object.ts';
+import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';
 import { conditionOf, isTrue } from '../../../shared/resources/conditions.ts';
 import { CONFIGS, type Config, type ConfigEntry } from '../../../shared/resources/config.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';

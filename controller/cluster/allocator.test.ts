@@ -1,0 +1,137 @@
+import { expect, test } from 'vitest';
+import { checkPool } from '../../shared/checks/pool.ts';
+import { claimsOf } from '../../shared/ipam/claims.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import { allocate, UNCLAIMED_GRACE_MS } from './allocator.ts';
+import { writeLedger } from './ledger.ts';
+
+const ip = (host) => `10.0.0.${host}`;
+const mac = (n) => `02:00:00:00:00:0${n}`;
+
+function config(n, { pin, shown } = {}) {
+  const entry = { networkName: 'net', macAddress: mac(n) };
+  const networkConfigs = shown ? [{ ...entry, allocatedIPAddress: shown, state: 'Allocated' }] : [];
+  return {
+    metadata: { namespace: 'default', name: `vm-${n}` },
+    spec: { vmName: `vm-${n}`, networkConfigs: [{ ...entry, ipAddress: pin }] },
+    status: { networkConfigs, observedGeneration: 1 },
+  };
+}
+
+/** A pool that is allocated again and again, as one leader would. */
+function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limit = 100 } = {}) {
+  const ipv4Config = { cidr: '10.0.0.0/8', serverIP: ip(2), pool: range };
+  const { plan } = checkPool({ ipv4Config });
+  let pool = { spec: { ipv4Config }, status: { ipv4: { allocated } } };
+  let sightings = new Map();
+  return (configs, now = 0) => {
+    const [ledger, claims] = [ledgerOf(pool), configs.flatMap(claimsOf)];
+    const result = allocate({
+      ledger,
+      standing: { plan, open: true },
+      claims,
+      awaitsConfig: () => false,
+      limit,
+      sightings,
+      now,
+    });
+    const ipv4 = writeLedger(pool, { ...result, plan, now });
+    [pool, sightings] = [{ ...pool, status: { ipv4 } }, result.sightings];
+    return { ...ipv4, recheckInMs: result.recheckInMs };
+  };
+}
+
+test('never-used addresses go first, then the longest freed', () => {
+  const step = poolWith();
+  step([config(1), config(2), config(3)]);
+  step([config(1), config(3)]);
+  step([config(3)]);
+  const { allocated, released } = step([3, 4, 5, 6].map((n) => config(n)));
+  expect(allocated).toEqual({
+    [ip(12)]: mac(3),
+    [ip(13)]: mac(4),
+    [ip(11)]: mac(5),
+    [ip(10)]: mac(6),
+  });
+  expect(released).toEqual([]);
+});
+
+test('an entry that no config claims is kept for five minutes', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac(1) } });
+  expect(step([], 1_000)).toMatchObject({ used: 1, recheckInMs: UNCLAIMED_GRACE_MS });
+  expect(step([], UNCLAIMED_GRACE_MS)).toMatchObject({ used: 1, recheckInMs: 1_000 });
+  expect(step([], UNCLAIMED_GRACE_MS + 1_000)).toMatchObject({
+    used: 0,
+    released: [{ ip: ip(10), mac: mac(1) }],
+  });
+});
+
+test('an address that a config shows is not taken from the MAC that the ledger gives it', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac(2) } });
+  const { allocated } = step([config(1, { shown: ip(10) }), config(2)]);
+  expect(allocated).toEqual({ [ip(10)]: mac(2), [ip(11)]: mac(1) });
+});
+
+test('a claim moves to its pin only once its config shows the address that it leaves', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac(1) } });
+  expect(step([config(1, { pin: ip(13) })]).allocated).toEqual({ [ip(10)]: mac(1) });
+  expect(step([config(1, { pin: ip(13), shown: ip(10) })]).allocated).toEqual({ [ip(13)]: mac(1) });
+});
+
+test('a pin comes before an older claim that would take any address', () => {
+  expect(poolWith()([config(1), config(2, { pin: ip(10) })]).allocated).toEqual({
+    [ip(10)]: mac(2),
+    [ip(11)]: mac(1),
+  });
+});
+
+test('an address that is held stays held when the range no longer has it', () => {
+  const step = poolWith({
+    allocated: { [ip(50)]: mac(1), [ip(10)]: mac(2) },
+    range: { start: ip(10), end: ip(13), exclude: [ip(10)] },
+  });
+  expect(step([config(1), config(2)])).toMatchObject({
+    allocated: { [ip(50)]: mac(1), [ip(10)]: mac(2) },
+    available: 3,
+  });
+  expect(step([]).allocated).toEqual({ [ip(10)]: 'EXCLUDED' });
+});
+
+test('a MAC that is listed twice keeps the address that its config shows, as it was spelt', () => {
+  const step = poolWith({ allocated: { [ip(10)]: mac('a'), [ip(11)]: mac('A') } });
+  expect(step([config('a', { shown: ip(11) })]).allocated).toEqual({ [ip(11)]: mac('A') });
+});
+
+test('the limit stops new claims, pinned or not, and no move', () => {
+  const step = poolWith({ limit: 1 });
+  step([config(1)]);
+  const { allocated } = step([
+    config(1, { pin: ip(13), shown: ip(10) }),
+    config(2),
+    config(3, { pin: ip(12) }),
+  ]);
+  expect(allocated).toEqual({ [ip(13)]: mac(1) });
+});
+
+test('the limit holds when a pinned claim waits for the address that another leaves', () => {
+  const step = poolWith({ limit: 1 });
+  step([config(1)]);
+  expect(step([config(1, { pin: ip(13), shown: ip(10) }), config(2, { pin: ip(10) })]).used).toBe(
+    1,
+  );
+});
+
+test('a claim whose pin is held by one who cannot move does not block a swap', () => {
+  const step = poolWith();
+  step([config(2), config(3)]);
+  const { allocated } = step([
+    config(1, { pin: ip(10) }),
+    config(2, { pin: ip(11), shown: ip(10) }),
+    config(3, { pin: ip(10), shown: ip(11) }),
+  ]);
+  expect(allocated).toEqual({ [ip(11)]: mac(2), [ip(10)]: mac(3) });
+});
+
+test('a /8 is counted, not walked', () => {
+  expect(poolWith({ range: {} })([config(1)])).toMatchObject({ used: 1, available: 2 ** 24 - 4 });
+});

@@ -1,0 +1,33 @@
+// The routes of `--enable-cache-dump-api`, in the Go controller's formats.
+import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
+import { checked } from '../../shared/checks/pool-in-cluster.ts';
+import type { JsonRoute } from '../../shared/http.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import type { Cluster } from './cluster.ts';
+
+const LARGEST_LISTED_RANGE = 65_536;
+
+export function dumpRoutes(cluster: Cluster): Record<string, JsonRoute> {
+  const ofPool = (dump: (pool: IPPool) => object) => (segments: string[]) => {
+    const pool = cluster.poolFor(segments.join('/'));
+    return pool && dump(pool);
+  };
+  return { ipams: ofPool(usageByAddress), caches: ofPool(addressByMac) };
+}
+
+function usageByAddress(pool: IPPool): Record<string, string> {
+  const usage = new Map<Ipv4, boolean>();
+  const { plan } = checked(pool);
+  if (plan && plan.range.size <= LARGEST_LISTED_RANGE) {
+    for (const ip of plan.assignable) usage.set(ip, false);
+  }
+  for (const ip of ledgerOf(pool).macAt.keys()) usage.set(ip, true);
+  return Object.fromEntries([...usage].map(([ip, used]) => [formatIpv4(ip), String(used)]));
+}
+
+function addressByMac(pool: IPPool): Record<string, string> {
+  return Object.fromEntries(
+    [...ledgerOf(pool).addressOf].map(([mac, ip]) => [mac, formatIpv4(ip)]),
+  );
+}

@@ -1,0 +1,122 @@
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { keyOf } from '../../shared/kube/object.ts';
+import { deploymentNameOf } from '../../shared/resources/agent-names.ts';
+import { REMOVAL_REASONS, type RemovalReason } from '../../shared/resources/conditions.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { isHealthy } from '../../shared/resources/nodes.ts';
+import type { Cluster } from './cluster.ts';
+
+const PREFIX = 'vmdhcpcontroller_';
+
+type Sample = [labels: Record<string, string>, value: number];
+
+export class Metrics {
+  readonly registry = new Registry();
+  leading = false;
+  readonly #depths = new Map<string, () => number>();
+  readonly #durations = new Histogram({
+    name: `${PREFIX}reconcile_duration_seconds`,
+    help: 'Time taken by one reconcile.',
+    labelNames: ['reconciler'],
+    buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
+    registers: [this.registry],
+  });
+  readonly #errors = this.#counter('reconcile_errors_total', 'Failed reconciles.', 'reconciler');
+  readonly #evictions = this.#counter('agent_evictions_total', 'Agent pods removed.', 'reason');
+
+  constructor(cluster: Cluster) {
+    collectDefaultMetrics({ register: this.registry, eventLoopMonitoringPrecision: 100 });
+    // Gauges named like counters, which promtool refuses.
+    for (const kind of ['handles', 'requests', 'resources']) {
+      this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
+    }
+    for (const reason of REMOVAL_REASONS) this.#evictions.inc({ reason }, 0);
+    this.#gauge('leader', 'Whether this replica leads.', [], () => [[{}, Number(this.leading)]]);
+    this.#gauge('queue_depth', 'Keys that wait for a reconciler.', ['reconciler'], () =>
+      [...this.#depths].map(([reconciler, depth]) => [{ reconciler }, depth()]),
+    );
+    this.#addObjectGauges(cluster);
+  }
+
+  meterFor(reconciler: string, depth: () => number) {
+    this.#depths.set(reconciler, depth);
+    this.#errors.inc({ reconciler }, 0);
+    return {
+      time: () => this.#durations.startTimer({ reconciler }),
+      failed: () => this.#errors.inc({ reconciler }),
+    };
+  }
+
+  countEviction(reason: RemovalReason): void {
+    this.#evictions.inc({ reason });
+  }
+
+  /** Only the leader has these, or a sum over replicas would count each object twice. */
+  #addObjectGauges(cluster: Cluster): void {
+    const pools = () => (this.leading ? cluster.pools.list() : []);
+    for (const [count, help] of [
+      ['used', 'Addresses held by VMs.'],
+      ['available', 'Addresses that are free.'],
+    ] as const) {
+      this.#gauge(`ippool_${count}`, help, ['ippool', 'cidr', 'network'], () =>
+        pools().flatMap(({ metadata, spec, status }): Sample[] => {
+          const [cidr, network] = [spec?.ipv4Config?.cidr ?? '', spec?.networkName ?? ''];
+          if (!status?.ipv4) return [];
+          return [[{ ippool: keyOf(metadata), cidr, network }, status.ipv4[count] ?? 0]];
+        }),
+      );
+    }
+
+    const perPool = (name: string, help: string, value: (pool: IPPool, group: string) => number) =>
+      this.#gauge(name, help, ['ippool'], () =>
+        pools().map((pool) => [
+          { ippool: keyOf(pool.metadata) },
+          value(pool, deploymentNameOf(pool.metadata)),
+        ]),
+      );
+    perPool(
+      'ippool_agents_ready',
+      'Agent pods that are ready, on ready nodes.',
+      (_pool, group) =>
+        cluster.agentPods(group).filter((pod) => isHealthy(pod, cluster.nodes)).length,
+    );
+    perPool('ippool_agents_desired', 'Agent pods that should be ready.', (pool, group) => {
+      const deployment = cluster.deployments.get(`${cluster.agentNamespace}/${group}`);
+      return pool.spec?.paused ? 0 : (deployment?.spec?.replicas ?? 0);
+    });
+
+    const labelNames = ['vmnetcfg', 'network', 'mac', 'ip', 'state'];
+    this.#gauge('vmnetcfg_status', 'One series for each entry of each config.', labelNames, () =>
+      (this.leading ? cluster.configs.list() : []).flatMap(({ metadata, status }) =>
+        (status?.networkConfigs ?? []).map((entry): Sample => {
+          const { networkName = '', macAddress = '', allocatedIPAddress = '', state = '' } = entry;
+          const labels = { network: networkName, mac: macAddress, ip: allocatedIPAddress, state };
+          return [{ vmnetcfg: keyOf(metadata), ...labels }, 1];
+        }),
+      ),
+    );
+  }
+
+  #counter(name: string, help: string, label: string): Counter {
+    return new Counter({
+      name: PREFIX + name,
+      help,
+      labelNames: [label],
+      registers: [this.registry],
+    });
+  }
+
+  /** Read at each scrape, so that no series outlives its object. */
+  #gauge(name: string, help: string, labelNames: string[], samples: () => Sample[]): void {
+    const gauge: Gauge = new Gauge({
+      name: PREFIX + name,
+      help,
+      labelNames,
+      registers: [this.registry],
+      collect: () => {
+        gauge.reset();
+        for (const [labels, value] of samples()) gauge.set(labels, value);
+      },
+    });
+  }
+}

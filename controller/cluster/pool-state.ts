@@ -1,0 +1,71 @@
+// Whether a pool may give out addresses, and if not, why.
+import type { Ipv4 } from '../../shared/address.ts';
+import { checked, checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
+import { summarise } from '../../shared/checks/problem.ts';
+import { AddressPlan } from '../../shared/ipam/address-plan.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import { isDeleting, keyOf } from '../../shared/kube/object.ts';
+import type { Finding, PoolFault } from '../../shared/resources/conditions.ts';
+import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
+import type { Cluster } from './cluster.ts';
+
+export interface PoolState {
+  /** Undefined while a fault blocks the pool. Its ledger then only loses what configs give back. */
+  plan: AddressPlan<Ipv4> | undefined;
+  /** Whether it is the pool that serves its network. */
+  inCharge: boolean;
+  /** It takes new claims: not blocked, paused or being deleted. */
+  open: boolean;
+  /** Why it is not registered. With `InvalidOption` it still has a plan. */
+  fault: Finding<PoolFault> | undefined;
+}
+
+/** The first of these that a pool has is the one reported. All but the last block it. */
+const FAULTS = ['InvalidSpec', 'NetworkTaken', 'NetworkNotFound', 'InvalidOption'] as const;
+const PROBLEMS_SHOWN = 5;
+
+export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
+  const network = networkOf(pool);
+  const inCharge = cluster.poolFor(network) ?? pool;
+  const context = {
+    network: cluster.networks.get(network),
+    inCharge,
+    serviceRanges: cluster.serviceRanges,
+  };
+  const problems = [...checked(pool).problems, ...checkPoolInCluster(pool, context)];
+
+  const reason = FAULTS.find((fault) => problems.some(({ code }) => code === fault));
+  const works = reason === undefined || reason === 'InvalidOption';
+  const listed = summarise(
+    problems.filter(({ code }) => code === reason),
+    PROBLEMS_SHOWN,
+  );
+  const message = `IPPool ${keyOf(pool.metadata)}: ${listed}${works ? '; serving without it' : ''}`;
+  return {
+    plan: works ? checked(pool).plan : undefined,
+    inCharge: keyOf(inCharge.metadata) === keyOf(pool.metadata),
+    open: works && !pool.spec?.paused && !isDeleting(pool),
+    fault: reason && { reason, message },
+  };
+}
+
+/** The configs, by key, that a pool's deletion waits for. */
+export function holdersOf(pool: IPPool, cluster: Cluster): string[] {
+  if (!stateOf(pool, cluster).inCharge) return [];
+  const { namespace = '' } = pool.metadata;
+  const home = cluster.namespaces.get(namespace);
+  // Holders elsewhere would keep a terminating namespace for ever.
+  const localOnly = !home || isDeleting(home);
+  const { addressOf } = ledgerOf(pool);
+  const configs = cluster
+    .claimsOn(networkOf(pool))
+    .filter(({ wanted, mac, shown }) => wanted && (shown !== undefined || addressOf.has(mac)))
+    .map(({ config }) => config.metadata)
+    .filter((config) => !localOnly || config.namespace === namespace);
+  return [...new Set(configs.map(keyOf))];
+}
+
+/** The pool is being deleted and no config needs it any more, so its agents are to go. */
+export function isRetired(pool: IPPool, cluster: Cluster): boolean {
+  return isDeleting(pool) && holdersOf(pool, cluster).length === 0;
+}

@@ -1,0 +1,44 @@
+import * as z from 'zod';
+import { InputError, messageOf } from '../../../shared/errors.ts';
+
+const quantities = z.record(z.string(), z.union([z.string(), z.number().transform(String)]));
+
+const podSettingsSchema = z.strictObject({
+  imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional(),
+  imagePullSecrets: z.array(z.object({ name: z.string() })).optional(),
+  priorityClassName: z.string().default('system-cluster-critical'),
+  resources: z
+    .object({ requests: quantities.optional(), limits: quantities.optional() })
+    .default({ requests: { cpu: '10m', memory: '64Mi' } }),
+  tolerations: z
+    .array(
+      z.object({
+        key: z.string().optional(),
+        operator: z.string().optional(),
+        value: z.string().optional(),
+        effect: z.string().optional(),
+        tolerationSeconds: z.int().optional(),
+      }),
+    )
+    .default([]),
+});
+
+export type PodSettings = z.infer<typeof podSettingsSchema>;
+
+/** How agents are run, from the controller's flags. */
+export interface AgentSettings extends PodSettings {
+  namespace: string;
+  image: string;
+  serviceAccount: string;
+  dryRun: boolean;
+}
+
+export function parsePodSettings(json = '{}'): PodSettings {
+  try {
+    return podSettingsSchema.parse(JSON.parse(json));
+  } catch (error) {
+    const issue = error instanceof z.ZodError ? error.issues[0] : undefined;
+    const cause = issue ? `${issue.path.join('.')} ${issue.message}`.trim() : messageOf(error);
+    throw new InputError(`--agent-pod-settings (AGENT_POD_SETTINGS) is invalid: ${cause}`);
+  }
+}

@@ -1,0 +1,84 @@
+// A pool's next status, around a ledger that is already decided: its owner and its conditions.
+import { ledgerOf } from '../../../shared/ipam/ledger.ts';
+import { isDeleting, timestamp } from '../../../shared/kube/object.ts';
+import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';
+import { conditionOf } from '../../../shared/resources/conditions.ts';
+import {
+  networkOf,
+  type IPPool,
+  type IPPoolStatus,
+  type Ipv4Status,
+} from '../../../shared/resources/ippool.ts';
+import { someOf } from '../../../shared/text.ts';
+import { placementChanged, type Cluster } from '../../cluster/cluster.ts';
+import type { Context } from '../../cluster/context.ts';
+import { holdersOf, stateOf, type PoolState } from '../../cluster/pool-state.ts';
+import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
+import { same } from '../../runtime/same.ts';
+import { on, ownKey, type Watch } from '../../runtime/watches.ts';
+import { reportOnAgents } from './agents.ts';
+
+export interface StatusInput {
+  ipv4: Ipv4Status | undefined;
+  /** False with `--no-agent`. */
+  runsAgents: boolean;
+}
+
+const PAUSED = { reason: 'Paused', message: 'spec.paused is true' };
+
+/** What the status depends on, besides the pool itself and its ledger. The keys are networks. */
+export function statusWatches({ cluster }: Context): Watch[] {
+  const networksOf = (pools: IPPool[]) => pools.map(networkOf);
+  return [
+    on(cluster.networks, ownKey),
+    on(cluster.namespaces, () => networksOf(cluster.pools.list().filter(isDeleting)), isDeleting),
+    on(cluster.pods, (pod) => networksOf(cluster.poolsOfPod(pod))),
+    on(cluster.nodes, () => networksOf(cluster.pools.list()), placementChanged),
+  ];
+}
+
+export function planStatus(context: Context, pool: IPPool, input: StatusInput): IPPoolStatus {
+  const { cluster } = context;
+  const { ipv4, runsAgents } = input;
+  const now = context.now();
+  const state = stateOf(pool, cluster);
+  const stopped = whetherStopped(pool, cluster);
+  const agents = reportOnAgents(pool, cluster, runsAgents);
+  const assessments = {
+    Registered: unless(state.fault),
+    CacheReady: whetherServed(pool, state, stopped),
+    AgentReady: agents.ready,
+    Stopped: stopped,
+  };
+  return {
+    ipv4,
+    agentPodRef: agents.owner,
+    conditions: withConditions(pool.status?.conditions, assessments, now),
+    lastUpdate: same(ipv4, pool.status?.ipv4) ? pool.status?.lastUpdate : timestamp(now),
+  };
+}
+
+/** While a pool is being deleted, this also says what it waits for. */
+function whetherStopped(pool: IPPool, cluster: Cluster): Assessment {
+  const paused = pool.spec?.paused ?? false;
+  if (!isDeleting(pool)) return paused ? { holds: true, ...PAUSED } : { holds: false };
+
+  const holders = holdersOf(pool, cluster);
+  if (holders.length > 0) {
+    const message = `deletion waits for the configs that hold addresses: ${someOf(holders)}`;
+    return { holds: paused, reason: 'WaitingForHolders', message };
+  }
+  const pods = cluster.agentPods(deploymentNameOf(pool.metadata)).map((pod) => pod.metadata.name);
+  const message = `deletion waits for the agent pods to stop: ${someOf(pods) || 'none is left'}`;
+  return { holds: true, reason: 'WaitingForAgents', message };
+}
+
+/** Agents stop when this is false, so a fault never makes it so on a pool that was serving. */
+function whetherServed(pool: IPPool, state: PoolState, stopped: Assessment): Assessment {
+  if (pool.spec?.paused) return unless(PAUSED);
+  if (stopped.holds) return unless({ reason: 'Deleting', message: 'the pool is being deleted' });
+  const before = conditionOf(pool, 'CacheReady');
+  const resuming = before?.reason === PAUSED.reason && state.inCharge && ledgerOf(pool).exists;
+  if (state.plan || before?.status === 'True' || resuming) return { holds: true };
+  return unless({ reason: 'NotRegistered', message: 'see the Registered condition' });
+}

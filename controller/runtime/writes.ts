@@ -1,0 +1,59 @@
+// Conditional writes, whose answers go straight into the cache.
+import type { KubeClient } from '../../shared/kube/client.ts';
+import type { KubeObject } from '../../shared/kube/object.ts';
+import type { WatchCache } from '../../shared/kube/watch-cache.ts';
+import { same } from './same.ts';
+
+export interface Edit {
+  finalizers?: string[];
+  /** Undefined values remove their keys. */
+  labels?: Record<string, string | undefined>;
+  annotations?: Record<string, string | undefined>;
+  /** A merge patch. */
+  spec?: object;
+}
+
+/** Patches what differs, if anything does. It conflicts if the object has changed meanwhile. */
+export async function edit<T extends KubeObject>(
+  client: KubeClient,
+  cache: WatchCache<T>,
+  object: T,
+  { finalizers, labels, annotations, spec }: Edit,
+): Promise<T> {
+  const { metadata } = object;
+  const changes = {
+    finalizers: finalizers && !same(finalizers, metadata.finalizers) ? finalizers : undefined,
+    labels: differing(labels, metadata.labels),
+    annotations: differing(annotations, metadata.annotations),
+  };
+  if (!spec && Object.values(changes).every((change) => change === undefined)) return object;
+  const patch = { metadata: { ...changes, resourceVersion: metadata.resourceVersion }, spec };
+  return cache.wrote(await client.patch(cache.resource, metadata, patch));
+}
+
+function differing(wanted: Edit['labels'] = {}, stored: Record<string, string> = {}) {
+  const changed = Object.entries(wanted).filter(([key, value]) => stored[key] !== value);
+  if (changed.length === 0) return undefined;
+  return Object.fromEntries(changed.map(([key, value]) => [key, value ?? null]));
+}
+
+export async function setStatus<T extends KubeObject & { status?: object }>(
+  client: KubeClient,
+  cache: WatchCache<T>,
+  object: T,
+  status: T['status'],
+): Promise<T> {
+  if (same(status, object.status)) return object;
+  return cache.wrote(await client.updateStatus(cache.resource, { ...object, status }));
+}
+
+export function withFinalizer(
+  { metadata: { finalizers = [] } }: KubeObject,
+  name: string,
+): string[] {
+  return finalizers.includes(name) ? finalizers : [...finalizers, name];
+}
+
+export function withoutFinalizer({ metadata }: KubeObject, name: string): string[] {
+  return (metadata.finalizers ?? []).filter((finalizer) => finalizer !== name);
+}

@@ -1,0 +1,129 @@
+import { agentStatusSchema } from '../shared/agent-report.ts';
+import { InputError } from '../shared/errors.ts';
+import { isNotFound } from '../shared/kube/errors.ts';
+import type { Pod } from '../shared/kube/kinds.ts';
+import { isDeleting } from '../shared/kube/object.ts';
+import { conditionOf, isTrue } from '../shared/resources/conditions.ts';
+import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import { ask, readFleet, type Fleet } from './agents.ts';
+import { parseName, type Session } from './session.ts';
+import { paint, printable, type Colour, type Table } from './terminal.ts';
+
+const STATE_COLOURS = {
+  Serving: 'green',
+  Full: 'yellow',
+  Paused: 'yellow',
+  Pending: 'yellow',
+  Deleting: 'yellow',
+  Invalid: 'red',
+  NoAgent: 'red',
+} satisfies Record<string, Colour>;
+
+export interface PoolSummary {
+  namespace: string;
+  name: string;
+  network: string;
+  cidr: string | undefined;
+  used: number;
+  available: number;
+  state: keyof typeof STATE_COLOURS;
+  /** Undefined if the user may not list pods. */
+  agents: AgentSummary[] | undefined;
+}
+
+interface AgentSummary {
+  name: string;
+  node: string | undefined;
+  role: 'owner' | 'standby' | 'idle' | 'unready';
+  /** Whether it has been cut off from the API. Undefined if it could not be asked. */
+  stale?: boolean;
+}
+
+const BAR_WIDTH = 10;
+
+/** The named pool, or all in the session's namespace. */
+export async function selectPools(session: Session, text: string | undefined): Promise<IPPool[]> {
+  const { namespace, name } = text ? parseName(session, text) : { ...session, name: undefined };
+  const fieldSelector = name && `metadata.name=${name}`;
+  const pools = await session.client
+    .list(IPPOOLS, { namespace, fieldSelector })
+    .catch(notInstalled);
+  if (name && pools.length === 0) {
+    throw new InputError(`there is no IPPool ${name} in ${namespace ?? 'any namespace'}`);
+  }
+  return pools;
+}
+
+export function notInstalled(error: unknown): never {
+  if (!isNotFound(error)) throw error;
+  throw new InputError('this cluster has no managed DHCP: its CRDs are not installed');
+}
+
+export async function listPools(session: Session, name?: string): Promise<PoolSummary[]> {
+  const pools = await selectPools(session, name);
+  if (pools.length === 0) return [];
+  const fleet = await readFleet(session.client, pools);
+  if (!fleet.podsOf) console.error('access denied to the agent pods, so they are not shown');
+  return Promise.all(
+    pools.map(async (pool) => {
+      const agents = fleet.podsOf?.(pool).map((pod) => summarise(session, fleet, pool, pod));
+      return {
+        namespace: pool.metadata.namespace ?? '',
+        name: pool.metadata.name,
+        network: networkOf(pool),
+        cidr: pool.spec?.ipv4Config?.cidr,
+        used: pool.status?.ipv4?.used ?? 0,
+        available: pool.status?.ipv4?.available ?? 0,
+        state: stateOf(pool),
+        agents: agents && (await Promise.all(agents)).sort((a, b) => a.role.localeCompare(b.role)),
+      };
+    }),
+  );
+}
+
+function stateOf(pool: IPPool): PoolSummary['state'] {
+  const registered = conditionOf(pool, 'Registered');
+  if (isDeleting(pool)) return 'Deleting';
+  if (pool.spec?.paused) return 'Paused';
+  if (registered?.status === 'False' && registered.reason !== 'InvalidOption') return 'Invalid';
+  if (!isTrue(pool, 'CacheReady')) return 'Pending';
+  if (!isTrue(pool, 'AgentReady')) return 'NoAgent';
+  return pool.status?.ipv4?.available === 0 ? 'Full' : 'Serving';
+}
+
+/** An agent's own word counts: it takes over from a dead owner before the pool's status says so. */
+async function summarise(
+  { client }: Session,
+  fleet: Fleet,
+  pool: IPPool,
+  pod: Pod,
+): Promise<AgentSummary> {
+  const where = { name: pod.metadata.name, node: pod.spec?.nodeName };
+  if (!fleet.isHealthy(pod)) return { ...where, role: 'unready' };
+  const { answer } = await ask(client, pod, 'status', agentStatusSchema);
+  if (answer) return { ...where, role: answer.role, stale: !answer.current };
+  return { ...where, role: pool.status?.agentPodRef?.name === where.name ? 'owner' : 'standby' };
+}
+
+export function poolTable(pools: PoolSummary[]): Table {
+  const describe = ({ node = 'no node', role, stale }: AgentSummary) =>
+    `${node} (${role}${stale ? ', stale' : ''})`;
+  return [
+    ['NAME', 'NETWORK', 'CIDR', 'USAGE', 'STATE', 'AGENTS'],
+    ...pools.map(({ name, network, cidr = '<none>', used, available, state, agents }) => [
+      name,
+      printable(network),
+      printable(cidr),
+      `${usageBar(used, available)} ${used}/${used + available}`,
+      paint(STATE_COLOURS[state], state),
+      agents ? agents.map(describe).join(', ') || '<none>' : '<unknown>',
+    ]),
+  ];
+}
+
+/** Empty only for an unused pool, and full only for a full one. */
+export function usageBar(used: number, available: number): string {
+  const share = used > 0 ? Math.max(1, Math.round((BAR_WIDTH * used) / (used + available))) : 0;
+  const filled = Math.min(share, available > 0 ? BAR_WIDTH - 1 : BAR_WIDTH);
+  return '█'.repeat(filled) + '░'.repeat(BAR_WIDTH - filled);
+}

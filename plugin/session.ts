@@ -1,0 +1,95 @@
+// One run of the plugin: the cluster, the namespace, and reading as far as the user's rights go.
+import { Option, type Command } from 'commander';
+import { InputError } from '../shared/errors.ts';
+import { KubeClient } from '../shared/kube/client.ts';
+import { ApiError, isForbidden } from '../shared/kube/errors.ts';
+import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
+import { refOf, type KubeObject, type Resource } from '../shared/kube/object.ts';
+import { HttpTransport, type Call } from '../shared/kube/transport.ts';
+import type { Verbosity } from '../shared/log.ts';
+import { VERSION } from '../shared/program.ts';
+
+export interface Flags extends Verbosity {
+  namespace?: string;
+  allNamespaces?: boolean;
+  output?: 'json' | 'yaml';
+  headers: boolean;
+  context?: string;
+  kubeconfig?: string;
+}
+
+export interface Session {
+  client: KubeClient;
+  /** Undefined for all of them. */
+  namespace: string | undefined;
+  flags: Flags;
+}
+
+/** kubectl also takes `-n=default`. */
+const withoutEquals = (value: string) => value.replace(/^=/, '');
+
+function parseFormat(value: string): string {
+  const format = withoutEquals(value);
+  if (format === 'json' || format === 'yaml') return format;
+  throw new InputError(`--output ${format} is not known; use json or yaml`);
+}
+
+/** Adds the flags of `Flags`, which every command takes. */
+export function withSessionFlags(program: Command): Command {
+  return program
+    .option('-n, --namespace <name>', "default: the context's", withoutEquals)
+    .option('-A, --all-namespaces', 'look in every namespace')
+    .option('-o, --output <format>', 'json or yaml', parseFormat)
+    .option('--no-headers', 'print tables without their first line')
+    .option('--context <name>', 'the kubeconfig context to use')
+    .addOption(new Option('--kubeconfig <file>', 'default: ~/.kube/config').env('KUBECONFIG'));
+}
+
+export function openSession(flags: Flags): Session {
+  const config = loadKubeconfig({ path: flags.kubeconfig, context: flags.context });
+  const transport = new HttpTransport(config, `kubectl-vmdhcp/${VERSION}`);
+  const request = (call: Call) => {
+    if (flags.debug || flags.trace) console.error(call.method, call.path);
+    return transport.request(call).catch(inPlainWords);
+  };
+  const client = new KubeClient({ request, stream: transport.stream.bind(transport) });
+  const usual = config.getContextObject(config.getCurrentContext())?.namespace || 'default';
+  return { client, flags, namespace: flags.allNamespaces ? undefined : flags.namespace || usual };
+}
+
+function inPlainWords(error: unknown): never {
+  if (!(error instanceof ApiError)) throw error;
+  if (error.status === 403) throw new ApiError(403, `access denied: ${error.message}`);
+  if (error.status === 401) throw new ApiError(401, 'access denied: you are not logged in');
+  throw error;
+}
+
+/** A `NAME` or `NAMESPACE/NAME` argument. The namespace is undefined under `-A`. */
+export function parseName(session: Session, text: string): { name: string; namespace?: string } {
+  if (!/^([a-z0-9][a-z0-9-]*\/)?[a-z0-9][a-z0-9.-]*$/i.test(text)) {
+    throw new InputError(`${JSON.stringify(text)} is neither NAME nor NAMESPACE/NAME`);
+  }
+  return { namespace: session.namespace, ...refOf(text) };
+}
+
+export const DENIED = Symbol('denied');
+
+/** For what adds detail, so that the command can go on without it. */
+export function unlessDenied<T>(reading: Promise<T>): Promise<T | typeof DENIED> {
+  return reading.catch((error: unknown) => {
+    if (!isForbidden(error)) throw error;
+    return DENIED;
+  });
+}
+
+/** The whole cluster's objects; or, for a user who may not list those, these namespaces'. */
+export async function listVisible<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  namespaces: (string | undefined)[],
+): Promise<{ items: T[]; complete: boolean }> {
+  const all = await unlessDenied(client.list(resource));
+  if (all !== DENIED) return { items: all, complete: true };
+  const lists = [...new Set(namespaces)].map((namespace) => client.list(resource, { namespace }));
+  return { items: (await Promise.all(lists)).flat(), complete: false };
+}

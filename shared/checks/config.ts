@@ -1,0 +1,66 @@
+// The one check of a config, for admission and the reconcilers alike.
+import { parseMac } from '../address.ts';
+import { keyOf } from '../kube/object.ts';
+import type { ConfigFault } from '../resources/conditions.ts';
+import type { Config } from '../resources/config.ts';
+import type { IPPool } from '../resources/ippool.ts';
+import { qualifyNetwork } from '../resources/names.ts';
+import { quote } from '../text.ts';
+import { checked } from './pool-in-cluster.ts';
+import { FieldCheck, type Problem } from './problem.ts';
+
+/** What there is on one network. */
+export interface NetworkContext {
+  exists: boolean;
+  pool: IPPool | undefined;
+}
+
+/** What the config alone shows to be wrong. An entry with such a problem claims no address. */
+export function checkConfig({ metadata, spec }: Config): Problem<ConfigFault>[] {
+  const problems: Problem<ConfigFault>[] = [];
+  const seen = new Set<string>();
+  for (const [index, { networkName, macAddress }] of (spec?.networkConfigs ?? []).entries()) {
+    const check = (code: ConfigFault, field: string) =>
+      new FieldCheck(problems, code, ['networkConfigs', index, field]);
+    const mac = parseMac(macAddress);
+    const nic = `${qualifyNetwork(networkName, metadata.namespace)} ${mac}`;
+    if (!networkName) {
+      check('NoPool', 'networkName').refuse('is empty');
+    } else if (!mac) {
+      check('InvalidMac', 'macAddress').refuse(`${quote(macAddress)} is not a MAC address`);
+    } else if (seen.has(nic)) {
+      check('DuplicateMac', 'macAddress').refuse(`${mac} is given twice`);
+    }
+    seen.add(nic);
+  }
+  return problems;
+}
+
+/** Checks the entries on these networks. The allocator reports the same of a stored config. */
+export function checkConfigInCluster(
+  { metadata, spec }: Config,
+  networks: ReadonlyMap<string, NetworkContext>,
+): Problem<ConfigFault>[] {
+  const problems: Problem<ConfigFault>[] = [];
+  for (const [index, { networkName, ipAddress }] of (spec?.networkConfigs ?? []).entries()) {
+    const network = qualifyNetwork(networkName, metadata.namespace);
+    const context = networks.get(network);
+    if (!context) continue;
+    const { exists, pool } = context;
+
+    const name = new FieldCheck(problems, 'NoPool', ['networkConfigs', index, 'networkName']);
+    if (!exists) {
+      name.refuse(
+        `${quote(network)}: there is no such NetworkAttachmentDefinition; create it first`,
+      );
+    } else if (!pool) {
+      name.warn(`${quote(network)} has no IPPool yet, so this NIC will wait`);
+    }
+
+    const check = new FieldCheck(problems, 'InvalidPin', ['networkConfigs', index, 'ipAddress']);
+    const pin = ipAddress ? check.address(ipAddress) : undefined;
+    const why = pool && pin !== undefined && checked(pool).plan?.whyNot(pin);
+    if (why) check.refuse(`${ipAddress} ${why} in IPPool ${keyOf(pool.metadata)}`);
+  }
+  return problems;
+}

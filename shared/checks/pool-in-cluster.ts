@@ -1,0 +1,55 @@
+// What can be wrong with a pool because of the objects around it.
+import { formatSubnet, subnetsOverlap, type Subnet } from '../address.ts';
+import { byAge, isDeleting, keyOf } from '../kube/object.ts';
+import { memo } from '../memo.ts';
+import type { PoolFault } from '../resources/conditions.ts';
+import type { Network } from '../resources/foreign.ts';
+import { networkOf, type IPPool } from '../resources/ippool.ts';
+import { quote } from '../text.ts';
+import { checkPool } from './pool.ts';
+import { FieldCheck, type Problem } from './problem.ts';
+
+export interface PoolContext {
+  network: Network | undefined;
+  /** The pool that serves that network, which may be this one. */
+  inCharge: IPPool | undefined;
+  serviceRanges: Subnet[];
+}
+
+/** `checkPool`, once for each version of a stored pool. */
+export const checked = memo((pool: IPPool) => checkPool(pool.spec));
+
+/** Of the pools that name one network, the one that serves it. A working pool is never displaced. */
+export function poolInCharge(pools: IPPool[]): IPPool | undefined {
+  const rank = (pool: IPPool) => {
+    if (pool.status?.ipv4) return 0;
+    return checked(pool).plan && !isDeleting(pool) ? 1 : 2;
+  };
+  return pools.toSorted((a, b) => rank(a) - rank(b) || byAge(a, b))[0];
+}
+
+export function checkPoolInCluster(pool: IPPool, context: PoolContext): Problem<PoolFault>[] {
+  const problems: Problem<PoolFault>[] = [];
+  const { network, inCharge, serviceRanges } = context;
+
+  const subnet = checked(pool).server?.subnet;
+  const cidr = new FieldCheck(problems, 'InvalidSpec', ['ipv4Config', 'cidr']);
+  for (const range of serviceRanges.filter((each) => subnet && subnetsOverlap(each, subnet))) {
+    const given = pool.spec?.ipv4Config?.cidr;
+    cidr.refuse(`${given} overlaps the cluster's service range ${formatSubnet(range)}`);
+  }
+
+  const name = quote(pool.spec?.networkName ?? '');
+  if (inCharge && keyOf(inCharge.metadata) !== keyOf(pool.metadata)) {
+    const wayOut = isDeleting(inCharge) ? 'wait until it is gone' : 'widen its range instead';
+    new FieldCheck(problems, 'NetworkTaken', ['networkName']).refuse(
+      `${name} already has IPPool ${keyOf(inCharge.metadata)}; ${wayOut}`,
+    );
+  }
+  if (!network) {
+    new FieldCheck(problems, 'NetworkNotFound', ['networkName']).refuse(
+      `${name}: there is no NetworkAttachmentDefinition ${networkOf(pool)}; create it first`,
+    );
+  }
+  return problems;
+}

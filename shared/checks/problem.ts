@@ -1,0 +1,91 @@
+// What a check finds. Code goes by `field` and `code`; only people read `message`.
+import { formatSubnet, inSubnet, parseIpv4, type Ipv4, type Subnet } from '../address.ts';
+import { quote } from '../text.ts';
+
+/** A path from `spec`, such as `['ipv4Config', 'dns', 1]`. */
+export type Field = readonly (string | number)[];
+
+export interface Problem<Code extends string = string> {
+  field: Field;
+  /** The reason of the condition that reports it. */
+  code: Code;
+  /** Completes a sentence that starts with the field's name. */
+  message: string;
+  /** Admission refuses an error, and lets a warning through. */
+  severity: 'error' | 'warning';
+}
+
+/** Such as `dns[1] "x" is not an IPv4 address`. */
+export function describeProblem({ field, message }: Pick<Problem, 'field' | 'message'>): string {
+  const steps = field.length > 1 && field[0] === 'ipv4Config' ? field.slice(1) : field;
+  const name = steps.map((step) => (typeof step === 'number' ? `[${step}]` : `.${step}`)).join('');
+  return name ? `${name.slice(1)} ${message}` : message;
+}
+
+/** The first few problems, on one line. */
+export function summarise(problems: Problem[], most: number): string {
+  const shown = problems.slice(0, most).map(describeProblem).join('; ');
+  return problems.length > most ? `${shown}; and ${problems.length - most} more` : shown;
+}
+
+export const isError = ({ severity }: Problem): boolean => severity === 'error';
+
+/** Those that `before` does not have. A bad item of a list is the same problem at any index. */
+export function newProblems<P extends Problem>(problems: P[], before: Problem[]): P[] {
+  const identity = ({ field, message }: Problem) =>
+    JSON.stringify([field.filter((step) => typeof step === 'string'), message]);
+  const known = new Set(before.map(identity));
+  return problems.filter((problem) => !known.has(identity(problem)));
+}
+
+/** Reads the value of one field, and notes what is wrong with it. */
+export class FieldCheck<Code extends string> {
+  readonly #problems: Problem<Code>[];
+  readonly #code: Code;
+  readonly #field: Field;
+
+  constructor(problems: Problem<Code>[], code: Code, field: Field) {
+    this.#problems = problems;
+    this.#code = code;
+    this.#field = field;
+  }
+
+  at(...steps: Field): FieldCheck<Code> {
+    return new FieldCheck(this.#problems, this.#code, [...this.#field, ...steps]);
+  }
+
+  /** Returns undefined, to stand for the value that could not be read. */
+  refuse(message: string): undefined {
+    this.#problems.push({ field: this.#field, code: this.#code, message, severity: 'error' });
+    return undefined;
+  }
+
+  warn(message: string): void {
+    this.#problems.push({ field: this.#field, code: this.#code, message, severity: 'warning' });
+  }
+
+  /** The items that can be read. */
+  each<In, Out>(
+    items: In[] | undefined,
+    read: (check: FieldCheck<Code>, item: In) => Out | undefined,
+  ): Out[] {
+    return (items ?? [])
+      .map((item, index) => read(this.at(index), item))
+      .filter((value) => value !== undefined);
+  }
+
+  address(text: string): Ipv4 | undefined {
+    return parseIpv4(text) ?? this.refuse(`${quote(text)} is not an IPv4 address`);
+  }
+
+  /** An address that a host on the subnet could have. */
+  host(text: string, subnet: Subnet): Ipv4 | undefined {
+    const ip = this.address(text);
+    if (ip === undefined) return undefined;
+    const fault =
+      (!inSubnet(subnet, ip) && 'is outside') ||
+      (ip === subnet.network && 'is the network address of') ||
+      (ip === subnet.broadcast && 'is the broadcast address of');
+    return fault ? this.refuse(`${text} ${fault} cidr ${formatSubnet(subnet)}`) : ip;
+  }
+}

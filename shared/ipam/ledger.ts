@@ -1,0 +1,71 @@
+// The one reading of a pool's ledger, for the controller, the agents and the plugin alike.
+import { parseMac, type Mac } from '../address.ts';
+import { memo } from '../memo.ts';
+import { EXCLUDED, RESERVED, type IPPool, type Ipv4Status } from '../resources/ippool.ts';
+import { quote } from '../text.ts';
+import { IPV4, type Address, type Family } from './family.ts';
+
+export interface Release<A extends Address> {
+  address: A;
+  /** Undefined if its holder had none. */
+  mac: Mac | undefined;
+  time: string;
+}
+
+export interface Ledger<A extends Address> {
+  /** False until the first write, and after a restore that dropped the status. */
+  exists: boolean;
+  /** The addresses that are served, and to whom. */
+  macAt: ReadonlyMap<A, Mac>;
+  /** A MAC that is listed twice has its lowest address here. */
+  addressOf: ReadonlyMap<Mac, A>;
+  /** The addresses that are marked `RESERVED`. */
+  reserved: ReadonlySet<A>;
+  /** Oldest first. */
+  released: Release<A>[];
+}
+
+/** One key and value of `allocated`. A mark has no MAC. */
+export type Entry<A extends Address> = { address: A; mac: Mac | undefined } | { problem: string };
+
+export function readEntry<A extends Address>(
+  family: Family<A>,
+  key: string,
+  value: string,
+): Entry<A> {
+  const [address, mac] = [family.parse(key), parseMac(value)];
+  if (!mac && value !== RESERVED && value !== EXCLUDED) {
+    return { problem: `allocated ${quote(key)}: ${quote(value)} is not a MAC address` };
+  }
+  return address === undefined
+    ? { problem: `allocated ${quote(key)} is not an address` }
+    : { address, mac };
+}
+
+/** An entry that cannot be read is passed over. */
+export function readLedger<A extends Address>(
+  family: Family<A>,
+  stored: Ipv4Status | undefined,
+): Ledger<A> {
+  const [macAt, addressOf, reserved] = [new Map<A, Mac>(), new Map<Mac, A>(), new Set<A>()];
+  const { allocated = {} } = stored ?? {};
+  for (const key in allocated) {
+    const entry = readEntry(family, key, allocated[key] ?? '');
+    if ('problem' in entry) continue;
+    const { address, mac } = entry;
+    if (mac) {
+      macAt.set(address, mac);
+      const other = addressOf.get(mac);
+      if (other === undefined || address < other) addressOf.set(mac, address);
+    } else if (allocated[key] === RESERVED) {
+      reserved.add(address);
+    }
+  }
+  const released = (stored?.released ?? []).flatMap(({ ip, mac, time }) => {
+    const address = family.parse(ip);
+    return address === undefined ? [] : { address, mac: parseMac(mac), time };
+  });
+  return { exists: stored !== undefined, macAt, addressOf, reserved, released };
+}
+
+export const ledgerOf = memo((pool: Pick<IPPool, 'status'>) => readLedger(IPV4, pool.status?.ipv4));
