@@ -42,6 +42,9 @@ spec:
         - name: AGE
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: CIDR
+          type: string
+          jsonPath: .spec.ipv4Config.cidr
       schema:
         openAPIV3Schema:
           type: object
@@ -66,6 +69,24 @@ spec:
                 paused:
                   type: boolean
                   description: Stop serving and allocating. The ledger is kept.
+                agent:
+                  type: object
+                  properties:
+                    replicas:
+                      type: integer
+                      minimum: 1
+                      maximum: 16
+                      description: How many to run. Default 2; never more than the nodes that carry the network.
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: Labels that a node must have to run one.
+                      maxProperties: 32
+                    debug:
+                      type: boolean
+                      description: Running agents log each exchange, with its MAC.
+                  description: The pool's agents.
                 ipv4Config:
                   type: object
                   properties:
@@ -244,6 +265,45 @@ spec:
                         type: string
                       description: "The ledger: address to MAC, EXCLUDED or RESERVED."
                       x-kubernetes-map-type: atomic
+                    holds:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          ip:
+                            type: string
+                            description: The address.
+                          vm:
+                            type: string
+                            description: Its VM, as NAMESPACE/NAME.
+                          interface:
+                            type: string
+                            description: The VM's interface.
+                          mac:
+                            type: string
+                            description: The MAC, for a config entry that names no interface.
+                          instance:
+                            type: object
+                            properties:
+                              uid:
+                                type: string
+                                description: The VirtualMachineInstance's UID.
+                              node:
+                                type: string
+                                description: Its node. Absent while it waits to migrate to another network.
+                            required:
+                              - uid
+                            description: The running guest that may be using the address.
+                          former:
+                            type: boolean
+                            description: The interface has moved to another address, and its guest has yet to.
+                          ignoredPin:
+                            type: string
+                            description: A pin that the VM's next config is not to apply.
+                        required:
+                          - ip
+                          - vm
+                      description: Who holds each address whose MAC does not tell.
                     hostnames:
                       type: object
                       additionalProperties:
@@ -257,33 +317,74 @@ spec:
                         properties:
                           ip:
                             type: string
+                            description: The address.
                           mac:
                             type: string
+                            description: The MAC that had it. Empty if it had none.
                           time:
                             type: string
+                            description: When it was freed.
                         required:
                           - ip
                           - mac
                           - time
                       description: The latest addresses to be freed, oldest first.
+                    serverIP:
+                      type: string
+                      description: The serverIP that this ledger was made for.
+                    router:
+                      type: string
+                      description: The router that this ledger was made for.
+                    retired:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          ip:
+                            type: string
+                            description: The address.
+                          role:
+                            type: string
+                            description: "What it was: serverIP or router."
+                          time:
+                            type: string
+                            description: When it was edited away.
+                        required:
+                          - ip
+                          - role
+                          - time
+                      description: Addresses that were edited away, for one lease time.
                     used:
                       type: integer
                       description: Addresses held by VMs.
                     available:
                       type: integer
                       description: Addresses in the range that are free.
+                  description: Who has which address.
                 agentPodRef:
                   type: object
                   properties:
                     namespace:
                       type: string
+                      description: The pod's namespace.
                     name:
                       type: string
+                      description: The pod's name.
                     uid:
                       type: string
+                      description: The pod's UID.
                     image:
                       type: string
+                      description: The image that it runs.
                   description: "The owner: the agent that answers ARP for serverIP."
+                agentMacs:
+                  type: array
+                  items:
+                    type: string
+                  description: The agent pods' MACs, by which they know one another.
+                heldServerIP:
+                  type: string
+                  description: The serverIP that an agent has been seen to hold.
                 conditions:
                   type: array
                   items:
@@ -291,21 +392,31 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         description: True, False or Unknown.
                       reason:
                         type: string
+                        description: The cause, in one word.
                       message:
                         type: string
+                        description: The cause, for people.
                       lastUpdateTime:
                         type: string
+                        description: When any of these last changed.
                       lastTransitionTime:
                         type: string
+                        description: When the status last changed.
                     required:
                       - type
                       - status
+                  description: What is well, and what is not.
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
                 lastUpdate:
                   type: string
                   description: When the ledger last changed.
                   format: date-time
+              description: The ledger, the agents, and what is wrong.

@@ -36,6 +36,9 @@ spec:
         - name: AGE
           type: date
           jsonPath: .metadata.creationTimestamp
+        - name: ADDRESSES
+          type: string
+          jsonPath: .status.addresses
       schema:
         openAPIV3Schema:
           type: object
@@ -84,6 +87,7 @@ spec:
                   maxItems: 16
               required:
                 - vmName
+              description: The VM and its NICs.
             status:
               type: object
               properties:
@@ -94,13 +98,46 @@ spec:
                     properties:
                       networkName:
                         type: string
+                        description: The network, as the spec names it.
+                      interface:
+                        type: string
+                        description: The VM's interface.
                       macAddress:
                         type: string
+                        description: "The MAC that is served: the running instance's, or else the spec's."
                       allocatedIPAddress:
                         type: string
+                        description: The address.
+                      formerIPAddresses:
+                        type: array
+                        items:
+                          type: string
+                        description: Earlier addresses that the running guest may still use.
+                      instance:
+                        type: object
+                        properties:
+                          uid:
+                            type: string
+                            description: The VirtualMachineInstance's UID.
+                          node:
+                            type: string
+                            description: Its node. Absent while it waits to migrate to another network.
+                        required:
+                          - uid
+                        description: The running guest that may be using the address.
                       state:
                         type: string
                         description: Allocated, Pending, or Stale while being given back.
+                      reason:
+                        type: string
+                        description: Why the entry lacks the address that it asks for, in one word.
+                      message:
+                        type: string
+                        description: The same, for people.
+                  description: One for each entry of the spec, then those being given back.
+                addresses:
+                  type: string
+                  description: The addresses of the entries, with commas.
                 conditions:
                   type: array
                   items:
@@ -108,20 +145,27 @@ spec:
                     properties:
                       type:
                         type: string
+                        description: What the condition is about.
                       status:
                         type: string
                         description: True, False or Unknown.
                       reason:
                         type: string
+                        description: The cause, in one word.
                       message:
                         type: string
+                        description: The cause, for people.
                       lastUpdateTime:
                         type: string
+                        description: When any of these last changed.
                       lastTransitionTime:
                         type: string
+                        description: When the status last changed.
                     required:
                       - type
                       - status
+                  description: What is well, and what is not.
                 observedGeneration:
                   type: integer
                   description: The generation that this status describes.
+              description: The addresses, and why any is missing.

@@ -9,7 +9,8 @@ export interface Finding<Reason extends string = string> {
   message: string;
 }
 
-export type PoolConditionType = 'Registered' | 'CacheReady' | 'AgentReady' | 'Stopped';
+export type PoolConditionType =
+  'Registered' | 'CacheReady' | 'AgentReady' | 'Stopped' | 'Ready' | 'NetworkHealthy';
 export type ConfigConditionType = 'Allocated' | 'Disabled' | 'InSynced';
 
 /** Why a pool's `Registered` is false. With `InvalidOption` it still works, without that option. */

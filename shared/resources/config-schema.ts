@@ -1,36 +1,64 @@
 import * as z from 'zod';
-import { address, conditionSchema, flag, immutable, integer, list, text } from './fields.ts';
+import {
+  address,
+  conditionsSchema,
+  flag,
+  immutable,
+  instanceSchema,
+  integer,
+  list,
+  text,
+} from './fields.ts';
 
 export const MAX_NICS = 16;
 export const MAX_NETWORK_NAME = 64;
 
-export const configSpecSchema = z.strictObject({
-  vmName: text("The VM's name. No such VM need exist.", { maxLength: 253, ...immutable('vmName') }),
-  paused: flag('Give the addresses back until resumed.').optional(),
-  networkConfigs: list(
-    z.strictObject({
-      networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
-        maxLength: MAX_NETWORK_NAME,
-      }),
-      macAddress: text("The NIC's MAC address.", { maxLength: 17 }),
-      ipAddress: address('A pin: the address that the NIC must get.').optional(),
+export const configSpecSchema = z
+  .strictObject({
+    vmName: text("The VM's name. No such VM need exist.", {
+      maxLength: 253,
+      ...immutable('vmName'),
     }),
-    'One entry for each NIC.',
-    { maxItems: MAX_NICS },
+    paused: flag('Give the addresses back until resumed.').optional(),
+    networkConfigs: list(
+      z.strictObject({
+        networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
+          maxLength: MAX_NETWORK_NAME,
+        }),
+        macAddress: text("The NIC's MAC address.", { maxLength: 17 }),
+        ipAddress: address('A pin: the address that the NIC must get.').optional(),
+      }),
+      'One entry for each NIC.',
+      { maxItems: MAX_NICS },
+    ).optional(),
+  })
+  .meta({ description: 'The VM and its NICs.' });
+
+const entryStatus = z.object({
+  networkName: text('The network, as the spec names it.').optional(),
+  interface: text("The VM's interface.").optional(),
+  macAddress: text(
+    "The MAC that is served: the running instance's, or else the spec's.",
   ).optional(),
+  allocatedIPAddress: text('The address.').optional(),
+  formerIPAddresses: list(
+    z.string(),
+    'Earlier addresses that the running guest may still use.',
+  ).optional(),
+  instance: instanceSchema.optional(),
+  state: text('Allocated, Pending, or Stale while being given back.').optional(),
+  reason: text('Why the entry lacks the address that it asks for, in one word.').optional(),
+  message: text('The same, for people.').optional(),
 });
 
-export const configStatusSchema = z.object({
-  networkConfigs: z
-    .array(
-      z.object({
-        networkName: z.string().optional(),
-        macAddress: z.string().optional(),
-        allocatedIPAddress: z.string().optional(),
-        state: text('Allocated, Pending, or Stale while being given back.').optional(),
-      }),
-    )
-    .optional(),
-  conditions: z.array(conditionSchema).optional(),
-  observedGeneration: integer('The generation that this status describes.').optional(),
-});
+export const configStatusSchema = z
+  .object({
+    networkConfigs: list(
+      entryStatus,
+      'One for each entry of the spec, then those being given back.',
+    ).optional(),
+    addresses: text('The addresses of the entries, with commas.').optional(),
+    conditions: conditionsSchema.optional(),
+    observedGeneration: integer('The generation that this status describes.').optional(),
+  })
+  .meta({ description: 'The addresses, and why any is missing.' });

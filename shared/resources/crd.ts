@@ -8,13 +8,21 @@ import { ipPoolSpecSchema, ipPoolStatusSchema } from './ippool-schema.ts';
 import { IPPOOLS } from './ippool.ts';
 import { GROUP } from './names.ts';
 
+interface Column {
+  name: string;
+  type: string;
+  jsonPath: string;
+}
+
 interface Kind {
   resource: Resource<KubeObject>;
   description: string;
   shortNames: string[];
   spec: z.ZodType;
   status: z.ZodType;
-  columns: { name: string; type: string; jsonPath: string }[];
+  columns: Column[];
+  /** After AGE, so that scripts that count columns go on working. */
+  lastColumn: Column;
 }
 
 const conditionColumn = (type: string) => ({
@@ -37,6 +45,7 @@ export function customResourceDefinitions(): Crd[] {
         { name: 'USED', type: 'integer', jsonPath: '.status.ipv4.used' },
         ...['Registered', 'CacheReady', 'AgentReady'].map(conditionColumn),
       ],
+      lastColumn: { name: 'CIDR', type: 'string', jsonPath: '.spec.ipv4Config.cidr' },
     }),
     define({
       resource: CONFIGS,
@@ -48,11 +57,13 @@ export function customResourceDefinitions(): Crd[] {
         { name: 'VMNAME', type: 'string', jsonPath: '.spec.vmName' },
         ...['Allocated', 'Disabled', 'InSynced'].map(conditionColumn),
       ],
+      lastColumn: { name: 'ADDRESSES', type: 'string', jsonPath: '.status.addresses' },
     }),
   ];
 }
 
-function define({ resource, description, shortNames, spec, status, columns }: Kind): Crd {
+function define(definition: Kind): Crd {
+  const { resource, description, shortNames, spec, status, columns, lastColumn } = definition;
   const { kind, plural } = resource;
   const age = { name: 'AGE', type: 'date', jsonPath: '.metadata.creationTimestamp' };
   const properties = {
@@ -76,7 +87,7 @@ function define({ resource, description, shortNames, spec, status, columns }: Ki
           served: true,
           storage: true,
           subresources: { status: {} },
-          additionalPrinterColumns: [...columns, age],
+          additionalPrinterColumns: [...columns, age, lastColumn],
           schema: { openAPIV3Schema: { type: 'object', description, properties } },
         },
       ],

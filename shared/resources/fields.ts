@@ -35,10 +35,19 @@ export const list = <T extends z.ZodType>(item: T, description: string, limits: 
   z.array(item).meta({ description, ...limits });
 
 export const conditionSchema = z.object({
-  type: z.string(),
+  type: text('What the condition is about.'),
   status: text('True, False or Unknown.'),
-  reason: z.string().optional(),
-  message: z.string().optional(),
-  lastUpdateTime: z.string().optional(),
-  lastTransitionTime: z.string().optional(),
+  reason: text('The cause, in one word.').optional(),
+  message: text('The cause, for people.').optional(),
+  lastUpdateTime: text('When any of these last changed.').optional(),
+  lastTransitionTime: text('When the status last changed.').optional(),
 });
+
+export const conditionsSchema = list(conditionSchema, 'What is well, and what is not.');
+
+export const instanceSchema = z
+  .object({
+    uid: text("The VirtualMachineInstance's UID."),
+    node: text('Its node. Absent while it waits to migrate to another network.').optional(),
+  })
+  .meta({ description: 'The running guest that may be using the address.' });

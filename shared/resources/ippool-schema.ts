@@ -2,9 +2,10 @@
 import * as z from 'zod';
 import {
   address,
-  conditionSchema,
+  conditionsSchema,
   flag,
   immutable,
+  instanceSchema,
   integer,
   keptOnceSet,
   list,
@@ -87,6 +88,23 @@ const ipv4Config = z
     ...rules(keptOnceSet('router'), keptOnceSet('serverIP')),
   });
 
+const agent = z
+  .strictObject({
+    replicas: integer(
+      'How many to run. Default 2; never more than the nodes that carry the network.',
+      {
+        minimum: 1,
+        maximum: 16,
+      },
+    ).optional(),
+    nodeSelector: z
+      .record(z.string(), z.string())
+      .meta({ description: 'Labels that a node must have to run one.', maxProperties: 32 })
+      .optional(),
+    debug: flag('Running agents log each exchange, with its MAC.').optional(),
+  })
+  .meta({ description: "The pool's agents." });
+
 export const ipPoolSpecSchema = z
   .strictObject({
     networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
@@ -94,6 +112,7 @@ export const ipPoolSpecSchema = z
       ...immutable('networkName'),
     }),
     paused: flag('Stop serving and allocating. The ledger is kept.').optional(),
+    agent: agent.optional(),
     ipv4Config: ipv4Config.optional(),
   })
   .meta({ description: 'The network to serve, and how.', ...rules(keptOnceSet('ipv4Config')) });
@@ -102,28 +121,58 @@ export const ipPoolSpecSchema = z
 const byAddress = (description: string) =>
   z.record(z.string(), z.string()).meta({ description, 'x-kubernetes-map-type': 'atomic' });
 
-export const ipPoolStatusSchema = z.object({
-  ipv4: z
-    .object({
-      allocated: byAddress('The ledger: address to MAC, EXCLUDED or RESERVED.').optional(),
-      hostnames: byAddress('Address to host name, with sendHostname.').optional(),
-      released: list(
-        z.object({ ip: z.string(), mac: z.string(), time: z.string() }),
-        'The latest addresses to be freed, oldest first.',
-      ).optional(),
-      used: integer('Addresses held by VMs.').optional(),
-      available: integer('Addresses in the range that are free.').optional(),
-    })
-    .optional(),
-  agentPodRef: z
-    .object({
-      namespace: z.string().optional(),
-      name: z.string().optional(),
-      uid: z.string().optional(),
-      image: z.string().optional(),
-    })
-    .meta({ description: 'The owner: the agent that answers ARP for serverIP.' })
-    .optional(),
-  conditions: z.array(conditionSchema).optional(),
-  lastUpdate: text('When the ledger last changed.', { format: 'date-time' }).optional(),
+const hold = z.object({
+  ip: text('The address.'),
+  vm: text('Its VM, as NAMESPACE/NAME.'),
+  interface: text("The VM's interface.").optional(),
+  mac: text('The MAC, for a config entry that names no interface.').optional(),
+  instance: instanceSchema.optional(),
+  former: flag('The interface has moved to another address, and its guest has yet to.').optional(),
+  ignoredPin: text("A pin that the VM's next config is not to apply.").optional(),
 });
+
+const retired = z.object({
+  ip: text('The address.'),
+  role: text('What it was: serverIP or router.'),
+  time: text('When it was edited away.'),
+});
+
+export const ipPoolStatusSchema = z
+  .object({
+    ipv4: z
+      .object({
+        allocated: byAddress('The ledger: address to MAC, EXCLUDED or RESERVED.').optional(),
+        holds: list(hold, 'Who holds each address whose MAC does not tell.').optional(),
+        hostnames: byAddress('Address to host name, with sendHostname.').optional(),
+        released: list(
+          z.object({
+            ip: text('The address.'),
+            mac: text('The MAC that had it. Empty if it had none.'),
+            time: text('When it was freed.'),
+          }),
+          'The latest addresses to be freed, oldest first.',
+        ).optional(),
+        serverIP: text('The serverIP that this ledger was made for.').optional(),
+        router: text('The router that this ledger was made for.').optional(),
+        retired: list(retired, 'Addresses that were edited away, for one lease time.').optional(),
+        used: integer('Addresses held by VMs.').optional(),
+        available: integer('Addresses in the range that are free.').optional(),
+      })
+      .meta({ description: 'Who has which address.' })
+      .optional(),
+    agentPodRef: z
+      .object({
+        namespace: text("The pod's namespace.").optional(),
+        name: text("The pod's name.").optional(),
+        uid: text("The pod's UID.").optional(),
+        image: text('The image that it runs.').optional(),
+      })
+      .meta({ description: 'The owner: the agent that answers ARP for serverIP.' })
+      .optional(),
+    agentMacs: list(z.string(), "The agent pods' MACs, by which they know one another.").optional(),
+    heldServerIP: text('The serverIP that an agent has been seen to hold.').optional(),
+    conditions: conditionsSchema.optional(),
+    observedGeneration: integer('The generation that this status describes.').optional(),
+    lastUpdate: text('When the ledger last changed.', { format: 'date-time' }).optional(),
+  })
+  .meta({ description: 'The ledger, the agents, and what is wrong.' });

@@ -70,6 +70,7 @@ export function planConfig(config: Config, cluster: Cluster, now: number): Confi
   return {
     status: {
       networkConfigs: entries,
+      addresses: entries.flatMap((entry) => entry.allocatedIPAddress ?? []).join(',') || undefined,
       conditions: withConditions(config.status?.conditions, assessments, now),
       observedGeneration: config.metadata.generation,
     },
