@@ -1,5 +1,5 @@
 // Packages the chart for a release, with its image and runbook addresses filled in. The index makes
-// the release's download folder a Helm repository, which is what a Harvester Addon can point at.
+// the release's download folder a Helm repository, which the Addon manifest beside it points at.
 // Usage: tsx .github/package-chart.ts VERSION IMAGE_PREFIX REPOSITORY_URL OUT_DIR
 import { execFileSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -21,21 +21,31 @@ if (version !== manifest.version) {
 }
 
 const chart = mkdtempSync(join(tmpdir(), 'vm-dhcp-chart-'));
+
+function edit(file: string, changes: [path: string[], value: string][]): void {
+  const document = parseDocument(readFileSync(join(chart, file), 'utf8'));
+  for (const [path, value] of changes) document.setIn(path, value);
+  writeFileSync(join(chart, file), document.toString());
+}
+
 try {
   cpSync('chart', chart, { recursive: true });
-  const valuesFile = join(chart, 'values.yaml');
-  const values = parseDocument(readFileSync(valuesFile, 'utf8'));
-  values.setIn(['image', 'repository'], `${images}/vm-dhcp-controller`);
-  values.setIn(['agent', 'image', 'repository'], `${images}/vm-dhcp-agent`);
-  values.setIn(
-    ['prometheusRule', 'runbookUrl'],
-    `${site}/blob/v${version}/docs/troubleshooting.md`,
-  );
-  writeFileSync(valuesFile, values.toString());
+  const downloads = `${site}/releases/download/v${version}`;
+  edit('values.yaml', [
+    [['image', 'repository'], `${images}/vm-dhcp-controller`],
+    [['agent', 'image', 'repository'], `${images}/vm-dhcp-agent`],
+    [['prometheusRule', 'runbookUrl'], `${site}/blob/v${version}/docs/troubleshooting.md`],
+  ]);
+  edit('Chart.yaml', [[['annotations', 'network.harvesterhci.io/image-prefix'], `${images}/`]]);
+  edit('harvester/addon.yaml', [
+    [['spec', 'repo'], downloads],
+    [['spec', 'version'], version],
+  ]);
+  cpSync(join(chart, 'harvester'), out, { recursive: true });
 
   const helm = (...args: string[]) => execFileSync('helm', args, { stdio: 'inherit' });
   helm('package', chart, '--version', version, '--app-version', version, '--destination', out);
-  helm('repo', 'index', out, '--url', `${site}/releases/download/v${version}`);
+  helm('repo', 'index', out, '--url', downloads);
 } finally {
   rmSync(chart, { recursive: true });
 }

@@ -12,6 +12,12 @@ imagePullSecrets: []
 
 # The pods that answer DHCP. The controller runs two for each pool.
 agent:
+  # Empty means the release's. With a namespace of their own, the controller can start no pod beside
+  # Harvester's. It is made if it is missing.
+  namespace: ''
+  # After a change of namespace the chart finds the agents' last one by itself. `helm template`, and
+  # so Argo CD, cannot: name it here until its agents have gone.
+  formerNamespaces: []
   image:
     repository: vm-dhcp-agent
     tag: ''
@@ -21,8 +27,15 @@ agent:
     requests:
       cpu: 10m
       memory: 64Mi
+  nodeSelector: {}
   tolerations: []
   priorityClassName: system-cluster-critical
+
+# Closes the agents' HTTP port to every pod but the controller's.
+networkPolicy:
+  enabled: false
+  # More peers to let in, such as Prometheus, as in a NetworkPolicy's `from`.
+  from: []
 
 webhook:
   enabled: true

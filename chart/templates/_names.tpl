@@ -24,6 +24,10 @@ selector cannot change, and the Go agent pods need their service account until o
 {{- .Values.serviceAccount.name | default $fallback }}
 {{- end }}
 
+{{- define "vm-dhcp.agentNamespace" -}}
+{{ .Values.agent.namespace | default .Release.Namespace }}
+{{- end }}
+
 {{- define "vm-dhcp.tlsSecret" -}}
 {{ .Values.webhook.tls.existingSecret | default (print (include "vm-dhcp.fullname" .) "-admission-tls") }}
 {{- end }}

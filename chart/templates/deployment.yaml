@@ -6,6 +6,9 @@
   "tolerations" ($agent.tolerations | default list)
   "priorityClassName" ($agent.priorityClassName | default "")
 }}
+{{- with $agent.nodeSelector }}
+{{- $_ := set $agentPod "nodeSelector" (include "vm-dhcp.strings" . | fromYaml) }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -18,7 +21,13 @@ spec:
   selector:
     matchLabels: {{- include "vm-dhcp.selector" . | nindent 6 }}
   strategy:
-    rollingUpdate: { maxSurge: 1, maxUnavailable: 0 }
+    {{- /*
+    Kubernetes scales the old pods up to the new count before it replaces any. A second Go pod would
+    take the Lease from the first and crash with it, under this chart's role, and new VMs would wait
+    45 s. When the extra pods may be unavailable, they are removed before they start.
+    */}}
+    {{- $extra := include "vm-dhcp.goImage" . | empty | ternary 0 (sub .Values.replicaCount 1 | max 0) }}
+    rollingUpdate: { maxSurge: 1, maxUnavailable: {{ $extra }} }
   template:
     metadata:
       labels: {{- merge (include "vm-dhcp.labels" . | fromYaml) (.Values.podLabels | default dict) | include "vm-dhcp.strings" | nindent 8 }}
@@ -40,7 +49,7 @@ spec:
           {{- include "vm-dhcp.container" . | nindent 10 }}
           args:
             - --namespace
-            - {{ .Release.Namespace | quote }}
+            - {{ include "vm-dhcp.agentNamespace" . | quote }}
             - --image
             - {{ include "vm-dhcp.image" (list . $agent.image) | quote }}
             - --service-account-name
@@ -62,6 +71,12 @@ spec:
                 fieldRef: { fieldPath: metadata.name }
             - name: AGENT_POD_SETTINGS
               value: {{ toJson $agentPod | quote }}
+            - name: AGENT_BUDGET_OWNER
+              value: {{ include "vm-dhcp.fullname" . | quote }}
+            {{- with include "vm-dhcp.formerNamespaces" . }}
+            - name: AGENT_FORMER_NAMESPACES
+              value: {{ quote . }}
+            {{- end }}
           ports:
             - { name: metrics, containerPort: {{ .Values.service.metricsPort }}, protocol: TCP }
             {{- if .Values.webhook.enabled }}

@@ -21,6 +21,8 @@ metadata:
   namespace: {{ .Release.Namespace }}
   labels: {{- merge dict .Values.podMonitor.labels $labels | include "vm-dhcp.strings" | nindent 4 }}
 spec:
+  namespaceSelector:
+    matchNames: [{{ include "vm-dhcp.agentNamespace" . | quote }}]
   selector:
     matchLabels:
       network.harvesterhci.io/vm-dhcp-controller: agent

@@ -39,6 +39,11 @@ rules:
       - ippools.network.harvesterhci.io
       - virtualmachinenetworkconfigs.network.harvesterhci.io
     verbs: [get]
+  # This role owns the agents' disruption budgets, so that they go when the release does.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [{{ $name }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -46,37 +51,6 @@ metadata:
   name: {{ $name }}
   labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
-subjects:
-  - { kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace }} }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: Role
-metadata:
-  name: {{ $name }}-workloads
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [list, watch, patch, delete]
-  - apiGroups: [apps]
-    resources: [deployments]
-    verbs: [get, list, watch, create, update, delete]
-  - apiGroups: [policy]
-    resources: [poddisruptionbudgets]
-    verbs: [list, watch, create, update, delete]
-  # Why an agent's pod cannot be made or cannot start.
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [list]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: RoleBinding
-metadata:
-  name: {{ $name }}-workloads
-  namespace: {{ .Release.Namespace }}
-  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-workloads }
 subjects:
   - { kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace }} }
 ---
@@ -105,25 +79,6 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-election }
 subjects:
   - { kind: ServiceAccount, name: {{ $account }}, namespace: {{ .Release.Namespace }} }
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  name: {{ $name }}-agent
-  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
-rules:
-  - apiGroups: [network.harvesterhci.io]
-    resources: [ippools]
-    verbs: [get, list, watch]
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
-metadata:
-  name: {{ $name }}-agent
-  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
-roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-agent }
-subjects:
-  - { kind: ServiceAccount, name: {{ $account }}-agent, namespace: {{ .Release.Namespace }} }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -4,10 +4,19 @@
 {{- fail "--reuse-values hides this chart's defaults behind those of the Go controller's chart: use --reset-then-reuse-values" }}
 {{- end }}
 
-{{- if .Release.IsUpgrade }}
+{{- $prefix := index .Chart.Annotations "network.harvesterhci.io/image-prefix" }}
+{{- $goTag := include "vm-dhcp.goImage" . | splitList ":" | last }}
 {{- range $key, $image := dict "image" .Values.image "agent.image" .Values.agent.image }}
-{{- if regexMatch "(^|/)rancher/harvester-vm-dhcp-(controller|agent)$" $image.repository }}
+{{- $isGo := regexMatch "(^|/)rancher/harvester-vm-dhcp-(controller|agent)$" $image.repository }}
+{{- if and $isGo $.Release.IsUpgrade }}
 {{- fail (printf "%s.repository %s is the Go controller's image: set %s.repository and %s.tag to a vm-dhcp image" $key $image.repository $key $key) }}
 {{- end }}
+
+{{- /* In a repository of one's own any tag may exist, unless it was only left over from the Go release. */}}
+{{- $tag := toString $image.tag }}
+{{- $isDefault := has $image.repository (list (print $prefix "vm-dhcp-controller") (print $prefix "vm-dhcp-agent")) }}
+{{- $looksGo := and (regexMatch "^v1\\.|^v0\\.[23]\\.|-head$" $tag) (ne $tag $.Chart.AppVersion) }}
+{{- if and $looksGo (or $isDefault (eq $tag $goTag)) }}
+{{- fail (printf "%s.tag %s is a version of the Go controller, which %s does not have: set it to %s" $key $tag $image.repository $.Chart.AppVersion) }}
 {{- end }}
 {{- end }}

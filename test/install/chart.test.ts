@@ -1,4 +1,4 @@
-// The chart as `helm template` renders it. test/cluster/chart.test.ts installs it.
+// The chart as `helm template` renders it. test/cluster/takeover.test.ts installs it.
 import { execFile } from 'node:child_process';
 import { X509Certificate } from 'node:crypto';
 import { readFileSync } from 'node:fs';
@@ -9,9 +9,11 @@ import manifest from '../../package.json' with { type: 'json' };
 
 const NAME = 'harvester-vm-dhcp-controller';
 
-async function render(values = {}, ...flags) {
+const render = (values = {}, ...flags) => renderWith('helm', values, ...flags);
+
+async function renderWith(program, values, ...flags) {
   const args = ['template', NAME, 'chart', '-n', 'harvester-system', '-f', '-', ...flags];
-  const helm = promisify(execFile)('helm', args);
+  const helm = promisify(execFile)(program, args);
   helm.child.stdin.end(JSON.stringify(values));
   const objects = parseAllDocuments((await helm).stdout).flatMap((doc) => doc.toJS() ?? []);
   const all = (kind) => objects.filter((object) => object.kind === kind);
@@ -170,9 +172,90 @@ it("hands the agent pods' settings to the controller", async () => {
     tolerations: [{ operator: 'Exists' }],
     imagePullSecrets: [{ name: 'own' }],
     priorityClassName: '',
+    nodeSelector: { rack: 'a' },
   };
   const rendered = await render({ agent, imagePullSecrets: [{ name: 'shared' }] });
   expect(rendered.agent).toEqual({ ...agent, imagePullPolicy: 'IfNotPresent' });
+});
+
+describe.each(['helm3', 'helm'])('with %s', (helm) => {
+  it.each([
+    ['image.tag v1.5.0', { image: { tag: 'v1.5.0' } }],
+    ['agent.image.tag v1.8.1', { agent: { image: { tag: 'v1.8.1' } } }],
+    ['image.tag main-head', { image: { tag: 'main-head' } }],
+  ])("refuses the Go add-on's %s", async (named, values) => {
+    await expect(renderWith(helm, values)).rejects.toThrow(
+      `${named} is a version of the Go controller`,
+    );
+  });
+
+  it("takes such a tag in a repository of one's own", async () => {
+    const image = { repository: 'mirror/vm-dhcp-controller', tag: 'v1.5.0' };
+    const { container } = await renderWith(helm, { image });
+    expect(container.image).toBe('mirror/vm-dhcp-controller:v1.5.0');
+  });
+
+  it('refuses Kubernetes before 1.28', async () => {
+    await expect(renderWith(helm, {}, '--kube-version=1.27.9')).rejects.toThrow('kubeVersion');
+    await renderWith(helm, {}, '--kube-version=v1.28.4+rke2r1');
+  });
+
+  it('gives agents a namespace, and the controller no right to start a pod in another', async () => {
+    const agent = { namespace: 'dhcp', formerNamespaces: ['old'] };
+    const { all, flag, container } = await renderWith(helm, { agent });
+    expect(flag('--namespace')).toBe('dhcp');
+    expect(container.env).toContainEqual({
+      name: 'AGENT_FORMER_NAMESPACES',
+      value: 'harvester-system,old',
+    });
+    expect(all('Namespace')).toMatchObject([
+      {
+        metadata: { name: 'dhcp', labels: { 'pod-security.kubernetes.io/enforce': 'privileged' } },
+      },
+    ]);
+    const allowing = (verbs) =>
+      [...all('Role'), ...all('ClusterRole')]
+        .filter(({ rules }) =>
+          rules.some(
+            (rule) =>
+              rule.resources.some((kind) => ['pods', 'deployments'].includes(kind)) &&
+              rule.verbs.some((verb) => verbs.includes(verb)),
+          ),
+        )
+        .map(({ metadata }) => metadata.namespace);
+    expect(allowing(['create', 'update', 'patch'])).toEqual(['dhcp']);
+    expect(allowing(['delete'])).toEqual(['dhcp', 'harvester-system', 'old']);
+  });
+});
+
+it("closes the agents' HTTP port to all but the controller and the named peers", async () => {
+  expect((await render()).all('NetworkPolicy')).toEqual([]);
+  const prometheus = { podSelector: { matchLabels: { app: 'prometheus' } } };
+  const { all, deployment } = await render({
+    agent: { namespace: 'dhcp' },
+    networkPolicy: { enabled: true, from: [prometheus] },
+  });
+  const [{ metadata, spec }] = all('NetworkPolicy');
+  expect(metadata.namespace).toBe('dhcp');
+  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': 'harvester-system' } };
+  expect(spec).toEqual({
+    podSelector: { matchLabels: { 'network.harvesterhci.io/vm-dhcp-controller': 'agent' } },
+    policyTypes: ['Ingress'],
+    ingress: [
+      {
+        ports: [{ port: 'metrics', protocol: 'TCP' }],
+        from: [{ namespaceSelector, podSelector: deployment.spec.selector }, prometheus],
+      },
+    ],
+  });
+});
+
+it('has an Addon manifest of this version, with values that it takes', async () => {
+  const { spec } = parse(readFileSync('chart/harvester/addon.yaml', 'utf8'));
+  expect(spec).toMatchObject({ chart: NAME, version: manifest.version });
+  const values = parse(spec.valuesContent);
+  expect(Object.keys(values)).not.toEqual([]);
+  await renderWith('helm3', values, '--is-upgrade');
 });
 
 it('mounts a Secret made elsewhere in place of its own', async () => {
@@ -213,7 +296,9 @@ it('renders the monitors, alerts and dashboard on request', async () => {
     'network.harvesterhci.io/vm-dhcp-controller': 'agent',
   });
   const { rules } = all('PrometheusRule')[0].spec.groups[0];
-  expect(rules).toHaveLength(6);
+  expect(rules).toHaveLength(
+    parse(readFileSync('chart/files/alerts.yaml', 'utf8')).groups[0].rules.length,
+  );
   for (const rule of rules) expect(rule.annotations.runbook_url).toMatch('https://docs.example/t#');
   const [{ metadata, data }] = all('ConfigMap');
   expect(metadata.namespace).toBe('cattle-dashboards');
@@ -227,6 +312,7 @@ it.each([
   ['replicas', { replicas: 2 }],
   ['pullPolicy', { agent: { image: { pullPolicy: 'Sometimes' } } }],
   ['metricsPort', { service: { metricsPort: 70_000 } }],
+  ['namespace', { agent: { namespace: 'DHCP agents' } }],
   ['serviceCIDR', { serviceCIDR: '10.53.0.0' }],
 ])('refuses a bad %s by name', async (name, values) => {
   await expect(render(values)).rejects.toThrow(name);

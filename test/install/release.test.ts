@@ -37,6 +37,13 @@ it('the released chart names the released images, and has a repository index', a
       { urls: [`${SITE}/releases/download/v${version}/${archive}`] },
     ],
   });
+  expect(parse(readFileSync(join(out, 'addon.yaml'), 'utf8')).spec).toMatchObject({
+    repo: `${SITE}/releases/download/v${version}`,
+    version,
+  });
+  await expect(
+    run(argv`helm template x ${join(out, archive)} --set image.tag=v1.5.0`),
+  ).rejects.toThrow('is a version of the Go controller');
 });
 
 it('a tag that disagrees with package.json is not released', async () => {

@@ -1,0 +1,9 @@
+# By default, Harvester's Helm controller uninstalls a release whose upgrade has failed, as it does
+# when an image cannot be pulled. With this it leaves the release running.
+apiVersion: helm.cattle.io/v1
+kind: HelmChartConfig
+metadata:
+  name: harvester-vm-dhcp-controller
+  namespace: harvester-system
+spec:
+  failurePolicy: abort

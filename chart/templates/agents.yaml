@@ -1,0 +1,88 @@
+{{- /*
+What the agents need. Their Deployments are the controller's, and outlive the release. So these are
+kept as well, and agents can still follow their pools and start on another node.
+*/}}
+{{- $name := print (include "vm-dhcp.fullname" .) "-agent" }}
+{{- $account := print (include "vm-dhcp.serviceAccount" .) "-agent" }}
+{{- $namespace := include "vm-dhcp.agentNamespace" . }}
+{{- $namespaces := prepend (include "vm-dhcp.formerNamespaces" . | splitList "," | compact) $namespace }}
+{{- $keep := dict "helm.sh/resource-policy" "keep" }}
+
+{{- /* Helm refuses a namespace that somebody else made. */}}
+{{- $live := lookup "v1" "Namespace" "" $namespace }}
+{{- $maker := dig "metadata" "annotations" "meta.helm.sh/release-name" "" $live }}
+{{- if and (ne $namespace .Release.Namespace) (or (not $live) (eq $maker .Release.Name)) }}
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: {{ quote $namespace }}
+  labels:
+    {{- include "vm-dhcp.labels" . | nindent 4 }}
+    # Agents need NET_ADMIN and NET_RAW, which no stricter level allows.
+    pod-security.kubernetes.io/enforce: privileged
+  annotations: {{- toYaml $keep | nindent 4 }}
+{{- end }}
+
+{{- if .Values.serviceAccount.create }}
+{{- range $namespaces }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $account }}
+  namespace: {{ quote . }}
+  labels: {{- include "vm-dhcp.labels" $ | nindent 4 }}
+  {{- /* An account in a former namespace goes at the first upgrade after its agents have. */}}
+  annotations: {{- merge dict (eq . $namespace | ternary $keep dict) ($.Values.serviceAccount.annotations | default dict) | include "vm-dhcp.strings" | nindent 4 }}
+automountServiceAccountToken: true
+{{- end }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
+  annotations: {{- toYaml $keep | nindent 4 }}
+rules:
+  - apiGroups: [network.harvesterhci.io]
+    resources: [ippools]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+  labels: {{- include "vm-dhcp.labels" . | nindent 4 }}
+  annotations: {{- toYaml $keep | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+subjects:
+  {{- range $namespaces }}
+  - { kind: ServiceAccount, name: {{ $account }}, namespace: {{ quote . }} }
+  {{- end }}
+
+{{- with .Values.networkPolicy }}
+{{- if .enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote $namespace }}
+  labels: {{- include "vm-dhcp.labels" $ | nindent 4 }}
+spec:
+  podSelector:
+    matchLabels:
+      network.harvesterhci.io/vm-dhcp-controller: agent
+  policyTypes: [Ingress]
+  ingress:
+    - ports: [{ port: metrics, protocol: TCP }]
+      from:
+        - namespaceSelector:
+            matchLabels:
+              kubernetes.io/metadata.name: {{ quote $.Release.Namespace }}
+          podSelector:
+            matchLabels: {{- include "vm-dhcp.selector" $ | nindent 14 }}
+        {{- with .from }}{{ toYaml . | nindent 8 }}{{ end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,52 @@
+{{- /*
+Whoever may create or edit a pod can use every service account in its namespace. So where agents
+only used to run, the controller may look and remove, and no more.
+*/}}
+{{- $name := print (include "vm-dhcp.fullname" .) "-workloads" }}
+{{- $namespace := include "vm-dhcp.agentNamespace" . }}
+{{- range prepend (include "vm-dhcp.formerNamespaces" . | splitList "," | compact) $namespace }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote . }}
+  labels: {{- include "vm-dhcp.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch, delete]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [get, list, watch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list, watch, delete]
+  {{- if eq . $namespace }}
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [create, update]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [create, update]
+  # Why an agent's pod cannot be made or cannot start.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ quote . }}
+  labels: {{- include "vm-dhcp.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "vm-dhcp.serviceAccount" $ }}
+    namespace: {{ $.Release.Namespace }}
+{{- end }}
