@@ -6,7 +6,7 @@ const endToEnd = (name: string, options: ProjectConfig) => ({
   test: { name, include: [`test/${name}/**/*.test.ts`], hookTimeout: 300_000, ...options },
 });
 
-/** Files of `nodes` share a cluster, which power-off.test.ts ends. Name order puts its users first. */
+/** Files of `nodes` share a cluster. In name order, those that replace its release come last. */
 class Sequencer extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
     if (files.some(({ project }) => project.name !== 'nodes')) return super.sort(files);
@@ -25,7 +25,11 @@ export default defineConfig({
         },
       },
       endToEnd('wire', { testTimeout: 120_000, maxWorkers: 3 }),
-      endToEnd('cluster', { testTimeout: 120_000, maxWorkers: 2 }),
+      endToEnd('cluster', {
+        include: ['test/{cluster,release}/**/*.test.ts'],
+        testTimeout: 120_000,
+        maxWorkers: 2,
+      }),
       endToEnd('install', { testTimeout: 300_000, maxWorkers: 2 }),
       endToEnd('nodes', { testTimeout: 400_000, maxWorkers: 1, isolate: false }),
     ],

@@ -12,6 +12,7 @@ import { runInSandbox, sandboxObstacle } from '../lab/system/sandbox.ts';
 import { TOOLS, type Tool } from '../lab/tools/catalog.ts';
 import { installTools } from '../lab/tools/install.ts';
 import { InputError } from '../shared/errors.ts';
+import { buildReleaseImages, historyObstacle } from './release/history.ts';
 
 interface Suite {
   name: string;
@@ -38,20 +39,28 @@ interface Outcome {
 
 const reportSchema = z.object({ numPassedTests: z.number(), numFailedTests: z.number() });
 
-/** Installs what the suite needs. Rejects with an `InputError` if it cannot run here. */
-async function prepare({ tools, sandboxed, nodes }: Suite): Promise<void> {
+/**
+ * Installs what the suite needs, and says which of its tests cannot run here, if any. Rejects with
+ * an `InputError` if none can.
+ */
+async function prepare({ tools, sandboxed, nodes }: Suite): Promise<string | undefined> {
   const unfit = nodes && (await nodesObstacle());
   if (unfit) throw new InputError(unfit);
   await installTools(tools);
   const obstacle = sandboxed && (await sandboxObstacle());
   if (obstacle) throw new InputError(obstacle);
-  if (nodes) await buildImages();
+  if (!nodes) return undefined;
+  await buildImages();
+  const lack = await historyObstacle();
+  if (!lack) await buildReleaseImages();
+  return lack && `the upgrade from the first release (${lack})`;
 }
 
 async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcome> {
   console.log(`\n=== ${suite.name} ===`);
+  let leftOut: string | undefined;
   try {
-    await prepare(suite);
+    leftOut = await prepare(suite);
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     console.log(`The ${suite.name} suite cannot run: ${error.message}`);
@@ -71,8 +80,8 @@ async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcom
   return {
     passed: counts.numPassedTests,
     // A file that fails to load, or a hook that throws, fails no test.
-    failed: Math.max(counts.numFailedTests, status === 0 ? 0 : 1),
-    note: `${Math.round((performance.now() - started) / 1_000)} s`,
+    failed: Math.max(counts.numFailedTests, status !== 0 || (leftOut && process.env.CI) ? 1 : 0),
+    note: `${Math.round((performance.now() - started) / 1_000)} s${leftOut ? `; NOT RUN: ${leftOut}` : ''}`,
   };
 }
 

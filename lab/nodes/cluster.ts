@@ -10,12 +10,23 @@ import { networkManifest } from '../objects.ts';
 import { NAMESPACE } from '../served-network.ts';
 import { argv } from '../system/argv.ts';
 import { CHECKOUT } from '../system/paths.ts';
+import { run } from '../system/process.ts';
 import { waitUntil } from '../system/wait.ts';
 import { AGENT_REPOSITORY, CONTROLLER_REPOSITORY, IMAGE_TAG } from './images.ts';
 import { CNI_VERSION } from './node-files.ts';
 import { createNode, type LabNode } from './node.ts';
 
 export const RELEASE = 'harvester-vm-dhcp-controller';
+
+/** By default the checkout's chart and images, with Helm 4. */
+export interface ReleaseOptions {
+  chart?: string;
+  tag?: string;
+  helm?: 'helm' | 'helm3';
+  /** Each is `key=value`. */
+  settings?: string[];
+  flags?: string[];
+}
 
 export async function startCluster(lab: Lab): Promise<Cluster> {
   // The chart brings our own CRDs.
@@ -55,16 +66,23 @@ export class Cluster {
   }
 
   /** Installs or upgrades the chart with the lab's images, and any `key=value` settings. */
-  async installChart(...settings: string[]): Promise<void> {
-    const images = [
+  installChart(...settings: string[]): Promise<void> {
+    return this.installRelease({ settings });
+  }
+
+  async installRelease(options: ReleaseOptions): Promise<void> {
+    const { chart = join(CHECKOUT, 'chart'), tag = IMAGE_TAG, helm = 'helm' } = options;
+    const settings = [
       `image.repository=${CONTROLLER_REPOSITORY}`,
-      `image.tag=${IMAGE_TAG}`,
+      `image.tag=${tag}`,
       `agent.image.repository=${AGENT_REPOSITORY}`,
-      `agent.image.tag=${IMAGE_TAG}`,
+      `agent.image.tag=${tag}`,
+      ...(options.settings ?? []),
     ];
-    await this.api.helm(argv`
-      upgrade --install ${RELEASE} ${join(CHECKOUT, 'chart')} --namespace ${NAMESPACE}
-      --create-namespace --wait --timeout 3m --set ${[...images, ...settings].join(',')}`);
+    const command = argv`
+      ${helm} upgrade --install ${RELEASE} ${chart} --namespace ${NAMESPACE} --create-namespace
+      --wait --timeout 3m --set ${settings.join(',')} ${options.flags ?? []}`;
+    await run(command, { env: { KUBECONFIG: this.api.kubeconfig } });
   }
 
   /**

@@ -17,12 +17,8 @@ export const CONTROLLER_REPOSITORY = 'localhost/vm-dhcp-controller';
 export const BASE_IMAGE = `localhost/base:${NODE_24.package.replace('=', '-')}`;
 
 const IMAGES = [
-  { name: `${AGENT_REPOSITORY}:${IMAGE_TAG}`, dockerfile: 'Dockerfile.agent', program: AGENT },
-  {
-    name: `${CONTROLLER_REPOSITORY}:${IMAGE_TAG}`,
-    dockerfile: 'Dockerfile.controller',
-    program: CONTROLLER,
-  },
+  { repository: AGENT_REPOSITORY, dockerfile: 'Dockerfile.agent', program: AGENT },
+  { repository: CONTROLLER_REPOSITORY, dockerfile: 'Dockerfile.controller', program: CONTROLLER },
 ];
 
 const STORE = join(CACHE, 'images');
@@ -34,15 +30,19 @@ export async function buildImages(): Promise<string> {
     digest.update(readFileSync(join(CHECKOUT, dockerfile))).update(readFileSync(program));
   }
   const archive = join(STORE, `${digest.digest('hex').slice(0, 16)}.tar`);
-  if (!existsSync(archive)) {
-    await mkdir(STORE, { recursive: true });
-    await removeLeftovers();
-    const scratch = await mkdtemp(join(STORE, 'scratch-'));
-    await buildArchive(scratch, archive).finally(() => rm(scratch, { recursive: true }));
-  }
+  if (!existsSync(archive)) await removeLeftovers();
+  await buildImagesOf(CHECKOUT, IMAGE_TAG, archive);
   // The sandbox inherits this, and so uses these images even if `dist/` changes meanwhile.
   process.env.VM_DHCP_IMAGES = archive;
   return archive;
+}
+
+/** Makes `archive` from a source tree and its `dist/`, unless it exists. */
+export async function buildImagesOf(tree: string, tag: string, archive: string): Promise<void> {
+  if (existsSync(archive)) return;
+  await mkdir(STORE, { recursive: true });
+  const scratch = await mkdtemp(join(STORE, 'scratch-'));
+  await buildArchive(tree, tag, scratch, archive).finally(() => rm(scratch, { recursive: true }));
 }
 
 export function imageArchive(): string {
@@ -50,21 +50,26 @@ export function imageArchive(): string {
   return process.env.VM_DHCP_IMAGES;
 }
 
-async function buildArchive(scratch: string, archive: string): Promise<void> {
+async function buildArchive(
+  tree: string,
+  tag: string,
+  scratch: string,
+  archive: string,
+): Promise<void> {
   if (!(await buildah(argv`images --format {{.Name}}:{{.Tag}}`)).includes(BASE_IMAGE)) {
     await buildBase(join(scratch, 'root'));
   }
-  for (const { name, dockerfile, program } of IMAGES) {
-    console.log(`Building ${dockerfile}`);
+  for (const { repository, dockerfile, program } of IMAGES) {
+    console.log(`Building ${repository}:${tag}`);
     // The checkout's bundle stands in for the stage that would install and build it again.
     const stage = join(scratch, 'build');
-    await cp(program, join(stage, 'src/dist', basename(program)));
+    await cp(join(tree, 'dist', basename(program)), join(stage, 'src/dist', basename(program)));
     await buildah(argv`
       build --layers --pull-never --isolation chroot --build-arg BASE_IMAGE=${BASE_IMAGE}
-      --build-context build=${stage} --file ${join(CHECKOUT, dockerfile)} --tag ${name} ${CHECKOUT}`);
+      --build-context build=${stage} --file ${join(tree, dockerfile)} --tag ${repository}:${tag} ${tree}`);
   }
   const layout = join(scratch, 'layout');
-  for (const name of [BASE_IMAGE, ...IMAGES.map((image) => image.name)]) {
+  for (const name of [BASE_IMAGE, ...IMAGES.map(({ repository }) => `${repository}:${tag}`)]) {
     await buildah(argv`push --compression-format zstd ${name} oci:${layout}:${name}`);
   }
   await run(argv`tar --create --file ${layout}.tar --directory ${layout} .`);
@@ -98,6 +103,7 @@ async function buildBase(root: string): Promise<void> {
 
 /** Old archives, and what an interrupted build left. */
 async function removeLeftovers(): Promise<void> {
+  await mkdir(STORE, { recursive: true });
   const names = (await readdir(STORE)).filter((name) => /^scratch-|\.tar$/.test(name));
   for (const name of names) await rm(join(STORE, name), { recursive: true, force: true });
 }

@@ -168,6 +168,10 @@ export class LabNode {
     await this.powerOn();
   }
 
+  async importImages(archive: string): Promise<void> {
+    await this.run(argv`ctr --namespace k8s.io images import ${archive}`);
+  }
+
   /** Runs a command among the node's own files and processes. */
   run(command: readonly string[]): Promise<string> {
     if (!this.#machine) throw new Error(`${this.name} is off`);

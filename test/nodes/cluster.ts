@@ -1,16 +1,17 @@
 // One cluster serves the whole suite: its files share a process, and the sandbox ends it.
 import { beforeEach } from 'vitest';
 import { Lab } from '../../lab/index.ts';
-import { startCluster, type Cluster } from '../../lab/nodes/cluster.ts';
+import { RELEASE, startCluster, type Cluster } from '../../lab/nodes/cluster.ts';
+import { commandsOf, follow } from './manual.ts';
 
 const lab = new Lab();
 let started: Promise<Cluster> | undefined;
+/** Whether the release is today's chart with its default values. */
+let standard = false;
 
-async function start(): Promise<Cluster> {
+async function withReport<T>(work: Promise<T>): Promise<T> {
   try {
-    const cluster = await startCluster(lab);
-    await cluster.installChart();
-    return cluster;
+    return await work;
   } catch (error) {
     console.error(await lab.report());
     throw error;
@@ -19,14 +20,30 @@ async function start(): Promise<Cluster> {
 
 /** The cluster with the chart installed, every node well, and no pool or VM. */
 export async function cleanCluster(): Promise<Cluster> {
-  const cluster = await (started ??= start());
+  if (!standard) await withReport((await emptyCluster()).installChart());
+  standard = true;
+  const cluster = await started;
   await cluster.reset();
+  return cluster;
+}
+
+/** The cluster with every node well, and with no release, no CRD of ours and no VM. */
+export async function emptyCluster(): Promise<Cluster> {
+  standard = false;
+  const cluster = await (started ??= withReport(startCluster(lab)));
+  await cluster.heal();
+  const { api } = cluster;
+  if ((await api.helm(['list', '--all-namespaces', '--short'])).includes(RELEASE)) {
+    await follow(api, commandsOf('install.md', 'Uninstall').join(''));
+  }
+  await api.kubectl(['delete', 'virtualmachines', '--all']);
   return cluster;
 }
 
 /** Frees the machine for a file that starts a cluster of its own. */
 export function endCluster(): Promise<void> {
   started = undefined;
+  standard = false;
   return lab.close();
 }
 
