@@ -13,8 +13,11 @@ export interface VirtualMachine extends KubeObject {
   };
 }
 
-/** A NetworkAttachmentDefinition. Only its labels matter. */
-export type Network = KubeObject;
+/** A NetworkAttachmentDefinition. */
+export interface Network extends KubeObject {
+  /** `config` is the CNI configuration, as JSON. */
+  spec?: { config?: string };
+}
 
 export const VIRTUAL_MACHINES = resource<VirtualMachine>('kubevirt.io/v1', 'VirtualMachine');
 

@@ -25,6 +25,10 @@ export const ANNOTATION = {
   optOut: `${GROUP}/dhcp-ignore`,
   macAddresses: 'harvesterhci.io/mac-address',
   pinPrefix: 'static-ip.harvesterhci.io/',
+  /** On a pod, from Multus: JSON, with the MAC of each of its interfaces. */
+  networkStatus: 'k8s.v1.cni.cncf.io/network-status',
+  /** On a network: the device resource that its pods must request. */
+  resourceName: 'k8s.v1.cni.cncf.io/resourceName',
   podNetworks: 'k8s.v1.cni.cncf.io/networks',
 } as const;
 

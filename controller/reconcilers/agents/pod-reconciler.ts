@@ -6,7 +6,8 @@ import { LEASES, PODS, type Node, type Pod } from '../../../shared/kube/kinds.ts
 import { isDeleting } from '../../../shared/kube/object.ts';
 import { agentLabelsOf, isGoPod, templateHashOf } from '../../../shared/resources/agent-names.ts';
 import { holdsImage, IPPOOLS, networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
-import { placementChanged, type Cluster } from '../../cluster/cluster.ts';
+import { placementChanged } from '../../cluster/agent-caches.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
 import type { Metrics } from '../../cluster/metrics.ts';
 import { isRetired } from '../../cluster/pool-state.ts';

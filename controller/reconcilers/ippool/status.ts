@@ -10,7 +10,8 @@ import {
   type Ipv4Status,
 } from '../../../shared/resources/ippool.ts';
 import { someOf } from '../../../shared/text.ts';
-import { placementChanged, type Cluster } from '../../cluster/cluster.ts';
+import { placementChanged } from '../../cluster/agent-caches.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
 import { holdersOf, stateOf, type PoolState } from '../../cluster/pool-state.ts';
 import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
