@@ -1,10 +1,11 @@
 // The agent's packet path with no socket, for unit tests.
 import { pino } from 'pino';
-import type { Conduct } from '../../../agent/dhcp/decide.ts';
-import { Responder } from '../../../agent/responder.ts';
-import { ServedPool } from '../../../agent/served-pool.ts';
-import { TimeServers, type Resolve } from '../../../agent/time-servers.ts';
-import { Traffic } from '../../../agent/traffic.ts';
+import type { Permissions } from '../../../agent/dhcp4/permissions.ts';
+import { Responder } from '../../../agent/dhcp4/responder.ts';
+import { ServedPool } from '../../../agent/pool/served-pool.ts';
+import { TimeServers, type Resolve } from '../../../agent/pool/time-servers.ts';
+import { Traffic } from '../../../agent/dhcp4/traffic.ts';
+import { Activity } from '../../../agent/status/activity.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
 import { buildRequest, parseReply, type Question } from './packets.ts';
 
@@ -19,24 +20,24 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
   pool.update(first);
   const traffic = new Traffic(log);
   const source = { confirm: () => Promise.resolve(true) };
-  const responder = new Responder(pool, source, traffic, log);
-  const conduct = {
+  const responder = new Responder({ pool, source, activity: new Activity(pool), traffic, log });
+  const permissions = {
     mayUnicast: true,
     mayNak: true,
     defers: false,
     silent: false,
-  } satisfies Conduct;
+  } satisfies Permissions;
   const sent: Buffer[] = [];
-  const wire = {
+  const sender = {
     mtu: 1500,
-    conduct: () => conduct,
+    permissions: () => permissions,
     send: (packet: Buffer) => sent.push(packet) > 0,
   };
-  const receive = (packet: Buffer) => responder.receive(packet, '0.0.0.0', wire);
+  const receive = (packet: Buffer) => responder.receive(packet, '0.0.0.0', sender);
   const ask = (question: Question) => {
     receive(buildRequest(question));
     const reply = sent.pop();
     return reply && parseReply(reply);
   };
-  return { pool, source, traffic, conduct, wire, sent, lines, receive, ask };
+  return { pool, source, traffic, permissions, sender, sent, lines, receive, ask };
 }

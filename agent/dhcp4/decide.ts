@@ -1,0 +1,78 @@
+// What to answer and where to send it: RFC 2131 §4.3 and §4.1, for a server whose leases are fixed.
+import { ipv4, type Ipv4 } from '../../shared/address.ts';
+import { isNeighbour, type ServerAddress } from '../pool/server-address.ts';
+import type { Permissions } from './permissions.ts';
+import { CLIENT_PORT, SERVER_PORT, type ReplyType } from './protocol.ts';
+import type { Request } from './request.ts';
+
+/** Why a well-formed request is ignored. */
+export const REFUSALS = [
+  'unknown_mac',
+  'other_server',
+  'wrong_subnet',
+  'no_address',
+  'wrong_address',
+  'standby',
+  'stale',
+] as const;
+export type Refusal = (typeof REFUSALS)[number];
+
+/** `noted` is for DECLINE and RELEASE, which have no reply. */
+export type Decision = ReplyType | 'noted' | Refusal;
+
+export interface Destination {
+  readonly address: Ipv4;
+  readonly port: number;
+}
+
+export const BROADCAST: Destination = { address: ipv4(0xffffffff), port: CLIENT_PORT };
+
+/** `leased` is the address that the ledger gives the request's MAC. */
+export function decide(
+  request: Request,
+  leased: Ipv4,
+  server: ServerAddress,
+  permissions: Permissions,
+): Decision {
+  if (permissions.silent) return 'stale';
+  const { giaddr, ciaddr, serverId } = request;
+  if (giaddr !== undefined) {
+    if (!isNeighbour(server, giaddr)) return 'wrong_subnet';
+    if (!permissions.mayUnicast) return 'standby';
+  }
+  // A DISCOVER must not name a server (table 5), so there a stray name is not held against it.
+  if (request.type === 'DISCOVER') return 'OFFER';
+  if (serverId !== undefined && serverId !== server.serverIP) return 'other_server';
+
+  // Option 50 when selecting or rebooting; ciaddr when renewing or rebinding (§4.3.2).
+  const named = request.requestedAddress ?? ciaddr;
+  switch (request.type) {
+    case 'REQUEST':
+      if (named === undefined) return 'no_address';
+      if (named === leased) return 'ACK';
+      return permissions.mayNak ? 'NAK' : 'wrong_address';
+    case 'INFORM':
+      return ciaddr === undefined || isNeighbour(server, ciaddr) ? 'ACK' : 'wrong_subnet';
+    case 'DECLINE':
+    case 'RELEASE':
+      return named === undefined || named === leased ? 'noted' : 'wrong_address';
+  }
+}
+
+export function isReply(decision: Decision): decision is ReplyType {
+  return decision === 'OFFER' || decision === 'ACK' || decision === 'NAK';
+}
+
+export function destinationOf(
+  request: Request,
+  reply: ReplyType,
+  leased: Ipv4,
+  permissions: Permissions,
+): Destination {
+  const { giaddr, ciaddr } = request;
+  if (giaddr !== undefined) return { address: giaddr, port: SERVER_PORT };
+  // A client with no address cannot answer ARP, and a UDP socket cannot send without ARP.
+  if (ciaddr === undefined || reply === 'NAK' || !permissions.mayUnicast) return BROADCAST;
+  const holdsIt = ciaddr === leased || request.type === 'INFORM';
+  return holdsIt ? { address: ciaddr, port: CLIENT_PORT } : BROADCAST;
+}

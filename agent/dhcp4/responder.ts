@@ -1,0 +1,160 @@
+// The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
+import type { Logger } from '../../shared/log.ts';
+import { formatMac } from '../pool/leases.ts';
+import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
+import type { PoolSource } from '../pool/source.ts';
+import type { Activity } from '../status/activity.ts';
+import { decide, destinationOf, isReply, type Decision, type Destination } from './decide.ts';
+import { encodePoolOptions } from './options.ts';
+import type { Permissions } from './permissions.ts';
+import type { ReplyType } from './protocol.ts';
+import { encodeReply, type ReplyTemplate } from './reply.ts';
+import { decodeRequest, type Request } from './request.ts';
+import type { Traffic } from './traffic.ts';
+
+export interface ResponderOptions {
+  pool: Pick<ServedPool, 'config' | 'leases'>;
+  source: Pick<PoolSource, 'confirm'>;
+  activity: Activity;
+  traffic: Traffic;
+  log: Logger;
+}
+
+/** The network, as the packet path sees it. */
+export interface Sender {
+  readonly mtu: number;
+  permissions(): Permissions;
+  /** Returns false if there is no room for the packet. */
+  send(packet: Buffer, to: Destination): boolean;
+}
+
+/** Long enough for a busy current replica to answer first; far below any client's retry time. */
+export const DEFERRAL_MS = 200;
+const MOST_DEFERRED = 4_096;
+const MOST_AWAITING_CONFIRMATION = 1_024;
+
+export class Responder {
+  readonly #pool: ResponderOptions['pool'];
+  readonly #source: ResponderOptions['source'];
+  readonly #activity: Activity;
+  readonly #traffic: Traffic;
+  readonly #log: Logger;
+  #deferred = 0;
+  #awaitingConfirmation = 0;
+  #warnedAbout: PoolConfig | undefined;
+  #template: (ReplyTemplate & { config: PoolConfig }) | undefined;
+
+  constructor({ pool, source, activity, traffic, log }: ResponderOptions) {
+    this.#activity = activity;
+    this.#pool = pool;
+    this.#source = source;
+    this.#traffic = traffic;
+    this.#log = log;
+  }
+
+  receive(packet: Buffer, from: string, sender: Sender): void {
+    const request = decodeRequest(packet);
+    if (typeof request === 'string') return this.#traffic.malformed(request, packet, from);
+
+    const permissions = sender.permissions();
+    if (!permissions.defers || !this.#pool.leases.has(request.chaddr)) {
+      this.#answer(request, permissions, sender);
+    } else if (this.#deferred < MOST_DEFERRED) {
+      this.#defer(request, sender);
+    } else {
+      this.#traffic.received[request.type]++;
+      this.#traffic.overloaded();
+    }
+  }
+
+  /** The request waits, not the reply, so that a change of role or ledger meanwhile counts. */
+  #defer(request: Request, sender: Sender): void {
+    this.#deferred++;
+    setTimeout(() => {
+      this.#deferred--;
+      this.#answer(request, sender.permissions(), sender);
+    }, DEFERRAL_MS);
+  }
+
+  /**
+   * An owner that has just been cut off from the API still counts as current, and would refuse an
+   * address that the other replica has rightly given. So a NAK needs a check made after the request.
+   */
+  #confirmThenAnswer(request: Request, sender: Sender): void {
+    const answer = (confirmed: boolean) => {
+      const permissions = sender.permissions();
+      this.#answer(
+        request,
+        { ...permissions, mayNak: permissions.mayNak && confirmed },
+        sender,
+        confirmed,
+      );
+    };
+    if (this.#awaitingConfirmation >= MOST_AWAITING_CONFIRMATION) return answer(false);
+    this.#awaitingConfirmation++;
+    void this.#source.confirm().then((confirmed) => {
+      this.#awaitingConfirmation--;
+      answer(confirmed);
+    });
+  }
+
+  #answer(request: Request, permissions: Permissions, sender: Sender, confirmed = false): void {
+    const { config, leases } = this.#pool;
+    const lease = leases.get(request.chaddr);
+    if (!config || !lease) return this.#traffic.decided(request, 'unknown_mac', undefined);
+
+    const decision = decide(request, lease.address, config.server, permissions);
+    if (decision === 'NAK' && !confirmed) return this.#confirmThenAnswer(request, sender);
+    if (isReply(decision)) {
+      const mtu = Math.min(sender.mtu, config.settings.mtu ?? sender.mtu);
+      const { packet, omitted } = encodeReply(
+        request,
+        decision,
+        lease,
+        this.#templateOf(config),
+        mtu,
+      );
+      this.#send(
+        packet,
+        decision,
+        destinationOf(request, decision, lease.address, permissions),
+        sender,
+      );
+      if (omitted.length > 0) this.#warnOnce(config, request, omitted);
+    }
+    this.#record(request, decision);
+    this.#traffic.decided(request, decision, lease.address);
+  }
+
+  #templateOf(config: PoolConfig): ReplyTemplate {
+    if (this.#template?.config !== config) {
+      const { server, settings, ntp } = config;
+      const options = encodePoolOptions(server, settings, ntp);
+      this.#template = { config, options, boot: settings.boot };
+    }
+    return this.#template;
+  }
+
+  #record(request: Request, decision: Decision): void {
+    const record = this.#activity.recordOf(request.chaddr);
+    record.asked = request.type;
+    record.askedAtMs = Date.now();
+    record.askedFor = request.requestedAddress ?? request.ciaddr ?? 0;
+    record.answered = isReply(decision) ? decision : undefined;
+    record.dropped = isReply(decision) || decision === 'noted' ? undefined : decision;
+  }
+
+  #send(packet: Buffer, type: ReplyType, to: Destination, sender: Sender): void {
+    if (sender.send(packet, to)) this.#traffic.sent[type]++;
+    else this.#traffic.overloaded();
+  }
+
+  #warnOnce(config: PoolConfig, request: Request, omitted: readonly number[]): void {
+    if (this.#warnedAbout === config) return;
+    this.#warnedAbout = config;
+    this.#log.warn(
+      { mac: formatMac(request.chaddr), omitted },
+      'left out options that do not fit in the largest reply that this client accepts',
+    );
+  }
+}

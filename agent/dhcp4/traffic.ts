@@ -1,0 +1,121 @@
+// Counts packets and logs the notable ones. The counts are plain numbers that /metrics reads when
+// scraped, so a packet costs no label look-up.
+import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
+import { messageOf } from '../../shared/errors.ts';
+import type { Logger } from '../../shared/log.ts';
+import { REFUSALS, type Decision } from './decide.ts';
+import { OPTION, type ReplyType, type RequestType } from './protocol.ts';
+import { codesOf, valueOf } from './received-options.ts';
+import { MALFORMATIONS, type Malformation, type Request } from './request.ts';
+import { formatMac } from '../pool/leases.ts';
+import { LogLimit } from '../system/log-limit.ts';
+
+export const DROP_REASONS = [...MALFORMATIONS, ...REFUSALS, 'overloaded', 'send_failed'] as const;
+export type DropReason = (typeof DROP_REASONS)[number];
+
+/** Drops that are part of normal work with two replicas, or with other servers on the VLAN. */
+const ROUTINE: ReadonlySet<DropReason> = new Set(['other_server', 'standby', 'stale']);
+
+const NOTABLE_LINES = 5;
+const DEBUG_LINES = 1_000;
+const LONGEST_TEXT = 64;
+
+export class Traffic {
+  readonly received: Record<RequestType, number> = {
+    DISCOVER: 0,
+    REQUEST: 0,
+    DECLINE: 0,
+    RELEASE: 0,
+    INFORM: 0,
+  };
+  readonly sent: Record<ReplyType, number> = { OFFER: 0, ACK: 0, NAK: 0 };
+  readonly dropped = new Map<DropReason, number>(DROP_REASONS.map((reason) => [reason, 0]));
+  conflicts = 0;
+
+  readonly #log: Logger;
+  readonly #notable: LogLimit<DropReason | 'conflict' | 'nak'>;
+  readonly #debug: LogLimit<'request'> | undefined;
+
+  constructor(log: Logger) {
+    this.#log = log;
+    this.#notable = new LogLimit(log, NOTABLE_LINES);
+    this.#debug = log.isLevelEnabled('debug') ? new LogLimit(log, DEBUG_LINES) : undefined;
+  }
+
+  malformed(reason: Malformation, packet: Buffer, from: string): void {
+    if (!this.#drop(reason)) return;
+    this.#log.warn({ reason, from, bytes: packet.length }, 'dropped a malformed packet');
+  }
+
+  decided(request: Request, decision: Decision, leased: Ipv4 | undefined): void {
+    this.received[request.type]++;
+    if (this.#debug?.allows('request')) {
+      const options = this.#log.isLevelEnabled('trace') ? optionsInHex(request) : undefined;
+      this.#log.debug(
+        { ...describe(request, leased), verdict: decision, options },
+        'handled a request',
+      );
+    }
+    switch (decision) {
+      case 'OFFER':
+      case 'ACK':
+        return;
+      case 'NAK':
+        if (!this.#notable.allows('nak')) return;
+        return this.#log.info(describe(request, leased), 'refused a request for another address');
+      case 'noted':
+        return request.type === 'DECLINE' ? this.#conflict(request, leased) : undefined;
+      default:
+        if (!this.#drop(decision)) return;
+        return this.#log.info(
+          { reason: decision, ...describe(request, leased) },
+          'ignored a request',
+        );
+    }
+  }
+
+  overloaded(): void {
+    if (this.#drop('overloaded'))
+      this.#log.warn('dropped a reply: too many are waiting to be sent');
+  }
+
+  sendFailed(error: Error): void {
+    if (this.#drop('send_failed')) this.#log.warn(`cannot send a reply: ${messageOf(error)}`);
+  }
+
+  #conflict(request: Request, leased: Ipv4 | undefined): void {
+    this.conflicts++;
+    if (!this.#notable.allows('conflict')) return;
+    const advice = 'address conflict: a guest declined its address because another host uses it';
+    this.#log.warn(describe(request, leased), advice);
+  }
+
+  /** Counts a drop, and says whether to log it. */
+  #drop(reason: DropReason): boolean {
+    this.dropped.set(reason, (this.dropped.get(reason) ?? 0) + 1);
+    return !ROUTINE.has(reason) && this.#notable.allows(reason);
+  }
+}
+
+function describe(request: Request, leased: Ipv4 | undefined): object {
+  const address = (ip: Ipv4 | undefined) => (ip === undefined ? undefined : formatIpv4(ip));
+  return {
+    type: request.type,
+    mac: formatMac(request.chaddr),
+    leased: address(leased),
+    requested: address(request.requestedAddress ?? request.ciaddr),
+    relay: address(request.giaddr),
+    hostname: printable(valueOf(request.options, OPTION.hostname)),
+  };
+}
+
+/** A guest's text, cut short, with every byte outside printable ASCII as `\xNN`. */
+function printable(bytes: Buffer | undefined): string | undefined {
+  const escape = (char: string) => `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`;
+  return bytes?.toString('latin1', 0, LONGEST_TEXT).replace(/[^ -~]|\\/g, escape);
+}
+
+function optionsInHex({ options }: Request): Record<number, string> {
+  const hex = (code: number) => valueOf(options, code)?.toString('hex', 0, LONGEST_TEXT) ?? '';
+  return Object.fromEntries(codesOf(options).map((code) => [code, hex(code)]));
+}

@@ -1,0 +1,22 @@
+import type { Role } from '../../shared/agent-report.ts';
+import type { ServerAddress } from '../pool/server-address.ts';
+
+/** One spell of serving, with one address on one incarnation of the NIC. */
+export interface Attachment {
+  readonly nic: string;
+  readonly server: ServerAddress;
+  /** Follows the NIC. */
+  readonly mtu: number;
+}
+
+/** Something that works on the VLAN. The link calls these in order, and starts over if one rejects. */
+export interface Service {
+  /** Runs before the NIC is touched. A port that is taken here keeps a second agent off it. */
+  reserve?(): Promise<void>;
+  /** The server address is on the NIC, and sockets can be bound to it until this resolves. */
+  attached(attachment: Attachment): Promise<void> | void;
+  /** Only the owner may send unicasts. Until the first call, nothing may be sent. */
+  roleChanged(role: Exclude<Role, 'idle'>): void;
+  /** Undoes all of the above, however far it got. */
+  detached(): void;
+}

@@ -1,0 +1,122 @@
+// Follows one pool in the API, and keeps track of whether the copy is current.
+import { sleep } from '../../shared/clock.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { pathOf, unlessNotFound, type KubeClient } from '../../shared/kube/client.ts';
+import { keyOf, type KubeObject, type ObjectRef } from '../../shared/kube/object.ts';
+import { isNewer } from '../../shared/kube/store.ts';
+import { WatchCache } from '../../shared/kube/watch-cache.ts';
+import type { Logger } from '../../shared/log.ts';
+import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
+import { ApiContact } from './freshness.ts';
+import { shareCheck } from './shared-check.ts';
+import type { Snapshot } from './snapshot.ts';
+import type { PoolSource } from './source.ts';
+
+/** How long the API gets to answer before the snapshot is served. */
+const HEAD_START_MS = 500;
+const CHECK_EVERY_MS = 10_000;
+/** After a failed check, so that the API's return is noticed even by a watch that hangs. */
+const RECHECK_MS = 1_000;
+const CHECK_TIMEOUT_MS = 3_000;
+/** How far a healthy watch may trail a direct read. */
+const WATCH_LAG_MS = 500;
+/** Bounds the load that guests can put on the API by asking for wrong addresses. */
+const CONFIRMATION_GAP_MS = 500;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1';
+
+export class ApiSource implements PoolSource {
+  readonly key: string;
+  readonly freshness = new ApiContact();
+  readonly #client: KubeClient;
+  readonly #ref: ObjectRef;
+  readonly #snapshot: Snapshot | undefined;
+  readonly #log: Logger;
+  #confirm = () => Promise.resolve(false);
+
+  constructor(client: KubeClient, ref: ObjectRef, snapshot: Snapshot | undefined, log: Logger) {
+    this.key = keyOf(ref);
+    this.#client = client;
+    this.#ref = ref;
+    this.#snapshot = snapshot;
+    this.#log = log;
+  }
+
+  /** The controller may have named another replica since the last contact. */
+  names(replica: string, ownerName: string | undefined): boolean {
+    return replica === ownerName && this.freshness.isCurrent();
+  }
+
+  confirm(): Promise<boolean> {
+    return this.#confirm();
+  }
+
+  async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
+    let delivered: IPPool | undefined | 'nothing yet' = 'nothing yet';
+    const cache: WatchCache<IPPool> = new WatchCache(this.#client, IPPOOLS, {
+      namespace: this.#ref.namespace,
+      fieldSelector: `metadata.name=${this.#ref.name}`,
+      log: this.#log,
+      onContact: () => {
+        this.freshness.renew();
+        const pool = cache.get(this.key);
+        if (pool === delivered) return;
+        delivered = pool;
+        onPool(pool);
+        this.#snapshot?.save(pool);
+      },
+    });
+    const check = () => this.#matchesApi(cache, signal).catch(() => false);
+    this.#confirm = shareCheck(check, CONFIRMATION_GAP_MS);
+    const fallBack = async () => {
+      await sleep(HEAD_START_MS, signal);
+      const pool = cache.synced || signal.aborted ? undefined : await this.#snapshot?.load();
+      if (!pool || cache.synced) return;
+      this.#log.warn('the API has not answered; starting from the snapshot, as stale');
+      onPool(pool);
+    };
+    await Promise.all([cache.run(signal), fallBack(), this.#keepChecking(cache, signal)]);
+    await this.#snapshot?.flush();
+  }
+
+  /** An idle watch is silent, and so is a stalled one. Only a direct read tells them apart. */
+  async #keepChecking(cache: WatchCache<IPPool>, signal: AbortSignal): Promise<void> {
+    let pause = CHECK_EVERY_MS;
+    let reachable = true;
+    while (!signal.aborted) {
+      await sleep(pause, signal);
+      try {
+        const current = await this.#matchesApi(cache, signal);
+        if (current) this.freshness.renew();
+        // A watch that was open during an outage may never deliver again.
+        if (!current || !reachable) void cache.refresh();
+        reachable = true;
+        pause = CHECK_EVERY_MS;
+      } catch (error) {
+        if (reachable && !signal.aborted)
+          this.#log.warn(`cannot reach the API: ${messageOf(error)}`);
+        reachable = false;
+        pause = RECHECK_MS;
+      }
+    }
+  }
+
+  async #matchesApi(cache: WatchCache<IPPool>, signal: AbortSignal): Promise<boolean> {
+    const version = () => cache.get(this.key)?.metadata.resourceVersion;
+    const before = version();
+    const stored = await this.#client
+      .request<KubeObject>({
+        method: 'GET',
+        path: pathOf(IPPOOLS, this.#ref),
+        accept: METADATA_ONLY,
+        timeoutMs: CHECK_TIMEOUT_MS,
+        signal,
+      })
+      .catch(unlessNotFound);
+    const latest = stored?.metadata.resourceVersion;
+    const caughtUp = () =>
+      cache.synced &&
+      (version() === latest || (version() !== before && isNewer(version(), latest)));
+    if (!caughtUp()) await sleep(WATCH_LAG_MS, signal);
+    return caughtUp();
+  }
+}

@@ -1,0 +1,94 @@
+// Serves a pool from a file, and follows the file as it changes.
+import { statSync } from 'node:fs';
+import { sleep } from '../../shared/clock.ts';
+import { messageOf } from '../../shared/errors.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import type { Logger } from '../../shared/log.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { ALWAYS_CURRENT } from './freshness.ts';
+import { readPoolFileAside } from './file-worker.ts';
+import { readPoolFile } from './pool-file.ts';
+import type { PoolSource } from './source.ts';
+
+/** About 2,000 leases. Below that the wait is short, and a thread is not worth its memory. */
+const LARGE_FILE_BYTES = 80 * 1024;
+/** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
+const POLL_MS = 100;
+
+export class FileSource implements PoolSource {
+  readonly key: string;
+  readonly freshness = ALWAYS_CURRENT;
+  readonly #path: string;
+  readonly #log: Logger;
+  #first: IPPool | undefined;
+  #readStamp: string;
+
+  private constructor(path: string, stamp: string, first: IPPool, log: Logger) {
+    this.#path = path;
+    this.#log = log;
+    this.#readStamp = stamp;
+    this.#first = first;
+    this.key = keyOf(first.metadata);
+  }
+
+  /** Rejects with an `InputError` if the file is not a pool. */
+  static async open(path: string, log: Logger): Promise<FileSource> {
+    return new FileSource(path, stampOf(path), await readPoolFile(path), log);
+  }
+
+  names(): boolean {
+    return true;
+  }
+
+  confirm(): Promise<boolean> {
+    return Promise.resolve(true);
+  }
+
+  async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
+    const deliver = (pool: IPPool) => {
+      if (!pool.status?.ipv4?.allocated) {
+        this.#log.warn(`${this.#path} has no status.ipv4.allocated, so no guest gets an address`);
+      }
+      onPool(pool);
+    };
+    if (this.#first) deliver(this.#first);
+    this.#first = undefined;
+    let previous = this.#readStamp;
+    while (!signal.aborted) {
+      await sleep(POLL_MS, signal);
+      const stamp = stampOf(this.#path);
+      // Half of a YAML file may be a valid pool with half the leases, so the writing must have ended.
+      if (stamp !== this.#readStamp && stamp === previous) {
+        this.#readStamp = stamp;
+        await this.#reload(deliver, signal);
+      }
+      previous = stamp;
+    }
+  }
+
+  async #reload(onPool: (pool: IPPool) => void, signal: AbortSignal): Promise<void> {
+    try {
+      const large = sizeOf(this.#path) > LARGE_FILE_BYTES;
+      const pool = await (large ? readPoolFileAside(this.#path, signal) : readPoolFile(this.#path));
+      if (stampOf(this.#path) !== this.#readStamp) return;
+      onPool(pool);
+      this.#log.info(`reloaded ${this.#path}`);
+    } catch (error) {
+      if (!signal.aborted) this.#log.warn(`${messageOf(error)}; the last good pool stays in force`);
+    }
+  }
+}
+
+function sizeOf(path: string): number {
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
+}
+
+/** Differs whenever the file does. */
+function stampOf(path: string): string {
+  try {
+    const { ino, size, mtimeMs, ctimeMs } = statSync(path);
+    return `${ino} ${size} ${mtimeMs} ${ctimeMs}`;
+  } catch (error) {
+    return messageOf(error);
+  }
+}

@@ -1,0 +1,84 @@
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { parsePoolText } from './pool-text.ts';
+
+const YAML = `apiVersion: network.harvesterhci.io/v1alpha1
+kind: IPPool
+metadata:
+  name: net-48
+  namespace: default
+spec:
+  networkName: default/net-48
+  ipv4Config:
+    cidr: 192.168.48.0/24
+    serverIP: 192.168.48.2
+    # A comment.
+    routes:
+    - destination: 10.9.0.0/16
+      gateway: 192.168.48.9
+    - {destination: 10.8.0.0/16, gateway: 192.168.48.9}
+    leaseTime: 300
+status:
+  ipv4:
+    allocated:
+      192.168.48.101: 52:54:00:12:34:56
+  lastUpdate: 2026-01-01T00:00:00Z
+`;
+const POOL = parse(YAML);
+const JSON_TEXT = JSON.stringify(POOL, null, '\t');
+const read = (bytes) => parsePoolText(legacyHookDecode(Buffer.from(bytes)));
+
+const FROM_KUBECTL = YAML.replace(
+  '  name: net-48\n',
+  `  annotations:
+    kubectl.kubernetes.io/last-applied-configuration: |
+      {"apiVersion":"network.harvesterhci.io/v1alpha1","kind":"IPPool"}
+  creationTimestamp: null
+  name: net-48
+  resourceVersion: "4711"
+`,
+);
+const AS_LIST = `apiVersion: v1\nitems:\n- ${FROM_KUBECTL.trim().replaceAll('\n', '\n  ')}\nkind: List\n`;
+
+test.each([
+  ['plain YAML', YAML],
+  ['CRLF', YAML.replaceAll('\n', '\r\n')],
+  ['a byte-order mark', `\ufeff${YAML}`],
+  ['UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le')],
+  ['big-endian UTF-16', Buffer.from(`\ufeff${YAML}`, 'utf16le').swap16()],
+  ['document marks', `---\n${YAML}---\n`],
+  ['other objects beside it', `kind: Namespace\n---\n${YAML}`],
+  ['a field with no value', YAML.replace('    leaseTime', '    dns:\n    leaseTime')],
+  ['JSON', JSON_TEXT],
+  ['JSON with a byte-order mark', `\ufeff${JSON_TEXT}`],
+  ['kubectl get -o yaml', FROM_KUBECTL],
+  ['a List of one', AS_LIST],
+  ['a List of one in JSON', JSON.stringify({ kind: 'List', items: [POOL] })],
+])('%s reads the same', async (_, bytes) => {
+  const { metadata, spec, status } = POOL;
+  const conditions = [{ type: 'CacheReady', status: 'True' }];
+  expect(await read(bytes)).toEqual({ metadata, spec, status: { ...status, conditions } });
+});
+
+test.each([
+  [YAML.replace('leaseTime', 'leasetime'), 'line 16: unknown field spec.ipv4Config.leasetime'],
+  [YAML.replace('leaseTime', 'lease').replaceAll('\n', '\r\n'), 'line 16: unknown field'],
+  [YAML.replace('networkName', 'network'), 'line 7: unknown field spec.network'],
+  [YAML.replace('    routes', '    rutes'), 'line 12: unknown field spec.ipv4Config.rutes'],
+  [YAML.replace('  gateway', '  via'), 'line 14: unknown field spec.ipv4Config.routes[0].via'],
+  [YAML.replace(', gateway', ', via'), 'line 15: unknown field spec.ipv4Config.routes[1].via'],
+  [YAML.replace('leaseTime: 300', 'lease:'), 'line 16: unknown field spec.ipv4Config.lease'],
+  [AS_LIST.replace('serverIP', 'serverIp'), 'line 17: unknown field spec.ipv4Config.serverIp'],
+  [JSON_TEXT.replace('serverIP', 'serverIp'), 'line 12: unknown field spec.ipv4Config.serverIp'],
+  [YAML.replace('300', '5m'), 'line 16: spec.ipv4Config.leaseTime must be a number, not "5m"'],
+  [YAML.replace(/ +cidr.*\n/, ''), 'line 8: spec.ipv4Config.cidr is missing'],
+  [YAML.replace('48.2', '49.2'), 'line 10: serverIP 192.168.49.2 is outside cidr 192.168.48.0/24'],
+  [YAML.replace('    leaseTime', '    cidr'), 'line 16: duplicated mapping key'],
+  [`${YAML}---\n${YAML}`, 'it has 2 IPPools'],
+  ['kind: ConfigMap', 'it has no IPPool, only kind "ConfigMap"'],
+  ['', 'it has no IPPool'],
+  ['spec: &loop {ipv4Config: *loop}', 'unknown field spec.ipv4Config.ipv4Config'],
+])('a mistake is refused with its place: %#', async (text, message) => {
+  await expect(read(text)).rejects.toThrow(message);
+});

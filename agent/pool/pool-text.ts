@@ -1,0 +1,105 @@
+// Reads an IPPool from the text of a file.
+import * as z from 'zod';
+import { InputError } from '../../shared/errors.ts';
+import { quote, readLink } from '../../shared/pool/addressing.ts';
+import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
+import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
+import { formatPath, isObject, parseDocuments, valueAt, type Path } from './document.ts';
+
+const fileSchema = z.object({
+  metadata: z.object({ name: z.string().optional(), namespace: z.string().optional() }).optional(),
+  // With no cluster there is no network to name.
+  spec: ipPoolSpecSchema.partial({ networkName: true }),
+  status: ipPoolStatusSchema.optional(),
+});
+
+/** Deeper than any field of a pool, and a bound for YAML aliases that refer to themselves. */
+const DEEPEST_FIELD = 6;
+
+/** Rejects with an `InputError` that names the field and its line. */
+export async function parsePoolText(text: string): Promise<IPPool> {
+  const documents = parseDocuments(text);
+  const root = findPool(documents);
+  const refusal = async (path: Path, problem: string) => {
+    const { lineOfField } = await import('./field-line.ts');
+    const line = lineOfField(text, [...root, ...path]);
+    return new InputError(line ? `line ${line}: ${problem}` : problem);
+  };
+
+  const data = valueAt(documents, root);
+  unsetNulls(data, DEEPEST_FIELD, new Set());
+  const result = fileSchema.safeParse(data);
+  if (!result.success) throw await refusal(...explain(result.error.issues, data));
+
+  const { metadata, spec, status } = result.data;
+  const [problem] = readLink(spec.ipv4Config).problems;
+  if (problem) throw await refusal(['spec', 'ipv4Config', problem.split(' ', 1)[0] ?? ''], problem);
+
+  const conditions = status?.conditions?.length
+    ? status.conditions
+    : [{ type: 'CacheReady', status: 'True' }];
+  return {
+    metadata: { name: metadata?.name || 'pool', namespace: metadata?.namespace || 'default' },
+    spec: { networkName: '', ...spec },
+    status: { ...status, conditions },
+  };
+}
+
+/** The path of the one pool among the documents and the items of their lists. */
+function findPool(documents: unknown[]): Path {
+  const paths = documents.flatMap((document, index): Path[] => {
+    const items = valueAt(document, ['items']);
+    return Array.isArray(items) ? items.map((_, item) => [index, 'items', item]) : [[index]];
+  });
+  const pools = paths.filter((path) => {
+    const object = valueAt(documents, path);
+    return isObject(object) && (object.kind ? object.kind === IPPOOLS.kind : 'spec' in object);
+  });
+  const [pool] = pools;
+  if (pools.length > 1) throw new InputError(`it has ${pools.length} IPPools; an agent serves one`);
+  if (pool) return pool;
+  const kind = paths.map((path) => valueAt(documents, [...path, 'kind'])).find(Boolean);
+  const other = typeof kind === 'string' ? `, only kind ${quote(kind)}` : '';
+  throw new InputError(`it has no IPPool${other}`);
+}
+
+/** The API server reads a field with no value as absent, so a file must too. Its name still counts. */
+function unsetNulls(value: unknown, depth: number, seen: Set<unknown>): void {
+  if (!isObject(value) || depth === 0 || seen.has(value)) return;
+  seen.add(value);
+  for (const key in value) {
+    if (value[key] === null && !Array.isArray(value)) value[key] = undefined;
+    else unsetNulls(value[key], depth - 1, seen);
+  }
+}
+
+function explain(issues: z.core.$ZodIssue[], data: unknown): [Path, string] {
+  // A misspelt field also shows as a missing one, and its name is the more useful of the two.
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0];
+  const path = issue?.path ?? [];
+  if (issue?.code === 'unrecognized_keys') {
+    const unknown = [...path, issue.keys[0] ?? ''];
+    return [unknown, `unknown field ${formatPath(unknown)}`];
+  }
+  const field = formatPath(path);
+  const value = valueAt(data, path);
+  if (value === undefined) return [path, `${field} is missing`];
+  const fault = issue?.code === 'invalid_type' ? `must be ${nameOfType(issue.expected)}` : 'is bad';
+  return [path, `${field} ${fault}, not ${show(value)}`];
+}
+
+function nameOfType(expected: string): string {
+  const names: Record<string, string> = {
+    string: 'text (put it in quotes)',
+    number: 'a number',
+    int: 'a whole number',
+    boolean: 'true or false',
+    array: 'a list',
+  };
+  return names[expected] ?? 'a map';
+}
+
+function show(value: unknown): string {
+  if (isObject(value)) return Array.isArray(value) ? 'a list' : 'a map';
+  return typeof value === 'string' ? quote(value) : String(value);
+}

@@ -1,0 +1,23 @@
+/** Wakes one loop early. A call that comes while the loop is busy ends its next wait at once. */
+export class Wakeup {
+  #due = false;
+  #endWait: (() => void) | undefined;
+
+  wake(): void {
+    this.#due = true;
+    this.#endWait?.();
+  }
+
+  /** Resolves when woken, after `ms`, or when the signal aborts. */
+  async wait(ms: number, signal: AbortSignal): Promise<void> {
+    if (!this.#due && !signal.aborted) {
+      const wake = () => this.wake();
+      const timer = setTimeout(wake, ms);
+      signal.addEventListener('abort', wake);
+      await new Promise<void>((resolve) => (this.#endWait = resolve));
+      signal.removeEventListener('abort', wake);
+      clearTimeout(timer);
+    }
+    this.#due = false;
+  }
+}
