@@ -1,10 +1,63 @@
-// What an agent says about itself over HTTP. The kubectl plugin reads it through the pod proxy.
+// What an agent says about itself over HTTP. The controller polls it at the pod's IP, and the kubectl
+// plugin reads it through the pod proxy. What a release added is optional, so older agents parse.
 import * as z from 'zod';
 
 export const ROLES = ['owner', 'standby', 'idle'] as const;
 
 /** The owner answers ARP for the server address. An idle agent has no sockets open. */
 export type Role = (typeof ROLES)[number];
+
+/** No list in a report is longer, but for `acked`. */
+export const MOST_REPORTED = 32;
+export const MOST_ACKS_REPORTED = 100;
+
+/** Three probes in a row have gone unanswered once an answer is older than this. */
+export const HEARD_WITHIN_MS = 10_000;
+
+/** Ages are durations on the agent's monotonic clock, in whole milliseconds. */
+const ms = z.number();
+
+/**
+ * What a replica has seen on the VLAN. It cannot tell whether it is deaf, since it does not know
+ * which MACs are on other nodes: `router` and `peers` are the evidence for the controller.
+ */
+export const vlanReportSchema = z.object({
+  /** The NIC's. */
+  mac: z.string().optional(),
+  /** The address that this report is about. After an edit it may trail the pool's. */
+  serverIP: z.string(),
+  /** Whether it has probed for `serverIP`, and answers ARP for it now. */
+  holdsServerIP: z.boolean(),
+  /** How long its probes have been going out. Silence is no evidence without this. */
+  probingForMs: ms.optional(),
+  /** Absent if the pool has no router. `answeredMsAgo` is absent if it never answered this agent. */
+  router: z.object({ address: z.string(), answeredMsAgo: ms.optional() }).optional(),
+  /** Other replicas that answered ARP for `serverIP` in the last minute. Both ends of that hear. */
+  peers: z.array(z.object({ mac: z.string(), answeredMsAgo: ms })),
+  /**
+   * Hosts that are not in `status.agentMacs`, and have answered for `serverIP` for 10 s or more.
+   * `first` means that the replica leaves the address to it, as the pool has not held it yet.
+   */
+  strangers: z.array(z.object({ mac: z.string(), first: z.boolean() })),
+  /** Hosts that answer ARP for any address. They are in no other list. */
+  proxyArp: z.array(z.object({ mac: z.string() })),
+  /** Free addresses that another host answers for. Only the owner looks, and it tries each again. */
+  addressesInUse: z.array(z.object({ address: z.string(), mac: z.string() })),
+  /** Whether `addressesInUse` is the result of a look. A new owner's is empty until then. */
+  surveyed: z.boolean(),
+  /** Guests whose REQUEST named another server. Each stays until we ACK it, or for an hour. */
+  otherServers: z.array(z.object({ server: z.string(), mac: z.string(), msAgo: ms })),
+  /** Guests that declined their address. Each stays for ten minutes after its latest DECLINE. */
+  declines: z.array(
+    z.object({ mac: z.string(), address: z.string(), count: z.number(), msAgo: ms }),
+  ),
+  /**
+   * The latest guests to get their first ACK of their present address from this agent, for ten
+   * minutes each. `/activity/<mac>` knows of those that have left the list.
+   */
+  acked: z.array(z.object({ mac: z.string(), address: z.string() })),
+});
+export type VlanReport = z.infer<typeof vlanReportSchema>;
 
 /** `GET /status` */
 export const agentStatusSchema = z.object({
@@ -19,6 +72,8 @@ export const agentStatusSchema = z.object({
   /** Why it does not, as a phrase such as "the pool is paused". */
   reason: z.string().optional(),
   leases: z.number(),
+  /** Absent while it is idle, and from an older release. */
+  vlan: vlanReportSchema.optional(),
 });
 export type AgentStatus = z.infer<typeof agentStatusSchema>;
 
@@ -27,6 +82,8 @@ export const leaseActivitySchema = z.object({
   mac: z.string(),
   /** The address this agent would give. Absent if it has no lease, and so no record, for the MAC. */
   address: z.string().optional(),
+  /** Whether this agent has ACKed `address` since it became the MAC's. Absent if not. */
+  acked: z.boolean().optional(),
   /** When the agent started (RFC 3339). It remembers nothing older. */
   since: z.string(),
   /** The latest message from the MAC. Absent if the guest has never asked this agent. */
