@@ -7,6 +7,8 @@ import { LABEL } from './names.ts';
 
 const POD_NAME = /^(?<group>.+-[0-9a-f]{8}-agent)-(?:(?<hash>[a-z0-9]+)-[a-z0-9]{5}$)?/;
 
+export const AGENT_PORT = { name: 'metrics', containerPort: 8080 };
+
 /** A name may have 253 characters, and a label's value only 63. */
 export function labelValue(name: string): string {
   return name.length <= 63 ? name : `${name.slice(0, 54)}-${digest(name, 8)}`;

@@ -1,0 +1,70 @@
+// Whether each of a pool's replicas hears the VLAN, from what they all report. Guests are no
+// evidence: a node with a dead uplink still has those on its own bridge.
+import { HEARD_WITHIN_MS, type AgentStatus, type VlanReport } from '../../shared/agent-report.ts';
+import type { Pod } from '../../shared/kube/kinds.ts';
+import { isDeleting } from '../../shared/kube/object.ts';
+
+export type Hearing = 'hears' | 'deaf' | 'unknown';
+
+export interface Evidence {
+  pod: Pod;
+  /** The latest that it gave in this term of leadership, however old. */
+  report: AgentStatus | undefined;
+  /**
+   * `answers`: the report is fresh. `stopped`: it reported, and no longer does. `unreachable`: no
+   * agent at all answers, though this one's kubelet finds it well, so the fault is likely on the
+   * controller's side. `never`: it has not answered in this term.
+   */
+  contact: 'answers' | 'stopped' | 'unreachable' | 'never';
+}
+
+export interface Replica extends Evidence {
+  hearing: Hearing;
+}
+
+export const isFresh = (msAgo: number | undefined): boolean =>
+  msAgo !== undefined && msAgo <= HEARD_WITHIN_MS;
+
+export function judgeHearing(all: Evidence[]): Replica[] {
+  return all.map((one) => ({ ...one, hearing: hearingOf(one, all) }));
+}
+
+function hearingOf(one: Evidence, all: Evidence[]): Hearing {
+  const vlan = one.report?.vlan;
+  if (!vlan || isDeleting(one.pod)) return 'unknown';
+  if (one.contact !== 'answers') return one.contact === 'stopped' ? 'deaf' : 'unknown';
+
+  const elsewhere = all.filter(({ pod }) => pod.spec?.nodeName !== one.pod.spec?.nodeName);
+  const exchanges = elsewhere.some((other) => heard(one, other) || heard(other, one));
+  if (exchanges || isFresh(vlan.router?.answeredMsAgo)) return 'hears';
+
+  // It may be on any node: a pod that was just removed, or one of an older release.
+  const heardUnplaced = vlan.peers.some(
+    ({ mac, answeredMsAgo }) => isFresh(answeredMsAgo) && !all.some((it) => macOf(it) === mac),
+  );
+  if (heardUnplaced || !hasListened(one)) return 'unknown';
+
+  const routerAnswers = all.some(({ report }) => {
+    const router = report?.vlan?.router;
+    return router?.answeredMsAgo !== undefined && router.address === vlan.router?.address;
+  });
+  const peerAnswers = elsewhere.some((other) => hasListened(other) && [one, other].some(isOwner));
+  return routerAnswers || peerAnswers ? 'deaf' : 'unknown';
+}
+
+const macOf = ({ report }: Evidence) => report?.vlan?.mac;
+const isOwner = ({ report }: Evidence) => report?.role === 'owner';
+
+/** Ages in an old report no longer mean anything. */
+const presentVlan = ({ contact, report }: Evidence): VlanReport | undefined =>
+  contact === 'answers' ? report?.vlan : undefined;
+
+function heard(asker: Evidence, other: Evidence): boolean {
+  const peer = presentVlan(asker)?.peers.find(({ mac }) => mac === macOf(other));
+  return isFresh(peer?.answeredMsAgo);
+}
+
+/** Whether it has probed for long enough that silence means something. */
+function hasListened(one: Evidence): boolean {
+  return !isDeleting(one.pod) && (presentVlan(one)?.probingForMs ?? 0) > HEARD_WITHIN_MS;
+}
