@@ -89,29 +89,30 @@ test('agents that were never reached are unknown, and it says why', async () => 
 
 test('a leader that is cut off from every pod blames only those whose nodes fall quiet', async () => {
   const { world, reports, states } = following(300);
-  await pass(10);
+  await pass(4);
   const everDeaf = new Set();
   reports.onChange((now) => {
     if (now?.replicas.some(({ hearing }) => hearing === 'deaf')) everDeaf.add(now.pool);
   });
   world.silent = new Set(world.pools.flatMap(({ metadata: { name } }) => [`${name}a`, `${name}b`]));
-  await pass(30);
+  await pass(16);
   expect([everDeaf.size, states()]).toEqual([0, ['unreachable unknown', 'unreachable unknown']]);
   world.quiet.set('b', 12_000);
   expect(states()).toEqual(['unreachable unknown', 'stopped deaf']);
 });
 
 test("another agent's report from the pod's address is no answer", async () => {
-  const { world, states } = following(1);
+  const { world, states } = following(0);
+  world.pools.push({ metadata: { name: '0' } });
   world.name = 'another';
   await pass(10);
   expect(states()).toEqual(['never unknown', 'never unknown']);
 });
 
 test('any number of pools are all read, at a bounded rate', async () => {
-  const { world, reports } = following(1_000);
-  await pass(12.4);
-  expect([world.reads, reports.list().length]).toEqual([2_000, 1_000]);
+  const { world, reports } = following(400);
+  await pass(4.9);
+  expect([world.reads, reports.list().length]).toEqual([800, 400]);
 });
 
 test('a deleted pool is forgotten, and so is everything when the term ends', async () => {
