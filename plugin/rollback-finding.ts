@@ -1,0 +1,56 @@
+import type { KubeObject, Resource } from '../shared/kube/object.ts';
+
+/** Something that the Go add-on would misread or drop. */
+export interface RollbackFinding {
+  kind: string;
+  namespace: string | undefined;
+  name: string;
+  /** Whether it would renumber a VM or stop DHCP. Otherwise it only loses a feature. */
+  blocking: boolean;
+  /** Says what to do, unless there is an edit. */
+  message: string;
+  /** The command that mends it. */
+  edit?: string[];
+}
+
+/** An RFC 6902 operation, with its path in parts. */
+export interface Operation {
+  op: 'add' | 'remove' | 'replace' | 'test';
+  path: (string | number)[];
+  value?: string;
+}
+
+export function findingsOn({ kind, plural, apiVersion }: Resource<KubeObject>, object: KubeObject) {
+  const { namespace, name } = object.metadata;
+  // With its group, since Harvester has other kinds named IPPool.
+  const target = [`${plural}.${apiVersion.replace(/\/.*/, '')}`, name];
+  const escape = (part: string | number) => `${part}`.replaceAll('~', '~0').replaceAll('/', '~1');
+  const editOf = (operations: Operation[]) => {
+    const patch = operations.map(({ path, ...rest }) => ({
+      ...rest,
+      path: `/${path.map(escape).join('/')}`,
+    }));
+    const status = operations[0]?.path[0] === 'status' ? ['--subresource=status'] : [];
+    const how = ['--type=json', `--patch=${JSON.stringify(patch)}`];
+    return ['kubectl', `--namespace=${namespace}`, 'patch', ...target, ...status, ...how];
+  };
+  const found =
+    (blocking: boolean) =>
+    (message: string, ...operations: Operation[]): RollbackFinding => ({
+      kind,
+      namespace,
+      name,
+      blocking,
+      message,
+      ...(operations.length > 0 && { edit: editOf(operations) }),
+    });
+  return { blocker: found(true), note: found(false) };
+}
+
+/** Fails, and changes nothing, if the object has been edited there since it was read. */
+export function replace(path: Operation['path'], from: string, to: string): Operation[] {
+  return [
+    { op: 'test', path, value: from },
+    { op: 'replace', path, value: to },
+  ];
+}

@@ -1,0 +1,153 @@
+// What the Go add-on, as of its release 1.8.1, cannot read in a pool.
+import { formatIpv4, parseIpv4, type Ipv4 } from '../shared/address.ts';
+import { IPV4 } from '../shared/ipam/family.ts';
+import { ledgerOf, readEntry } from '../shared/ipam/ledger.ts';
+import { isGoPod } from '../shared/resources/agent-names.ts';
+import type { Network } from '../shared/resources/foreign.ts';
+import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import { ANNOTATION, LABEL } from '../shared/resources/names.ts';
+import { quote } from '../shared/text.ts';
+import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
+
+const GO_SPEC = ['networkName', 'paused', 'ipv4Config'];
+const GO_IPV4_CONFIG = [
+  'cidr',
+  'serverIP',
+  'router',
+  'pool',
+  'dns',
+  'domainName',
+  'domainSearch',
+  'ntp',
+  'leaseTime',
+];
+const MAX_LABEL_VALUE = 63;
+
+export interface PoolContext {
+  network: Network | undefined;
+  /** Where the controller runs, and so where the Go controller will keep its agents. */
+  releaseNamespace: string | undefined;
+}
+
+export function checkPool(pool: IPPool, context: PoolContext): RollbackFinding[] {
+  return [
+    checkAgents(pool, context),
+    checkRange(pool),
+    checkLedger(pool),
+    checkFields(pool),
+  ].flat();
+}
+
+function checkAgents(pool: IPPool, { network, releaseNamespace }: PoolContext): RollbackFinding[] {
+  const { blocker } = findingsOn(IPPOOLS, pool);
+  const { metadata, spec, status } = pool;
+  const { namespace, name = '' } = status?.agentPodRef ?? {};
+  const again =
+    'Scale the controller to 0, remove the finalizer, delete the pool, and apply it again';
+  const held = metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;
+  return [
+    held &&
+      !isGoPod({ metadata: { name } }) &&
+      blocker('it is held on our agents, so it would never get a Go agent.', {
+        op: 'remove',
+        path: ['metadata', 'annotations', ANNOTATION.holdAgentUpgrade],
+      }),
+    namespace &&
+      releaseNamespace &&
+      namespace !== releaseNamespace &&
+      blocker(
+        `its agents are in ${namespace}, where Go may not replace them. Upgrade the release with agent.namespace unset.`,
+      ),
+    spec?.networkName !== networkOf(pool) &&
+      blocker(`Go finds no network without its namespace. ${again} with ${networkOf(pool)}.`),
+    metadata.name.length > MAX_LABEL_VALUE &&
+      blocker(
+        `Go cannot use a name of over ${MAX_LABEL_VALUE} characters. ${again} under another.`,
+      ),
+    network &&
+      !network.metadata.labels?.[LABEL.clusterNetwork] &&
+      blocker(
+        `Go starts no agent for ${networkOf(pool)}. Label it ${LABEL.clusterNetwork}=NAME, and its nodes network.harvesterhci.io/NAME=true.`,
+      ),
+  ].flatMap((finding) => finding || []);
+}
+
+function checkRange(pool: IPPool): RollbackFinding[] {
+  const { blocker } = findingsOn(IPPOOLS, pool);
+  const { serverIP = '', router = '', pool: range = {} } = pool.spec?.ipv4Config ?? {};
+  const { start = '', end = '', exclude = [] } = range;
+  const [first, last] = [parseIpv4(start), parseIpv4(end)];
+  if (first === undefined || last === undefined || !serverIP) {
+    return [blocker('Go needs serverIP, pool.start and pool.end in ipv4Config. Set all three.')];
+  }
+
+  const { macAt, reserved } = ledgerOf(pool);
+  const held = [...macAt.keys()].sort((a, b) => a - b);
+  const [lowest = first, highest = last] = [held[0], held.at(-1)];
+  const widen = (field: string, from: string, to: Ipv4) =>
+    blocker(
+      `${formatIpv4(to)} is held but lies beyond pool.${field}, so Go would not serve the pool.`,
+      ...replace(['spec', 'ipv4Config', 'pool', field], from, formatIpv4(to)),
+    );
+  const setAside = new Set([serverIP, router, ...exclude]);
+  const isKeptFree = (ip: Ipv4) => ip < first || ip > last || setAside.has(formatIpv4(ip));
+  return [
+    lowest < first ? widen('start', start, lowest) : [],
+    highest > last ? widen('end', end, highest) : [],
+    held
+      .map(formatIpv4)
+      .filter((address) => setAside.has(address))
+      .map((address) =>
+        blocker(
+          `${address} is held but is also excluded, the router or serverIP, so Go would not serve the pool. Pin its VM to another address.`,
+        ),
+      ),
+    exclude
+      .filter((text) => /^[\d.]+[/-][\d.]+$/.test(text))
+      .map((text) => blocker(`Go would give out ${text}. Exclude its addresses one by one.`)),
+    [...reserved]
+      .filter((ip) => !isKeptFree(ip))
+      .map((ip) =>
+        blocker(
+          `${formatIpv4(ip)} is RESERVED, and Go would give it out. Give its VM a MAC, or restart the guest that still uses it.`,
+        ),
+      ),
+  ].flat();
+}
+
+function checkLedger(pool: IPPool): RollbackFinding[] {
+  const { blocker } = findingsOn(IPPOOLS, pool);
+  const { addressOf } = ledgerOf(pool);
+  return Object.entries(pool.status?.ipv4?.allocated ?? {}).flatMap(([key, value]) => {
+    const path = ['status', 'ipv4', 'allocated', key];
+    const entry = readEntry(IPV4, key, value);
+    if ('problem' in entry) {
+      // The Go controller itself copies every exclusion here, whatever it says.
+      if (pool.spec?.ipv4Config?.pool?.exclude?.includes(key)) return [];
+      const message = `${entry.problem}, so the Go agent would drop leases.`;
+      return blocker(message, { op: 'test', path, value }, { op: 'remove', path });
+    }
+    const { address, mac } = entry;
+    if (mac && addressOf.get(mac) !== address) {
+      return blocker(
+        `${mac} is in the ledger twice, so the Go agent would drop leases. A running controller frees one of its addresses.`,
+      );
+    }
+    if (!mac || mac === value) return [];
+    return blocker(
+      `the ledger spells a MAC ${quote(value)}, which the Go agent never answers.`,
+      ...replace(path, value, mac),
+    );
+  });
+}
+
+function checkFields(pool: IPPool): RollbackFinding[] {
+  const unknown = (object: object = {}, known: string[]) =>
+    Object.keys(object).filter((key) => !known.includes(key));
+  const dropped = [
+    ...unknown(pool.spec, GO_SPEC),
+    ...unknown(pool.spec?.ipv4Config, GO_IPV4_CONFIG).map((key) => `ipv4Config.${key}`),
+  ];
+  if (dropped.length === 0) return [];
+  return [findingsOn(IPPOOLS, pool).note(`Go's CRD will drop ${dropped.join(', ')}.`)];
+}

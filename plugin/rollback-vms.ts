@@ -1,0 +1,110 @@
+// What the Go add-on, as of its release 1.8.1, cannot read in a VM or a config. It rewrites a VM's
+// config from the template, and compares MACs and network names as they are spelled.
+import { parseMac } from '../shared/address.ts';
+import { digest } from '../shared/digest.ts';
+import { keyOf } from '../shared/kube/object.ts';
+import { CONFIGS, type Config } from '../shared/resources/config.ts';
+import { VIRTUAL_MACHINES, type VirtualMachine } from '../shared/resources/foreign.ts';
+import { ANNOTATION, qualifyNetwork } from '../shared/resources/names.ts';
+import { readNics, type Nic } from '../shared/resources/nics.ts';
+import { quote, readJsonMap } from '../shared/text.ts';
+import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
+
+const GO_MAX_NICS = 4;
+const TEMPLATE = ['spec', 'template', 'spec'];
+
+type HasPool = (network: string) => boolean;
+
+export function checkVm(
+  vm: VirtualMachine,
+  config: Config | undefined,
+  hasPool: HasPool,
+): RollbackFinding[] {
+  const { note } = findingsOn(VIRTUAL_MACHINES, vm);
+  const nics = readNics(vm);
+  if (!nics.some(({ network }) => hasPool(network))) return [];
+  return nics.flatMap((nic) => {
+    if (!hasPool(nic.network)) {
+      const message = `${nic.network} has no pool, so Go will give this VM no new address on any network.`;
+      return nic.mac ? note(message) : [];
+    }
+    if (nic.optedOut) return nic.mac ? note(`Go will give interface ${nic.name} an address.`) : [];
+    return [checkMac(vm, nic, config), checkNetworkName(vm, nic)].flat();
+  });
+}
+
+function checkMac(vm: VirtualMachine, nic: Nic, config: Config | undefined): RollbackFinding[] {
+  const { blocker } = findingsOn(VIRTUAL_MACHINES, vm);
+  const interfaces = vm.spec?.template?.spec?.domain?.devices?.interfaces ?? [];
+  const index = interfaces.findIndex(({ name }) => name === nic.name);
+  const annotated = readJsonMap(vm.metadata.annotations?.[ANNOTATION.macAddresses]);
+  const spelled = interfaces[index]?.macAddress || annotated?.get(nic.name);
+  // A running guest keeps the MAC that it started with, whatever the template says by now.
+  const served = config?.status?.networkConfigs?.find((entry) => entry.interface === nic.name);
+  const mac = parseMac(served?.macAddress ?? '') ?? nic.mac ?? inventMac(vm, nic);
+  if (spelled === mac) return [];
+
+  const fault = !spelled
+    ? 'has no MAC, which would break the Go agent'
+    : `has the MAC ${quote(spelled)}, which Go would take for another than ${mac}, and renumber`;
+  const path = [...TEMPLATE, 'domain', 'devices', 'interfaces', index];
+  return [
+    blocker(
+      `interface ${nic.name} ${fault}.`,
+      { op: 'test', path: [...path, 'name'], value: nic.name },
+      { op: 'add', path: [...path, 'macAddress'], value: mac },
+    ),
+  ];
+}
+
+/** Locally administered, and the same each time it is asked for. */
+function inventMac({ metadata }: VirtualMachine, { name }: Nic): string {
+  return `02${digest(`${keyOf(metadata)}/${name}`, 10)}`.replace(/..(?!$)/g, '$&:');
+}
+
+function checkNetworkName(vm: VirtualMachine, { name, network }: Nic): RollbackFinding[] {
+  const networks = vm.spec?.template?.spec?.networks ?? [];
+  const index = networks.findIndex((each) => each.name === name);
+  const spelled = networks[index]?.multus?.networkName ?? '';
+  const path = [...TEMPLATE, 'networks', index, 'multus', 'networkName'];
+  return checkQualified(findingsOn(VIRTUAL_MACHINES, vm), spelled, network, path);
+}
+
+function checkQualified(
+  { blocker }: ReturnType<typeof findingsOn>,
+  spelled: string,
+  network: string,
+  path: (string | number)[],
+): RollbackFinding[] {
+  if (spelled === network) return [];
+  const message = `Go finds no network ${quote(spelled)} without its namespace.`;
+  return [blocker(message, ...replace(path, spelled, network))];
+}
+
+/** `followsVm` says that its entries are mended on its VM. */
+export function checkConfig(config: Config, followsVm: boolean): RollbackFinding[] {
+  const findings = findingsOn(CONFIGS, config);
+  const entries = config.spec?.networkConfigs ?? [];
+  const tooMany =
+    entries.length > GO_MAX_NICS
+      ? [findings.note(`Go's CRD allows ${GO_MAX_NICS} entries, so it will refuse edits to these.`)]
+      : [];
+  if (followsVm) return tooMany;
+
+  const faults = entries.flatMap((entry, index) => {
+    const [networkName, macAddress] = [entry.networkName, entry.macAddress ?? ''];
+    const path = ['spec', 'networkConfigs', index];
+    const network = qualifyNetwork(networkName, config.metadata.namespace);
+    const found = checkQualified(findings, networkName, network, [...path, 'networkName']);
+    const mac = parseMac(macAddress);
+    if (!mac) {
+      const message = `entry ${index + 1} has no valid MAC, which would break the Go agent. Give it one, or delete the config and any instance that it belongs to.`;
+      found.push(findings.blocker(message));
+    } else if (mac !== macAddress) {
+      const message = `the Go agent never answers a MAC that is spelled ${quote(macAddress)}.`;
+      found.push(findings.blocker(message, ...replace([...path, 'macAddress'], macAddress, mac)));
+    }
+    return found;
+  });
+  return [...faults, ...tooMany];
+}

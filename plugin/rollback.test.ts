@@ -1,0 +1,193 @@
+import { execFileSync } from 'node:child_process';
+import { expect, it } from 'vitest';
+import { checkRollback, renderFindings } from './rollback.ts';
+
+const MAC = 'fa:cf:8e:50:82:ab';
+const ip = (host) => `192.168.48.${host}`;
+const metadata = { namespace: 'default', name: 'x' };
+const labels = { 'network.harvesterhci.io/clusternetwork': 'vmnet' };
+
+/** A pool, a VM and its config, all as Go would write them, after `change`. */
+function check(change) {
+  const entry = { networkName: 'default/net', macAddress: MAC };
+  const nic = { name: 'nic-1', macAddress: MAC };
+  const attachment = { name: 'nic-1', multus: { networkName: 'default/net' } };
+  const template = { domain: { devices: { interfaces: [nic] } }, networks: [attachment] };
+  const ipv4 = { cidr: `${ip(0)}/24`, serverIP: ip(10), pool: { start: ip(10), end: ip(20) } };
+  const ledger = { [ip(10)]: 'RESERVED', [ip(11)]: MAC };
+  const vm = { metadata: { ...metadata }, spec: { template: { spec: template } } };
+  const config = {
+    metadata: { ...metadata, ownerReferences: [{ kind: 'VirtualMachine', name: 'x' }] },
+    spec: { networkConfigs: [entry] },
+    status: { networkConfigs: [{ ...entry, interface: 'nic-1' }] },
+  };
+  const pool = {
+    metadata: { ...metadata },
+    spec: { networkName: 'default/net', ipv4Config: ipv4 },
+    status: { ipv4: { allocated: ledger }, agentPodRef: { namespace: 'system', name: 'a-x2x2x' } },
+  };
+  const network = { metadata: { namespace: 'default', name: 'net', labels } };
+  const stored = { pools: [pool], configs: [config], vms: [vm], networks: [network] };
+  change({ entry, nic, attachment, template, ipv4, ledger, vm, config, pool, network, stored });
+  return checkRollback({ ...stored, releaseNamespace: 'system' });
+}
+
+const lastOperation = ({ edit }) => edit && JSON.parse(edit.at(-1).replace('--patch=', '')).at(-1);
+const HOLD = { 'network.harvesterhci.io/hold-ippool-agent-upgrade': '' };
+const NIC_MAC = '/spec/template/spec/domain/devices/interfaces/0/macAddress';
+
+it.each([
+  ['what Go wrote', () => {}],
+  [
+    'a pool held on its Go agent',
+    ({ pool }) => {
+      pool.metadata.annotations = HOLD;
+      pool.status.agentPodRef.name = 'default-x-agent';
+    },
+  ],
+  [
+    "an exclusion that Go's own ledger has",
+    ({ ipv4, ledger }) => {
+      ipv4.pool.exclude = ['none'];
+      ledger.none = 'EXCLUDED';
+    },
+  ],
+  [
+    'a VM on no pool at all',
+    ({ nic, attachment }) => {
+      nic.macAddress = MAC.toUpperCase();
+      attachment.multus.networkName = 'elsewhere';
+    },
+  ],
+])('passes %s', (_name, change) => {
+  expect(check(change)).toEqual([]);
+});
+
+it.each([
+  ["a VM's MAC in upper case", ({ nic }) => (nic.macAddress = MAC.toUpperCase()), NIC_MAC, MAC],
+  ["a running VM's missing MAC", ({ nic }) => delete nic.macAddress, NIC_MAC, MAC],
+  [
+    'a MAC that the guest has yet to take',
+    ({ nic }) => (nic.macAddress = '02:00:00:00:00:09'),
+    NIC_MAC,
+    MAC,
+  ],
+  [
+    "a stopped VM's missing MAC",
+    ({ nic, config }) => {
+      delete nic.macAddress;
+      delete config.status;
+    },
+    NIC_MAC,
+    expect.stringMatching(/^02(:[\da-f]{2}){5}$/),
+  ],
+  [
+    "a VM's network with no namespace",
+    ({ attachment }) => (attachment.multus.networkName = 'net'),
+    '/spec/template/spec/networks/0/multus/networkName',
+    'default/net',
+  ],
+  [
+    "a config's MAC with dashes",
+    ({ entry, stored }) => {
+      entry.macAddress = MAC.replaceAll(':', '-');
+      stored.vms = [];
+    },
+    '/spec/networkConfigs/0/macAddress',
+    MAC,
+  ],
+  [
+    'a ledger MAC in upper case',
+    ({ ledger }) => (ledger[ip(11)] = MAC.toUpperCase()),
+    `/status/ipv4/allocated/${ip(11)}`,
+    MAC,
+  ],
+  [
+    'an empty ledger value',
+    ({ ledger }) => (ledger[ip(12)] = ''),
+    `/status/ipv4/allocated/${ip(12)}`,
+    undefined,
+  ],
+  [
+    'a held address past the range',
+    ({ ledger }) => (ledger[ip(30)] = '02:00:00:00:00:09'),
+    '/spec/ipv4Config/pool/end',
+    ip(30),
+  ],
+  [
+    'a hold on our agents',
+    ({ pool }) => (pool.metadata.annotations = HOLD),
+    '/metadata/annotations/network.harvesterhci.io~1hold-ippool-agent-upgrade',
+    undefined,
+  ],
+])('gives the edit for %s', (_name, change, path, value) => {
+  const findings = check(change);
+  expect(findings.map(({ blocking }) => blocking)).toEqual([true]);
+  expect(lastOperation(findings[0])).toEqual({ op: expect.any(String), path, value });
+});
+
+it.each([
+  ['in the ledger twice', ({ ledger }) => (ledger[ip(12)] = MAC)],
+  ['is RESERVED', ({ ledger }) => (ledger[ip(12)] = 'RESERVED')],
+  ['is held but is also excluded', ({ ipv4 }) => (ipv4.pool.exclude = [ip(11)])],
+  ['one by one', ({ ipv4 }) => (ipv4.pool.exclude = [`${ip(16)}/30`])],
+  ['Set all three', ({ ipv4 }) => delete ipv4.pool],
+  ['agent.namespace unset', ({ pool }) => (pool.status.agentPodRef.namespace = 'dhcp')],
+  ['again with default/net', ({ pool }) => (pool.spec.networkName = 'net')],
+  ['over 63 characters', ({ pool }) => (pool.metadata.name = 'x'.repeat(64))],
+  ['Go starts no agent', ({ network }) => delete network.metadata.labels],
+  [
+    'no valid MAC',
+    ({ entry, stored }) => {
+      delete entry.macAddress;
+      stored.vms = [];
+    },
+  ],
+])('stops a rollback, and says "%s"', (words, change) => {
+  expect(check(change)).toMatchObject([
+    { blocking: true, message: expect.stringContaining(words) },
+  ]);
+});
+
+it.each([
+  [
+    'drop agent, ipv4Config.mtu',
+    ({ pool, ipv4 }) => {
+      pool.spec.agent = {};
+      ipv4.mtu = 1400;
+    },
+  ],
+  [
+    'give interface nic-1 an address',
+    ({ vm }) => {
+      vm.metadata.annotations = { 'network.harvesterhci.io/dhcp-ignore': 'true' };
+    },
+  ],
+  [
+    'default/other has no pool',
+    ({ template }) => {
+      template.domain.devices.interfaces.push({ name: 'nic-2', macAddress: '02:00:00:00:00:09' });
+      template.networks.push({ name: 'nic-2', multus: { networkName: 'other' } });
+    },
+  ],
+  ['allows 4 entries', ({ config, entry }) => (config.spec.networkConfigs = Array(5).fill(entry))],
+])('only notes "%s"', (words, change) => {
+  expect(check(change)).toMatchObject([
+    { blocking: false, message: expect.stringContaining(words) },
+  ]);
+});
+
+it("prints a script in which a user's text stays text, aimed at the same context", () => {
+  const name = "a'; echo run $(echo run)\necho run";
+  const findings = check(({ nic, attachment }) => {
+    nic.name = attachment.name = name;
+    delete nic.macAddress;
+  });
+  const script = renderFindings(findings, { context: 'my lab' }).join('\n');
+  const words = execFileSync('sh', ['-c', `kubectl() { printf '%s\\0' "$@"; }\n${script}`]);
+  expect(words.toString().split('\0')).toEqual([
+    ...findings[0].edit.slice(1),
+    '--context=my lab',
+    '',
+  ]);
+});

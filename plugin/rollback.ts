@@ -1,0 +1,93 @@
+// `rollback-check`: what must be edited before the Go add-on comes back.
+import type { Command } from 'commander';
+import { DEPLOYMENTS } from '../shared/kube/kinds.ts';
+import { keyOf, type KubeObject } from '../shared/kube/object.ts';
+import { CONFIGS, isGenerated, type Config } from '../shared/resources/config.ts';
+import { NETWORKS, VIRTUAL_MACHINES } from '../shared/resources/foreign.ts';
+import type { Network, VirtualMachine } from '../shared/resources/foreign.ts';
+import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import type { RollbackFinding } from './rollback-finding.ts';
+import { checkPool } from './rollback-pools.ts';
+import { checkConfig, checkVm } from './rollback-vms.ts';
+import type { Session } from './session.ts';
+import { print, printable } from './terminal.ts';
+
+export interface Stored {
+  pools: IPPool[];
+  configs: Config[];
+  vms: VirtualMachine[];
+  networks: Network[];
+  releaseNamespace: string | undefined;
+}
+
+export function addRollbackCheck(program: Command, session: () => Session): void {
+  program
+    .command('rollback-check')
+    .description(
+      'what the Go add-on cannot read, and the edit for each; exits 1 if it would do harm',
+    )
+    .action(async () => {
+      const current = session();
+      const items = checkRollback(await readStored(current));
+      const ok = !items.some(({ blocking }) => blocking);
+      print(current, { ok, items }, () => renderFindings(items, current.flags));
+      process.exitCode = ok ? 0 : 1;
+    });
+}
+
+/** A rollback takes in the whole cluster, so no namespace is left out. */
+async function readStored({ client }: Session): Promise<Stored> {
+  const labelSelector =
+    'app.kubernetes.io/name=harvester-vm-dhcp-controller,app.kubernetes.io/component=controller';
+  const [pools, configs, vms, networks, [controller]] = await Promise.all([
+    client.list(IPPOOLS),
+    client.list(CONFIGS),
+    client.list(VIRTUAL_MACHINES),
+    client.list(NETWORKS),
+    client.list(DEPLOYMENTS, { labelSelector }),
+  ]);
+  return { pools, configs, vms, networks, releaseNamespace: controller?.metadata.namespace };
+}
+
+export function checkRollback(stored: Stored): RollbackFinding[] {
+  const { pools, releaseNamespace } = stored;
+  const byKey = <T extends KubeObject>(objects: T[]) =>
+    new Map(objects.map((object) => [keyOf(object.metadata), object]));
+  const [configs, vms, networks] = [
+    byKey(stored.configs),
+    byKey(stored.vms),
+    byKey(stored.networks),
+  ];
+  const served = new Set(pools.map(networkOf));
+  return [
+    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), (name) => served.has(name))),
+    ...[...configs].flatMap(([key, config]) =>
+      checkConfig(config, isGenerated(config) && vms.has(key)),
+    ),
+    ...pools.flatMap((pool) =>
+      checkPool(pool, { network: networks.get(networkOf(pool)), releaseNamespace }),
+    ),
+  ];
+}
+
+/** As a shell script, whose edits go to the cluster that was checked. */
+export function renderFindings(
+  findings: RollbackFinding[],
+  { context, kubeconfig }: { context?: string; kubeconfig?: string } = {},
+): string[] {
+  // A list of files can only have come from the environment, where kubectl finds it too.
+  const file = kubeconfig === process.env.KUBECONFIG ? undefined : kubeconfig;
+  const where = [file && `--kubeconfig=${file}`, context && `--context=${context}`];
+  const word = (text: string) =>
+    /^[\w=./-]+$/.test(text) ? text : `'${printable(text).replaceAll("'", `'\\''`)}'`;
+  const lines = findings.flatMap(({ kind, namespace, name, blocking, message, edit }) => [
+    printable(`# ${blocking ? 'Mend' : 'Note'}: ${kind} ${namespace}/${name}: ${message}`),
+    ...(edit ? [[...edit, ...where.flatMap((flag) => flag || [])].map(word).join(' ')] : []),
+  ]);
+  const count = findings.filter(({ blocking }) => blocking).length;
+  const summary =
+    count > 0
+      ? `# ${count} to mend before a rollback. Check again afterwards.`
+      : '# Nothing would renumber a VM or stop DHCP under the Go add-on.';
+  return [...lines, summary];
+}
