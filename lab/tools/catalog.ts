@@ -39,7 +39,8 @@ const HELMS = [
   },
 ];
 // conda-forge's package of Prometheus leaves promtool out.
-const PROMTOOL = debian('prometheus', 'promtool');
+const PROMETHEUS = debian('prometheus', 'prometheus', 'promtool');
+const DNSMASQ = debian('dnsmasq-base', 'dnsmasq');
 
 const HOSTS = [
   debian('iproute2', 'ip'),
@@ -79,13 +80,13 @@ export const TOOLS = {
     debian('qemu-system-x86', 'qemu-system-x86_64'),
     debian('ipxe-qemu', '/usr/lib/ipxe/qemu/efi-virtio.rom'),
     debian('ovmf', '/usr/share/ovmf/OVMF.fd'),
-    PROMTOOL,
+    PROMETHEUS,
   ],
-  cluster: [...API, PROMTOOL],
+  cluster: [...API, PROMETHEUS, DNSMASQ],
   install: [
     ...HOSTS,
     ...HELMS,
-    PROMTOOL,
+    PROMETHEUS,
     condaForge('actionlint=1.7.12', ['actionlint'], /^v?1\.([7-9]|\d\d)\./),
     // actionlint runs it wherever it finds it, as on GitHub's runners.
     debian('shellcheck'),
@@ -97,6 +98,7 @@ export const TOOLS = {
     ...API,
     debian('containerd', 'containerd', 'ctr'),
     debian('runc'),
+    DNSMASQ,
     debian('containernetworking-plugins', `${CNI_PLUGINS}/bridge`),
     debian('buildah'),
     debian('debootstrap'),
@@ -108,6 +110,6 @@ export const TOOLS = {
     ...API,
     debian('kea-dhcp4-server', 'kea-dhcp4'),
     debian('kea-admin', 'perfdhcp'),
-    debian('dnsmasq-base', 'dnsmasq'),
+    DNSMASQ,
   ],
 } satisfies Record<string, Tool[]>;
