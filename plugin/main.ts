@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import { createProgram, runProgram } from '../shared/program.ts';
 import { leaseTable, listLeases } from './leases.ts';
 import { listPools, poolTable } from './pools.ts';
+import { addRollbackCheck } from './rollback.ts';
 import { openSession, withSessionFlags, type Flags, type Session } from './session.ts';
 import { print, printList } from './terminal.ts';
 import { diagnose } from './why/diagnose.ts';
@@ -41,6 +42,8 @@ program
     print(current, diagnosis, () => renderDiagnosis(diagnosis));
     process.exitCode = diagnosis.ok ? 0 : 1;
   });
+
+addRollbackCheck(program, session);
 
 // As under `| head`, when the reader has had enough.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
