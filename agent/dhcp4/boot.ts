@@ -1,5 +1,5 @@
 import type { Ipv4 } from '../../shared/address.ts';
-import type { Boot } from '../../shared/pool/settings.ts';
+import type { Boot } from '../../shared/checks/settings.ts';
 import { OPTION } from './protocol.ts';
 import { valueOf, type ReceivedOptions } from './received-options.ts';
 

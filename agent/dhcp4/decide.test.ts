@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { formatIpv4, parseIpv4 } from '../../shared/address.ts';
-import { readLink } from '../../shared/pool/addressing.ts';
+import { checkPool } from '../../shared/checks/pool.ts';
 import { buildRequest } from '../../test/wire/rig/packets.ts';
 import { LEASED, MAC, samplePool, SERVER } from '../../test/wire/rig/pools.ts';
 import { decide, destinationOf, isReply } from './decide.ts';
@@ -39,7 +39,7 @@ test.each([
   ['silent standby', 'DISCOVER', {}, 'stale'],
 ])('%s, %s %j: %s', (role, type, fields, expected) => {
   const request = decodeRequest(buildRequest({ type, mac: MAC, ...fields }));
-  const server = readLink(samplePool().spec.ipv4Config).value;
+  const server = checkPool(samplePool().spec).server;
   const decision = decide(request, parseIpv4(LEASED), server, PERMISSIONS[role]);
   const { address, port } = destinationOf(request, decision, parseIpv4(LEASED), PERMISSIONS[role]);
   const to = `${formatIpv4(address)}:${port}`.replace('255.255.255.255:68', 'all');

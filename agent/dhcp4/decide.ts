@@ -1,6 +1,7 @@
 // What to answer and where to send it: RFC 2131 §4.3 and §4.1, for a server whose leases are fixed.
 import { ipv4, type Ipv4 } from '../../shared/address.ts';
-import { isNeighbour, type ServerAddress } from '../pool/server-address.ts';
+import type { Server } from '../../shared/checks/pool.ts';
+import { isNeighbour } from '../pool/leases.ts';
 import type { Permissions } from './permissions.ts';
 import { CLIENT_PORT, SERVER_PORT, type ReplyType } from './protocol.ts';
 import type { Request } from './request.ts';
@@ -31,7 +32,7 @@ export const BROADCAST: Destination = { address: ipv4(0xffffffff), port: CLIENT_
 export function decide(
   request: Request,
   leased: Ipv4,
-  server: ServerAddress,
+  server: Server,
   permissions: Permissions,
 ): Decision {
   if (permissions.silent) return 'stale';

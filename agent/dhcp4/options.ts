@@ -1,8 +1,8 @@
 // Turns a pool's settings into the bytes of its options. This runs once per change of the pool,
 // so that a reply is made by copying.
 import { ipv4, type Ipv4 } from '../../shared/address.ts';
-import type { ServerAddress } from '../pool/server-address.ts';
-import type { Route, Settings } from '../../shared/pool/settings.ts';
+import type { Server } from '../../shared/checks/pool.ts';
+import type { Route, Settings } from '../../shared/checks/settings.ts';
 import {
   BOOTREPLY,
   ETHERNET,
@@ -35,11 +35,7 @@ const LONGEST_PART = 255;
 const MOST_DNS_SERVERS = 16;
 
 /** `ntp` is `settings.ntp` with its host names resolved. */
-export function encodePoolOptions(
-  server: ServerAddress,
-  settings: Settings,
-  ntp: Ipv4[],
-): PoolOptions {
+export function encodePoolOptions(server: Server, settings: Settings, ntp: Ipv4[]): PoolOptions {
   const { router, domainName, mtu } = settings;
   const routes = withDefaultRoute(settings).map(encodeRoute);
   const extra = [

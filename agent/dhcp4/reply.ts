@@ -1,7 +1,7 @@
 // Writes replies as RFC 2131 table 3 lays them out. A reply is one of the pool's ready-made
 // openings, with this client's fields filled in and the remaining options appended.
 import type { Ipv4 } from '../../shared/address.ts';
-import type { Boot } from '../../shared/pool/settings.ts';
+import type { Boot } from '../../shared/checks/settings.ts';
 import { chooseBoot, type BootChoice } from './boot.ts';
 import { copyBytes, writeUint32 } from './bytes.ts';
 import { encodeOption, joinOptions, type EncodedOption, type PoolOptions } from './options.ts';

@@ -6,7 +6,7 @@ import type { Role } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
-import type { ServerAddress } from '../pool/server-address.ts';
+import type { Server } from '../../shared/checks/pool.ts';
 import { runCommand } from '../system/command.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import { Wakeup } from '../system/wakeup.ts';
@@ -115,7 +115,7 @@ export class Link {
     return raise ? readNetwork(name) : state;
   }
 
-  async #attach(server: ServerAddress, nic: NicState, state: NetworkState): Promise<void> {
+  async #attach(server: Server, nic: NicState, state: NetworkState): Promise<void> {
     const { nic: name, isNamed, services, log } = this.#options;
     const onChange = () => this.#wakeup.wake();
     const ownership = new Ownership({ arp: arping(name, server.serverIP), isNamed, onChange, log });
@@ -163,7 +163,7 @@ export class Link {
     this.#idleReason = undefined;
   }
 
-  #become(role: Exclude<Role, 'idle'>, server: ServerAddress, ownership: Ownership): void {
+  #become(role: Exclude<Role, 'idle'>, server: Server, ownership: Ownership): void {
     if (role === this.role) return;
     this.role = role;
     ownership.holding(role === 'owner');

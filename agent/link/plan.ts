@@ -1,10 +1,10 @@
 // From what the kernel has and what the agent wants to the `ip` commands between them.
 import { formatIpv4 } from '../../shared/address.ts';
-import type { ServerAddress } from '../pool/server-address.ts';
+import type { Server } from '../../shared/checks/pool.ts';
 import type { NetworkState } from './iproute.ts';
 
 export interface Presence {
-  server: ServerAddress;
+  server: Server;
   /** Without the address's local route the kernel answers no ARP for it, but still sends from it. */
   answersArp: boolean;
 }

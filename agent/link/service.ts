@@ -1,10 +1,10 @@
 import type { Role } from '../../shared/agent-report.ts';
-import type { ServerAddress } from '../pool/server-address.ts';
+import type { Server } from '../../shared/checks/pool.ts';
 
 /** One spell of serving, with one address on one incarnation of the NIC. */
 export interface Attachment {
   readonly nic: string;
-  readonly server: ServerAddress;
+  readonly server: Server;
   /** Follows the NIC. */
   readonly mtu: number;
 }

@@ -4,7 +4,7 @@
 // ledger of 16,000 entries.
 import { CORE_SCHEMA, loadAll, YAMLException } from 'js-yaml';
 import { InputError } from '../../shared/errors.ts';
-import { quote } from '../../shared/pool/addressing.ts';
+import { quote } from '../../shared/text.ts';
 
 export type Path = readonly PropertyKey[];
 

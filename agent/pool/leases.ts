@@ -1,15 +1,14 @@
 // The ledger, turned round: from a MAC to its address.
-import { parseIpv4, parseMac, type Ipv4, type Mac } from '../../shared/address.ts';
-import { quote } from '../../shared/pool/addressing.ts';
-import { EXCLUDED, RESERVED, type Ipv4Status } from '../../shared/resources/ippool.ts';
-import { isNeighbour, type ServerAddress } from './server-address.ts';
+import { inSubnet, type Ipv4, type Mac } from '../../shared/address.ts';
+import type { Server } from '../../shared/checks/pool.ts';
+import { IPV4 } from '../../shared/ipam/family.ts';
+import { readEntry } from '../../shared/ipam/ledger.ts';
+import type { Ipv4Status } from '../../shared/resources/ippool.ts';
+import { quote } from '../../shared/text.ts';
 
-/** The same object for as long as the MAC is in the ledger. */
 export interface Lease {
-  /** The address as the ledger has it. */
-  key: string;
-  address: Ipv4;
-  hostname: string | undefined;
+  readonly address: Ipv4;
+  readonly hostname: string | undefined;
 }
 
 /** By MAC as a number. Client ids play no part, because cloned VMs share them. */
@@ -36,45 +35,119 @@ export function formatMac(chaddr: number): string {
 
 const HOSTNAME = /^[\w.-]{1,253}$/;
 
-/** Reuses and updates the leases in `before`. An entry that cannot be served is listed instead. */
-export function readLeases(
-  { allocated = {}, hostnames = {} }: Ipv4Status,
-  server: ServerAddress,
-  before: Leases,
-): { leases: Leases; problems: string[] } {
-  const leases = new Map<number, Lease>();
-  const problems: string[] = [];
-  for (const key in allocated) {
-    const holder = allocated[key] ?? '';
-    if (holder === EXCLUDED || holder === RESERVED) continue;
-    const mac = parseMac(holder);
-    if (!mac) {
-      problems.push(`allocated ${quote(key)}: ${quote(holder)} is not a MAC address`);
-      continue;
+/** Whether another host on the pool's subnet could have this address. */
+export function isNeighbour({ subnet, serverIP }: Server, ip: Ipv4): boolean {
+  return (
+    inSubnet(subnet, ip) && ip !== subnet.network && ip !== subnet.broadcast && ip !== serverIP
+  );
+}
+
+type ByAddress = Record<string, string>;
+
+/** Packets wait while a ledger is taken in, so only the entries that differ from the last are read. */
+export class LeaseTable {
+  readonly server: Server;
+  readonly #leases = new Map<number, Lease>();
+  /** All the leases of a MAC that is listed more than once. */
+  readonly #duplicates = new Map<number, Map<Ipv4, Lease>>();
+  readonly #listed = new Set<Ipv4>();
+  /** By the ledger's key. */
+  readonly #problems = new Map<string, string>();
+  readonly #allocated = new Changes();
+  readonly #hostnames = new Changes();
+
+  constructor(server: Server) {
+    this.server = server;
+  }
+
+  get leases(): Leases {
+    return this.#leases;
+  }
+
+  /** The entries that cannot be served as they are. */
+  get problems(): string[] {
+    const twice = (mac: number) =>
+      `allocated has ${formatMac(mac)} more than once; its lowest address is served`;
+    return [...this.#problems.values(), ...Array.from(this.#duplicates.keys(), twice)];
+  }
+
+  /** Whether the ledger has the address, for a MAC or with a mark. */
+  lists(address: Ipv4): boolean {
+    return this.#listed.has(address);
+  }
+
+  update({ allocated = {}, hostnames = {} }: Ipv4Status): void {
+    const before = this.#allocated.latest;
+    const keys = new Set([...this.#allocated.take(allocated), ...this.#hostnames.take(hostnames)]);
+    for (const key of keys) {
+      if (Object.hasOwn(before, key)) this.#remove(key, before[key] ?? '');
+      if (Object.hasOwn(allocated, key)) this.#add(key, allocated[key] ?? '', hostnames[key]);
+    }
+    this.#serveLowestOfDuplicates();
+  }
+
+  #add(key: string, value: string, name: string | undefined): void {
+    const entry = readEntry(IPV4, key, value);
+    if ('problem' in entry) return void this.#problems.set(key, entry.problem);
+    const { address, mac } = entry;
+    this.#listed.add(address);
+    if (!mac) return;
+    if (!isNeighbour(this.server, address)) {
+      const fault = 'is not an address that a guest on the subnet can have';
+      return void this.#problems.set(key, `allocated ${quote(key)} ${fault}`);
+    }
+    const hostname = name !== undefined && HOSTNAME.test(name) ? name : undefined;
+    if (name && !hostname) {
+      this.#problems.set(key, `hostnames ${key}: ${quote(name)} is not a host name`);
     }
     const chaddr = macToNumber(mac);
-    const known = before.get(chaddr);
-    // Packets wait while this runs, and parsing the addresses again would be most of the wait.
-    const address = known?.key === key ? known.address : parseIpv4(key);
-    if (address === undefined || !isNeighbour(server, address)) {
-      problems.push(
-        `allocated ${quote(key)} is not an address that a guest on the subnet can have`,
-      );
-      continue;
+    const lease = { address, hostname };
+    const rival = this.#leases.get(chaddr);
+    if (rival) {
+      const all = this.#duplicates.get(chaddr) ?? new Map([[rival.address, rival]]);
+      this.#duplicates.set(chaddr, all.set(address, lease));
+    } else {
+      this.#leases.set(chaddr, lease);
     }
-
-    const rival = leases.get(chaddr);
-    if (rival) problems.push(`allocated has ${mac} more than once; its lowest address is served`);
-    if (rival && rival.address < address) continue;
-
-    const name = hostnames[key];
-    const hostname = name !== undefined && HOSTNAME.test(name) ? name : undefined;
-    if (name && !hostname) problems.push(`hostnames ${key}: ${quote(name)} is not a host name`);
-    const lease = known ?? { key, address, hostname };
-    lease.key = key;
-    lease.address = address;
-    lease.hostname = hostname;
-    leases.set(chaddr, lease);
   }
-  return { leases, problems };
+
+  #remove(key: string, value: string): void {
+    this.#problems.delete(key);
+    const entry = readEntry(IPV4, key, value);
+    if ('problem' in entry) return;
+    this.#listed.delete(entry.address);
+    if (!entry.mac) return;
+    const chaddr = macToNumber(entry.mac);
+    const all = this.#duplicates.get(chaddr);
+    if (all) all.delete(entry.address);
+    else if (this.#leases.get(chaddr)?.address === entry.address) this.#leases.delete(chaddr);
+  }
+
+  #serveLowestOfDuplicates(): void {
+    for (const [mac, all] of this.#duplicates) {
+      const [lowest] = [...all.values()].sort((a, b) => a.address - b.address);
+      if (lowest) this.#leases.set(mac, lowest);
+      else this.#leases.delete(mac);
+      if (all.size < 2) this.#duplicates.delete(mac);
+    }
+  }
+}
+
+/** Follows the versions of one map. */
+class Changes {
+  latest: ByAddress = {};
+  #size = 0;
+
+  /** The keys that `next` adds, changes or drops. */
+  take(next: ByAddress): string[] {
+    const before = this.latest;
+    const keys = Object.keys(next);
+    const changed = keys.filter((key) => before[key] !== next[key]);
+    const added = changed.filter((key) => !Object.hasOwn(before, key)).length;
+    const dropsNone = this.#size + added === keys.length;
+    this.latest = next;
+    this.#size = keys.length;
+    if (dropsNone) return changed;
+    return changed.concat(Object.keys(before).filter((key) => !Object.hasOwn(next, key)));
+  }
 }

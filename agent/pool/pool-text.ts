@@ -1,9 +1,11 @@
 // Reads an IPPool from the text of a file.
 import * as z from 'zod';
+import { checkPool } from '../../shared/checks/pool.ts';
+import { describeProblem } from '../../shared/checks/problem.ts';
 import { InputError } from '../../shared/errors.ts';
-import { quote, readLink } from '../../shared/pool/addressing.ts';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
+import { quote } from '../../shared/text.ts';
 import { formatPath, isObject, parseDocuments, valueAt, type Path } from './document.ts';
 
 const fileSchema = z.object({
@@ -32,8 +34,9 @@ export async function parsePoolText(text: string): Promise<IPPool> {
   if (!result.success) throw await refusal(...explain(result.error.issues, data));
 
   const { metadata, spec, status } = result.data;
-  const [problem] = readLink(spec.ipv4Config).problems;
-  if (problem) throw await refusal(['spec', 'ipv4Config', problem.split(' ', 1)[0] ?? ''], problem);
+  const { server, problems } = checkPool(spec);
+  const [problem] = problems;
+  if (!server && problem) throw await refusal(['spec', ...problem.field], describeProblem(problem));
 
   const conditions = status?.conditions?.length
     ? status.conditions

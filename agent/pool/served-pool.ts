@@ -1,27 +1,27 @@
 // The latest version of the pool, in the form that replies are made from.
 import { isDeepStrictEqual } from 'node:util';
 import type { Ipv4 } from '../../shared/address.ts';
+import { checkPool, type Server } from '../../shared/checks/pool.ts';
+import { describeProblem, isError } from '../../shared/checks/problem.ts';
+import type { Settings } from '../../shared/checks/settings.ts';
 import type { Logger } from '../../shared/log.ts';
-import { readLink } from '../../shared/pool/addressing.ts';
-import { readSettings, type Settings } from '../../shared/pool/settings.ts';
 import { isTrue } from '../../shared/resources/conditions.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import { readLeases, type Leases } from './leases.ts';
-import type { ServerAddress } from './server-address.ts';
+import { LeaseTable, type Leases } from './leases.ts';
 import type { TimeServers } from './time-servers.ts';
 
 /** Everything but the ledger. It stays the same object for as long as nothing in it changes. */
 export interface PoolConfig {
-  readonly server: ServerAddress;
+  readonly server: Server;
   readonly settings: Settings;
   readonly ntp: Ipv4[];
 }
 
 const PROBLEMS_LOGGED = 20;
+const NO_LEASES: Leases = new Map();
 
 export class ServedPool {
   config: PoolConfig | undefined;
-  leases: Leases = new Map();
   /** The replica that the controller has named as owner. */
   ownerName: string | undefined;
   /** Why the pool is not to be served, or undefined if it is. */
@@ -29,6 +29,7 @@ export class ServedPool {
 
   readonly #timeServers: Pick<TimeServers, 'follow' | 'addresses'>;
   readonly #log: Logger;
+  #table: LeaseTable | undefined;
   #problems: string[] = [];
 
   constructor(timeServers: Pick<TimeServers, 'follow' | 'addresses'>, log: Logger) {
@@ -37,40 +38,45 @@ export class ServedPool {
   }
 
   /** Where to serve, while the pool is ready. */
-  get server(): ServerAddress | undefined {
+  get server(): Server | undefined {
     return this.unready === undefined ? this.config?.server : undefined;
+  }
+
+  get leases(): Leases {
+    return this.#table?.leases ?? NO_LEASES;
   }
 
   /** Runs between two packets, so each reply comes wholly from one version. */
   update(pool: IPPool | undefined): void {
     this.ownerName = pool?.status?.agentPodRef?.name;
-    const spec = pool?.spec?.ipv4Config;
-    const reading = readLink(spec);
+    const checked = checkPool(pool?.spec);
+    const problems = checked.problems.filter(isError).map(describeProblem);
     // An edit that makes the spec invalid must not stop a pool that was serving.
-    const server = reading.value ?? this.config?.server;
+    const server = checked.server ?? this.config?.server;
     if (!pool || !server) {
-      this.#clear(pool ? `the pool is invalid: ${reading.problems[0]}` : 'the pool does not exist');
+      this.#clear(pool ? `the pool is invalid: ${problems[0]}` : 'the pool does not exist');
       return;
     }
 
-    const options = spec && readSettings(spec, server.subnet);
-    if (options) this.#configure(server, options.settings);
+    if (checked.settings) this.#configure(server, checked.settings);
+    if (!this.#table || !isDeepStrictEqual(this.#table.server, server)) {
+      this.#table = new LeaseTable(server);
+    }
     const { allocated, hostnames } = pool.status?.ipv4 ?? {};
     const named = this.config?.settings.sendHostname ? hostnames : undefined;
-    const ledger = readLeases({ allocated, hostnames: named }, server, this.leases);
-    this.leases = ledger.leases;
+    this.#table.update({ allocated, hostnames: named });
     this.unready = whyUnready(pool);
-    this.#report([...reading.problems, ...(options?.problems ?? []), ...ledger.problems]);
+    this.#report([...problems, ...this.#table.problems]);
   }
 
   #clear(reason: string): void {
     this.unready = reason;
     this.config = undefined;
-    this.leases = new Map();
+    this.#table = undefined;
     this.#timeServers.follow([], () => {});
   }
 
-  #configure(server: ServerAddress, settings: Settings): void {
+  #configure(server: Server, settings: Settings): void {
     this.#timeServers.follow(settings.ntp, () => this.#configure(server, settings));
     const ntp = this.#timeServers.addresses();
     const held = this.config;

@@ -1,4 +1,4 @@
-import { Lab, startApiServer } from '../../../lab/index.ts';
+import { inLab, Lab, startApiServer } from '../../../lab/index.ts';
 import { median, repeat, type Row } from '../report.ts';
 import { inApi, inYamlFile, measureLife, type Life } from './life.ts';
 import { BARE_NODE, DNSMASQ, KEA, OURS } from './servers.ts';
@@ -8,18 +8,6 @@ export async function* benchAgent(runs: number): AsyncIterable<Row> {
   yield* compareServers(runs);
   yield* comparePoolSizes(runs);
   yield* followLives(runs);
-}
-
-async function inLab<T>(work: (lab: Lab) => Promise<T>): Promise<T> {
-  const lab = new Lab();
-  try {
-    return await work(lab);
-  } catch (error) {
-    console.error(await lab.report());
-    throw error;
-  } finally {
-    await lab.close();
-  }
 }
 
 /** The contenders take turns, so that a slow spell of the machine falls on all alike. */
