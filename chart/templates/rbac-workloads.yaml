@@ -35,7 +35,7 @@ rules:
   # Why an agent's pod cannot be made or cannot start.
   - apiGroups: [""]
     resources: [events]
-    verbs: [list]
+    verbs: [list, watch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
