@@ -385,6 +385,21 @@ spec:
                 heldServerIP:
                   type: string
                   description: The serverIP that an agent has been seen to hold.
+                findings:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                        description: The cause, in one word.
+                      message:
+                        type: string
+                        description: The addresses, MACs and nodes concerned.
+                    required:
+                      - reason
+                      - message
+                  description: All that is wrong on the VLAN. NetworkHealthy names only the first.
                 conditions:
                   type: array
                   items:
@@ -402,6 +417,9 @@ spec:
                       message:
                         type: string
                         description: The cause, for people.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this describes.
                       lastUpdateTime:
                         type: string
                         description: When any of these last changed.

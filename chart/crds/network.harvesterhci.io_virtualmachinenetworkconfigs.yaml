@@ -155,6 +155,9 @@ spec:
                       message:
                         type: string
                         description: The cause, for people.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that this describes.
                       lastUpdateTime:
                         type: string
                         description: When any of these last changed.

@@ -67,6 +67,7 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
   await Promise.all([
     run(poolReconciler(context, { runsAgents, oldCrds })),
     run(configReconciler(context)),
+    cluster.agentReports.follow(signal),
     ...agentReconcilers(context, { settings: agents, runsAgents, metrics }).map(run),
     vmsFresh.then(() => run(vmReconciler(context))),
   ]);

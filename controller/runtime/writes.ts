@@ -43,7 +43,12 @@ export async function setStatus<T extends KubeObject & { status?: object }>(
   object: T,
   status: T['status'],
 ): Promise<T> {
-  if (same(status, object.status)) return object;
+  // A field that is empty says more than one that is absent.
+  const fields = (value: object = {}) =>
+    Object.entries(value)
+      .flatMap(([key, field]) => (field === undefined ? [] : key))
+      .sort();
+  if (same(status, object.status) && same(fields(status), fields(object.status))) return object;
   return cache.wrote(await client.updateStatus(cache.resource, { ...object, status }));
 }
 

@@ -39,6 +39,7 @@ export const conditionSchema = z.object({
   status: text('True, False or Unknown.'),
   reason: text('The cause, in one word.').optional(),
   message: text('The cause, for people.').optional(),
+  observedGeneration: integer('The generation that this describes.').optional(),
   lastUpdateTime: text('When any of these last changed.').optional(),
   lastTransitionTime: text('When the status last changed.').optional(),
 });

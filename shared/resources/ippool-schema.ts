@@ -171,6 +171,13 @@ export const ipPoolStatusSchema = z
       .optional(),
     agentMacs: list(z.string(), "The agent pods' MACs, by which they know one another.").optional(),
     heldServerIP: text('The serverIP that an agent has been seen to hold.').optional(),
+    findings: list(
+      z.object({
+        reason: text('The cause, in one word.'),
+        message: text('The addresses, MACs and nodes concerned.'),
+      }),
+      'All that is wrong on the VLAN. NetworkHealthy names only the first.',
+    ).optional(),
     conditions: conditionsSchema.optional(),
     observedGeneration: integer('The generation that this status describes.').optional(),
     lastUpdate: text('When the ledger last changed.', { format: 'date-time' }).optional(),

@@ -36,7 +36,7 @@ export async function startCluster(lab: Lab, options?: ApiOptions): Promise<ApiS
   ]);
   const access = chart.split(/^---$/m).filter((manifest) => ACCESS_KIND.test(manifest));
   const inOwnNamespace = (manifest: string) =>
-    /^ {2}namespace: (\S+)$/m.exec(manifest)?.[1] ?? SYSTEM;
+    /^ {2}namespace: "?([^"\s]+)"?$/m.exec(manifest)?.[1] ?? SYSTEM;
   for (const namespace of new Set(access.map(inOwnNamespace))) {
     const manifests = access.filter((manifest) => inOwnNamespace(manifest) === namespace);
     await api.kubectl(['create', `-n=${namespace}`, '-f=-'], manifests.join('---'));
