@@ -9,6 +9,7 @@ import {
   type IPPoolStatus,
   type Ipv4Status,
 } from '../../../shared/resources/ippool.ts';
+import { isHealthy } from '../../../shared/resources/nodes.ts';
 import { someOf } from '../../../shared/text.ts';
 import { placementChanged } from '../../cluster/agent-caches.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
@@ -17,7 +18,8 @@ import { holdersOf, stateOf, type PoolState } from '../../cluster/pool-state.ts'
 import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
 import { same } from '../../runtime/same.ts';
 import { on, ownKey, type Watch } from '../../runtime/watches.ts';
-import { reportOnAgents } from './agents.ts';
+import { whetherAgentReady } from './agents.ts';
+import { agentMacsOf, chooseOwner, heldServerIpOf } from './replicas.ts';
 
 export interface StatusInput {
   ipv4: Ipv4Status | undefined;
@@ -33,8 +35,9 @@ export function statusWatches({ cluster }: Context): Watch[] {
   return [
     on(cluster.networks, ownKey),
     on(cluster.namespaces, () => networksOf(cluster.pools.list().filter(isDeleting)), isDeleting),
-    on(cluster.pods, (pod) => networksOf(cluster.poolsOfPod(pod))),
+    on(cluster.allPods, (pod) => networksOf(cluster.poolsOfPod(pod))),
     on(cluster.nodes, () => networksOf(cluster.pools.list()), placementChanged),
+    on(cluster.agentReports, ({ pool }) => [networkOf(pool)]),
   ];
 }
 
@@ -44,16 +47,21 @@ export function planStatus(context: Context, pool: IPPool, input: StatusInput): 
   const now = context.now();
   const state = stateOf(pool, cluster);
   const stopped = whetherStopped(pool, cluster);
-  const agents = reportOnAgents(pool, cluster, runsAgents);
+  const reports = cluster.agentReports.of(pool);
+  const healthy = reports.replicas.filter(({ pod }) => isHealthy(pod, cluster.nodes));
+  const agents = { all: reports.replicas, healthy, managed: runsAgents };
   const assessments = {
     Registered: unless(state.fault),
     CacheReady: whetherServed(pool, state, stopped),
-    AgentReady: agents.ready,
+    AgentReady: whetherAgentReady(pool, agents, cluster),
     Stopped: stopped,
   };
   return {
+    ...pool.status,
     ipv4,
-    agentPodRef: agents.owner,
+    agentPodRef: chooseOwner(pool, healthy),
+    agentMacs: runsAgents ? agentMacsOf(reports) : undefined,
+    heldServerIP: heldServerIpOf(reports),
     conditions: withConditions(pool.status?.conditions, assessments, now),
     lastUpdate: same(ipv4, pool.status?.ipv4) ? pool.status?.lastUpdate : timestamp(now),
   };
