@@ -62,8 +62,13 @@ function withoutSwitchValues(program: Command, args: string[]): string[] {
   });
 }
 
-/** Aborts on SIGTERM or SIGINT. */
+/** How long a server that has finished waits for standard output to take its last log lines. */
+const LOG_DRAIN_MS = 1_000;
+let isServer = false;
+
+/** For a program that runs until it is stopped. Aborts on SIGTERM or SIGINT. */
 export function stopSignal(): AbortSignal {
+  isServer = true;
   const stop = new AbortController();
   setMaxListeners(0, stop.signal);
   for (const signal of ['SIGTERM', 'SIGINT']) process.once(signal, () => stop.abort());
@@ -72,12 +77,16 @@ export function stopSignal(): AbortSignal {
 
 /** Runs the command's action, then exits. Only a fault of the program itself shows a stack. */
 export function runProgram(program: Command, failureCode = 1): void {
-  // Standard output may be a pipe that is still draining.
-  const exit = () => process.stdout.write('', () => process.exit());
   program.parseAsync(withoutSwitchValues(program, process.argv)).then(exit, (error: unknown) => {
     const expected = [InputError, ApiError, TransportError].some((kind) => error instanceof kind);
     console.error(`${program.name()}:`, expected ? messageOf(error) : error);
     process.exitCode = failureCode;
     exit();
   });
+}
+
+/** Standard output may be a pipe that is still draining. A command's result is worth any wait. */
+function exit(): void {
+  process.stdout.write('', () => process.exit());
+  if (isServer) setTimeout(() => process.exit(), LOG_DRAIN_MS);
 }
