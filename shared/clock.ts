@@ -1,4 +1,7 @@
-/** Resolves after `ms`, or as soon as the signal aborts. It never rejects. */
+/** Node runs a timer that is set for longer than this, about 25 days, after 1 ms. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** Resolves after `ms`, 25 days at most, or as soon as the signal aborts. It never rejects. */
 export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   if (signal?.aborted) return Promise.resolve();
   return new Promise((resolve) => {
@@ -7,7 +10,7 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
       signal?.removeEventListener('abort', wake);
       resolve();
     };
-    const timer = setTimeout(wake, ms);
+    const timer = setTimeout(wake, Math.max(0, Math.min(ms, LONGEST_TIMER_MS)));
     signal?.addEventListener('abort', wake);
   });
 }

@@ -63,6 +63,13 @@ test('the earliest of several delays stands', async () => {
   expect(await takenWithin(1_000)).toEqual([]);
 });
 
+test('a delay that is too long for a timer does not end at once', async () => {
+  const DAY = 24 * 3_600_000;
+  queue.addAfter('a', 30 * DAY);
+  expect(await takenWithin(20 * DAY)).toEqual([]);
+  expect(await takenWithin(10 * DAY)).toEqual(['a']);
+});
+
 test('aborting releases the workers and the timers', async () => {
   queue.addAfter('a', 100);
   stop.abort();

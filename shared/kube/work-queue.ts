@@ -2,7 +2,7 @@
 // being worked on is worked on again afterwards, and never by two workers at a time.
 //
 // It keeps no order between keys beyond first come, first served, and nothing across restarts.
-import { backoff, type BackoffPolicy } from '../clock.ts';
+import { backoff, LONGEST_TIMER_MS, type BackoffPolicy } from '../clock.ts';
 
 const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
 
@@ -38,7 +38,8 @@ export class WorkQueue {
   }
 
   /** Of several delays for one key, the earliest stands. */
-  addAfter(key: string, ms: number): void {
+  addAfter(key: string, delayMs: number): void {
+    const ms = Math.min(delayMs, LONGEST_TIMER_MS);
     const at = performance.now() + ms;
     const pending = this.#delayed.get(key);
     if (this.#signal.aborted || (pending && pending.at <= at)) return;
