@@ -53,7 +53,7 @@ export function openSession(flags: Flags): Session {
     return transport.request(call).catch(inPlainWords);
   };
   const client = new KubeClient({ request, stream: transport.stream.bind(transport) });
-  const usual = config.getContextObject(config.getCurrentContext())?.namespace || 'default';
+  const usual = config.namespace || 'default';
   return { client, flags, namespace: flags.allNamespaces ? undefined : flags.namespace || usual };
 }
 

@@ -53,6 +53,8 @@ export class FaultProxy {
   readonly #watches = new Set<ServerResponse>();
   #faults: Fault[] = [];
   #refusing = false;
+  #latencyMs = 0;
+  #swallowing = false;
   /** What is put off, while stalled. */
   #held: (() => void)[] | undefined;
 
@@ -94,6 +96,16 @@ export class FaultProxy {
     this.#held ??= [];
   }
 
+  /** Holds each new request for this long, until `heal`. */
+  delay(ms: number): void {
+    this.#latencyMs = ms;
+  }
+
+  /** Watches open and end as usual, and bring nothing, until `heal`. */
+  swallowEvents(): void {
+    this.#swallowing = true;
+  }
+
   inject(fault: Fault): void {
     this.#faults.push({ ...fault });
   }
@@ -108,7 +120,8 @@ export class FaultProxy {
     const held = this.#held ?? [];
     this.#held = undefined;
     this.#faults = [];
-    this.#refusing = false;
+    this.#refusing = this.#swallowing = false;
+    this.#latencyMs = 0;
     for (const step of held) step();
   }
 
@@ -128,7 +141,7 @@ export class FaultProxy {
     const watch = ['true', '1'].includes(query.get('watch') ?? '');
     const seen = { time: performance.now(), method: request.method ?? '', path, query, watch };
     this.requests.push(seen);
-    this.#pass(() => {
+    const handle = () => {
       if (request.socket.destroyed) return;
       const fault = this.#faults.find(({ match, times }) => times !== 0 && (match?.(seen) ?? true));
       if (fault?.times) fault.times--;
@@ -138,7 +151,9 @@ export class FaultProxy {
         else if (watch && upstream.statusCode === 200) this.#relayWatch(upstream, response);
         else this.#pass(() => upstream.pipe(copyHead(upstream, response)));
       });
-    });
+    };
+    if (this.#latencyMs > 0) setTimeout(() => this.#pass(handle), this.#latencyMs);
+    else this.#pass(handle);
   }
 
   #forward(
@@ -161,8 +176,11 @@ export class FaultProxy {
       if (!response.destroyed) this.#watches.add(response);
     });
     response.on('close', () => this.#watches.delete(response));
+    const relay = (line: string) => {
+      if (!response.writableEnded && !this.#swallowing) response.write(`${line}\n`);
+    };
     createInterface(upstream)
-      .on('line', (line) => this.#pass(() => response.writableEnded || response.write(`${line}\n`)))
+      .on('line', (line) => this.#pass(() => relay(line)))
       .on('error', () => this.#pass(() => response.destroy()))
       .on('close', () => this.#pass(() => response.end()));
   }

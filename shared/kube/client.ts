@@ -1,10 +1,10 @@
 // Typed verbs over a transport. Answers are trusted to have the shape that the API server enforces.
-import type { KubeConfig } from '@kubernetes/client-node';
 import { ApiError, isNotFound } from './errors.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
 import type { KubeObject, ObjectRef, Resource } from './object.ts';
 import { HttpTransport, type Call, type Transport } from './transport.ts';
 
-export type CallOptions = Pick<Call, 'signal' | 'timeoutMs'>;
+export type CallOptions = Pick<Call, 'signal' | 'timeoutMs' | 'impatient'>;
 
 export interface Selection {
   namespace?: string | undefined;
@@ -15,6 +15,12 @@ export interface Selection {
 export interface Page<T> {
   items: T[];
   resourceVersion: string;
+}
+
+/** The metadata of a list's first few objects. */
+export interface Sample extends Page<KubeObject> {
+  /** How long the whole list is. Under a selector the API tells only if these are all. */
+  total: number | undefined;
 }
 
 export interface WatchEvent<T> {
@@ -35,12 +41,18 @@ export interface DeleteOptions {
 }
 
 type ErrorEvent = { type: 'ERROR'; object: { code: number; message: string } };
-type ListAnswer<T> = { items: T[]; metadata: { resourceVersion: string; continue?: string } };
+type ListAnswer<T> = {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
+};
 
 const PAGE_SIZE = 500;
-const WATCH_OVERRUN_MS = 5_000;
+const SAMPLE_SIZE = 10;
+const METADATA_ONLY = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
+/** The server's clock for a watch starts once the request has reached it, which may take long. */
+const WATCH_OVERRUN_MS = 10_000;
 
-export function connect(config: KubeConfig, userAgent: string): KubeClient {
+export function connect(config: Kubeconfig, userAgent: string): KubeClient {
   return new KubeClient(new HttpTransport(config, userAgent));
 }
 
@@ -107,6 +119,25 @@ export class KubeClient {
     const items: T[] = [];
     for await (const page of this.pages(resource, options)) items.push(...page.items);
     return items;
+  }
+
+  /** As current as a list, at a cost that does not grow with the list. */
+  async sample(
+    resource: Resource<KubeObject>,
+    { namespace, labelSelector, fieldSelector, ...options }: Selection & CallOptions = {},
+  ): Promise<Sample> {
+    const { items, metadata }: ListAnswer<KubeObject> = await this.request({
+      method: 'GET',
+      path: pathOf(resource, { namespace }),
+      query: { labelSelector, fieldSelector, limit: SAMPLE_SIZE },
+      accept: METADATA_ONLY,
+      ...options,
+    });
+    const rest = metadata.continue ? metadata.remainingItemCount : 0;
+    // An empty list of metadata comes as null.
+    const found = items ?? [];
+    const total = rest === undefined ? undefined : found.length + rest;
+    return { items: found, resourceVersion: metadata.resourceVersion, total };
   }
 
   /** Resolves when the server ends the watch. An error inside the stream rejects as `ApiError`. */

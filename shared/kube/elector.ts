@@ -7,10 +7,11 @@ import { setMaxListeners } from 'node:events';
 import { sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
 import type { Logger } from '../log.ts';
-import type { KubeClient } from './client.ts';
-import { isConflict } from './errors.ts';
+import type { CallOptions, KubeClient } from './client.ts';
+import { isConflict, isNotFound } from './errors.ts';
 import { LEASES, type Lease } from './kinds.ts';
 import type { ObjectRef } from './object.ts';
+import { isNewer } from './store.ts';
 
 export interface Term {
   /** Aborts when the term ends. */
@@ -25,12 +26,15 @@ export interface ElectorOptions {
   /** Unique to this process. */
   identity: string;
   log: Logger;
+  /** Why this replica should not lead just now. It then hands the Lease back, and does not stand. */
+  unfit?: () => string | undefined;
 }
 
 const DURATION_S = 15;
 const RENEW_DEADLINE_MS = 10_000;
 const RETRY_MS = 2_000;
-const CALL_TIMEOUT_MS = 4_000;
+/** The slowest answers at which a term lasts: the next renewal must be back before the deadline. */
+const CALL_TIMEOUT_MS = RENEW_DEADLINE_MS / 2;
 const RELEASE_TIMEOUT_MS = 1_000;
 
 export class Elector {
@@ -46,10 +50,15 @@ export class Elector {
 
   /** Runs `lead` for each term won, until aborted. `lead` must return once its term ends. */
   async run(signal: AbortSignal, lead: (term: Term) => Promise<void>): Promise<void> {
+    const { unfit } = this.#options;
     while (!signal.aborted) {
       const started = performance.now();
-      if (await this.#attempt(signal)) await this.#serveTerm(signal, lead);
-      else await sleep(this.#nextAttemptIn(started), signal);
+      if (!unfit?.() && (await this.#stand(signal))) {
+        await this.#serveTerm(signal, lead);
+        if (unfit?.()) await this.#release();
+      } else {
+        await sleep(this.#nextAttemptIn(started), signal);
+      }
     }
     await this.#release();
   }
@@ -60,58 +69,98 @@ export class Elector {
     setMaxListeners(0, term.signal);
     const end = () => term.abort(new Error('no longer the leader'));
     const guard = () => {
-      if (performance.now() >= this.#validUntil) end();
+      if (this.#timeLeft() <= 0) end();
       term.signal.throwIfAborted();
     };
     if (stop.aborted) return;
     stop.addEventListener('abort', end);
     log.info({ identity: this.#options.identity }, 'leading');
-    await Promise.all([
+    const [, reason] = await Promise.all([
       lead({ signal: term.signal, guard }).finally(end),
       this.#keepRenewing(term.signal).finally(end),
     ]);
     stop.removeEventListener('abort', end);
-    if (!stop.aborted) log.warn('the Lease was not renewed in time; following');
+    if (!stop.aborted) log.warn(`${reason}; following`);
   }
 
-  async #keepRenewing(signal: AbortSignal): Promise<void> {
-    const left = () => this.#validUntil - performance.now();
-    for (;;) {
-      await sleep(Math.min(RETRY_MS, left()), signal);
-      if (signal.aborted || left() <= 0) return;
-      await this.#attempt(signal, Math.min(CALL_TIMEOUT_MS, left()));
-    }
-  }
-
-  /** One try at taking or renewing the Lease. */
-  async #attempt(signal: AbortSignal, timeoutMs = CALL_TIMEOUT_MS): Promise<boolean> {
-    const { client, lease: ref, log } = this.#options;
-    const options = { signal, timeoutMs };
-    // The term counts from before the write, which is no later than any rival can see it.
-    const started = performance.now();
+  /** One try at taking the Lease. */
+  async #stand(signal: AbortSignal): Promise<boolean> {
+    const options = { signal, timeoutMs: CALL_TIMEOUT_MS, impatient: true };
     try {
-      const current = await client.get(LEASES, ref, options);
-      if (current) this.#observe(current);
-      this.#lastError = undefined;
-      if (current && !this.#isOurs(current) && this.#expiresIn() > 0) {
-        this.#validUntil = 0;
-        return false;
-      }
-      const claim = this.#claim(current);
-      this.#observe(
-        await (current
-          ? client.update(LEASES, claim, options)
-          : client.create(LEASES, claim, options)),
-      );
-      this.#validUntil = started + RENEW_DEADLINE_MS;
+      const current = await this.#read(options);
+      if (current && !this.#isOurs(current) && this.#expiresIn() > 0) return false;
+      await this.#write(current, options);
       return true;
     } catch (error) {
-      const message = messageOf(error);
-      const expected = signal.aborted || isConflict(error) || message === this.#lastError;
-      if (!expected) log.warn({ error: message }, 'cannot reach the leader Lease');
-      this.#lastError = message;
+      this.#report(error, signal);
       return false;
     }
+  }
+
+  /** Resolves to the reason why the term is over. */
+  async #keepRenewing(signal: AbortSignal): Promise<string> {
+    // From the start of one try to the start of the next, so that a slow answer adds no pause.
+    let started = this.#validUntil - RENEW_DEADLINE_MS;
+    for (;;) {
+      await sleep(Math.min(started + RETRY_MS - performance.now(), this.#timeLeft()), signal);
+      if (signal.aborted || this.#timeLeft() <= 0) return 'the Lease was not renewed in time';
+      started = performance.now();
+      const reason =
+        this.#options.unfit?.() ??
+        (await this.#renew(signal).catch((error: unknown) => this.#report(error, signal)));
+      if (reason) return reason;
+    }
+  }
+
+  /** One request, unless the Lease is not as we left it. Resolves to a reason to end the term. */
+  async #renew(signal: AbortSignal): Promise<string | undefined> {
+    // `Retry-After` may be longer than the term, and a renewal adds no load by keeping its pace.
+    const options = () => {
+      const timeoutMs = Math.max(0, Math.min(CALL_TIMEOUT_MS, this.#timeLeft()));
+      return { signal, timeoutMs, impatient: true };
+    };
+    const last = this.#seen?.lease;
+    try {
+      await this.#write(last, options());
+      return undefined;
+    } catch (error) {
+      if (!isConflict(error) && !isNotFound(error)) throw error;
+    }
+    const current = await this.#read(options());
+    // The Lease changes every few seconds, so any backup has an older one. What the term has read
+    // since that backup is void, and a new term starts by reading everything again.
+    if (!current || isNewer(last?.metadata.resourceVersion, current.metadata.resourceVersion)) {
+      return 'the Lease is gone or has gone back, as when etcd is restored';
+    }
+    if (!this.#isOurs(current)) return 'the Lease has another holder';
+    await this.#write(current, options());
+    return undefined;
+  }
+
+  async #read(options: CallOptions): Promise<Lease | undefined> {
+    const lease = await this.#options.client.get(LEASES, this.#options.lease, options);
+    this.#observe(lease);
+    return lease;
+  }
+
+  async #write(current: Lease | undefined, options: CallOptions): Promise<void> {
+    const { client } = this.#options;
+    // The term counts from before the write, which is no later than any rival can see it.
+    const started = performance.now();
+    const claim = this.#claim(current);
+    this.#observe(await client[current ? 'update' : 'create'](LEASES, claim, options));
+    this.#validUntil = started + RENEW_DEADLINE_MS;
+  }
+
+  #report(error: unknown, signal: AbortSignal): undefined {
+    const message = messageOf(error);
+    const expected = signal.aborted || isConflict(error) || message === this.#lastError;
+    if (!expected) this.#options.log.warn({ error: message }, 'cannot reach the leader Lease');
+    this.#lastError = message;
+  }
+
+  #timeLeft(): number {
+    return this.#validUntil - performance.now();
   }
 
   #claim(current: Lease | undefined): Lease {
@@ -129,9 +178,10 @@ export class Elector {
     };
   }
 
-  #observe(lease: Lease): void {
-    const changed = lease.metadata.resourceVersion !== this.#seen?.lease.metadata.resourceVersion;
-    if (changed) this.#seen = { lease, at: performance.now() };
+  #observe(lease: Lease | undefined): void {
+    this.#lastError = undefined;
+    const changed = lease?.metadata.resourceVersion !== this.#seen?.lease.metadata.resourceVersion;
+    if (changed) this.#seen = lease && { lease, at: performance.now() };
   }
 
   #isOurs(lease: Lease): boolean {
@@ -153,15 +203,15 @@ export class Elector {
 
   /** Lets a follower take over at its next try, instead of waiting for expiry. */
   async #release(): Promise<void> {
-    const { client, lease: ref, log } = this.#options;
+    const { client, log } = this.#options;
     if (!this.#seen || !this.#isOurs(this.#seen.lease)) return;
-    const options = { timeoutMs: RELEASE_TIMEOUT_MS };
+    const options = { timeoutMs: RELEASE_TIMEOUT_MS, impatient: true };
     try {
       // Read again, since a renewal that was cut short may have landed.
-      const lease = await client.get(LEASES, ref, options);
+      const lease = await this.#read(options);
       if (!lease || !this.#isOurs(lease)) return;
       const spec = { ...lease.spec, holderIdentity: '', leaseDurationSeconds: 1 };
-      await client.update(LEASES, { ...lease, spec }, options);
+      this.#observe(await client.update(LEASES, { ...lease, spec }, options));
     } catch (error) {
       log.warn({ error: messageOf(error) }, 'cannot release the leader Lease; it will expire');
     }

@@ -24,3 +24,7 @@ export const isNotFound = hasStatus(404);
 export const isConflict = hasStatus(409);
 /** The resource version that a watch or a list page asked for is no longer kept. */
 export const isExpired = hasStatus(410);
+
+export function isThrottled(error: unknown): error is ApiError & { status: 429 } {
+  return hasStatus(429)(error);
+}

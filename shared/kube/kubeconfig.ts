@@ -1,53 +1,126 @@
-import { existsSync } from 'node:fs';
+// Finds the cluster to talk to, and the user to be there.
+import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
-import { KubeConfig } from '@kubernetes/client-node';
+import { delimiter, dirname, join, resolve, sep } from 'node:path';
+import { KubeConfig, type Cluster, type User } from '@kubernetes/client-node';
+import { load } from 'js-yaml';
 import { InputError, messageOf } from '../errors.ts';
+
+/** One context of a kubeconfig, with the fields that client-node does not read. */
+export interface Kubeconfig {
+  cluster: Cluster & {
+    /** What the cluster's entry holds for a credential plugin. */
+    pluginConfig?: unknown;
+    /** PEM texts to trust where the entry names no authority. Default: those built into Node. */
+    defaultAuthorities?: string[];
+  };
+  user: User & { tokenFile?: string; impersonateGroups?: string[]; impersonateUid?: string };
+  namespace: string | undefined;
+}
 
 export interface KubeconfigOptions {
   /** A file, or several as in `KUBECONFIG`. */
   path?: string | undefined;
   context?: string | undefined;
+  /** Look at `~/.kube/config` before the pod's service account, as kubectl does. */
+  homeFirst?: boolean;
 }
 
-/** Reads the given files, else the pod's service account, else `~/.kube/config`. */
-export function loadKubeconfig({ path, context }: KubeconfigOptions = {}): KubeConfig {
-  const config = new KubeConfig();
-  const home = join(homedir(), '.kube', 'config');
-  if (path) mergeFiles(config, path.split(delimiter).filter(Boolean));
-  else if (process.env.KUBERNETES_SERVICE_HOST) config.loadFromCluster();
-  else if (existsSync(home)) mergeFiles(config, [home]);
-  else throw new InputError('not in a cluster, and no kubeconfig: give --kubeconfig or KUBECONFIG');
+type Entries = Pick<KubeConfig, 'contexts' | 'currentContext'> & {
+  clusters: Kubeconfig['cluster'][];
+  users: Kubeconfig['user'][];
+};
 
-  if (context) config.setCurrentContext(context);
-  const current = config.getCurrentContext();
+/** Reads the given files, else the pod's service account, else `~/.kube/config`. */
+export function loadKubeconfig(options: KubeconfigOptions = {}): Kubeconfig {
+  // As in kubectl, the first file to set a name wins.
+  const files = findFiles(options);
+  const current = options.context || files.find((file) => file.currentContext)?.currentContext;
   if (!current) throw new InputError('the kubeconfig has no current context; name one');
-  if (!config.getContextObject(current)) {
-    throw new InputError(`the kubeconfig has no context named ${current}`);
-  }
-  if (!URL.canParse(config.getCurrentCluster()?.server ?? '')) {
+  const context = files.flatMap((file) => file.contexts).find(({ name }) => name === current);
+  if (!context) throw new InputError(`the kubeconfig has no context named ${current}`);
+  const cluster = files.flatMap((file) => file.clusters).find(named(context.cluster));
+  const user = files.flatMap((file) => file.users).find(named(context.user)) ?? { name: '' };
+  const server = cluster && withScheme(cluster, user);
+  if (!server || !URL.canParse(server)) {
     throw new InputError(`context ${current} of the kubeconfig names no cluster with a server URL`);
   }
+  return { cluster: { ...cluster, server }, user, namespace: context.namespace };
+}
+
+const named = (wanted: string) => (entry: { name: string }) => entry.name === wanted;
+
+function findFiles({ path, context, homeFirst }: KubeconfigOptions): Entries[] {
+  const inPod = Boolean(process.env.KUBERNETES_SERVICE_HOST);
+  if (path) {
+    // A list may name missing files.
+    const paths = path.split(delimiter).filter(Boolean);
+    const present = paths.filter((each) => existsSync(each));
+    return (present.length > 0 ? present : paths).map(readFile);
+  }
+  const home = join(homedir(), '.kube', 'config');
+  const own = (homeFirst || !inPod) && existsSync(home) ? readFile(home) : undefined;
+  if (inPod && !(own && (context || own.currentContext))) return [serviceAccount()];
+  if (own) return [own];
+  throw new InputError('not in a cluster, and no kubeconfig: give --kubeconfig or KUBECONFIG');
+}
+
+function serviceAccount(): Entries {
+  const config = new KubeConfig();
+  config.loadFromCluster();
   return config;
 }
 
-/** As in kubectl, the first file to set a name wins, and a list may name missing files. */
-function mergeFiles(config: KubeConfig, paths: string[]): void {
-  const present = paths.filter((path) => existsSync(path));
-  const parts = (present.length > 0 ? present : paths).map((path) => {
-    const part = new KubeConfig();
-    try {
-      part.loadFromFile(path);
-    } catch (error) {
-      throw new InputError(`cannot read kubeconfig ${path}: ${messageOf(error)}`);
-    }
-    return part;
+function readFile(path: string): Entries {
+  const config = new KubeConfig();
+  let document: unknown;
+  try {
+    document = load(readFileSync(path, 'utf8'));
+    if (document) config.loadFromFile(path);
+  } catch (error) {
+    throw new InputError(`cannot read kubeconfig ${path}: ${messageOf(error)}`);
+  }
+  const beside = (file: string) => resolve(dirname(path), file);
+  const clusters = config.clusters.map((cluster) => {
+    const extensions = field(
+      entry(field(document, 'clusters'), cluster.name, 'cluster'),
+      'extensions',
+    );
+    const pluginConfig = entry(extensions, 'client.authentication.k8s.io/exec', 'extension');
+    return { ...cluster, pluginConfig };
   });
-  // Look-ups by name take the first match.
-  config.loadFromOptions({
-    clusters: parts.flatMap((part) => part.clusters),
-    users: parts.flatMap((part) => part.users),
-    contexts: parts.flatMap((part) => part.contexts),
-    currentContext: parts.find((part) => part.currentContext)?.currentContext ?? '',
+  const users = config.users.map((user) => {
+    const written = entry(field(document, 'users'), user.name, 'user');
+    const [tokenFile] = texts(field(written, 'tokenFile'));
+    const [command] = texts(field(user.exec, 'command'));
+    return {
+      ...user,
+      exec: command?.includes(sep) ? { ...user.exec, command: beside(command) } : user.exec,
+      tokenFile: tokenFile && beside(tokenFile),
+      impersonateGroups: texts(field(written, 'as-groups')),
+      impersonateUid: texts(field(written, 'as-uid'))[0],
+    };
   });
+  return { contexts: config.contexts, currentContext: config.currentContext, clusters, users };
+}
+
+/** kubectl takes `host:port` too, and speaks TLS there if the kubeconfig has any setting for it. */
+function withScheme({ server, caFile, caData, skipTLSVerify }: Cluster, user: User): string {
+  if (server.includes('://')) return server;
+  const secure = caFile || caData || skipTLSVerify || user.certFile || user.certData;
+  return `${secure ? 'https' : 'http'}://${server}`;
+}
+
+function field(value: unknown, name: string): unknown {
+  return typeof value === 'object' && value !== null ? Reflect.get(value, name) : undefined;
+}
+
+/** A kubeconfig's lists hold `{name, <kind>: {…}}`. */
+function entry(list: unknown, name: string, kind: string): unknown {
+  const found = [list].flat().find((each) => field(each, 'name') === name);
+  return field(found, kind);
+}
+
+function texts(value: unknown): string[] {
+  return [value].flat().filter((each) => typeof each === 'string');
 }

@@ -8,6 +8,10 @@ export class Store<T extends KubeObject> {
   readonly #indexes: Listener<T>[] = [];
   readonly #listeners = new Set<Listener<T>>();
 
+  get size(): number {
+    return this.#objects.size;
+  }
+
   get(key: string): T | undefined {
     return this.#objects.get(key);
   }

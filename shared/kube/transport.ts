@@ -1,13 +1,17 @@
-// HTTP to the API server: one keep-alive agent, a deadline on everything, typed errors, and
-// patience with 429. Any other failure is the caller's to retry.
+// HTTP to the API server: a deadline on everything, typed errors, and patience with 429. Any other
+// failure is the caller's to retry.
+//
+// Behind a balancer, a connection stays with one server however sick that becomes. So a connection
+// is used again only after an answer that showed its server to be well.
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeConfig } from '@kubernetes/client-node';
 import { sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
-import { ApiError, TransportError } from './errors.ts';
+import { Credentials } from './credentials.ts';
+import { ApiError, isThrottled, TransportError } from './errors.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
 
 export interface Call {
   method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -18,6 +22,8 @@ export interface Call {
   accept?: string;
   /** For one attempt, from connecting to the last byte. */
   timeoutMs?: number | undefined;
+  /** Fail at a 429 instead of waiting it out, for a caller that asks again at a pace of its own. */
+  impatient?: boolean | undefined;
   signal?: AbortSignal | undefined;
   /** Runs just before each attempt is sent, and throws to stop it. */
   guard?: (() => void) | undefined;
@@ -31,33 +37,38 @@ export interface Transport {
 }
 
 const TIMEOUT_MS = 10_000;
-const STREAM_START_TIMEOUT_MS = 5_000;
+const TCP_KEEPALIVE_MS = 5_000;
 const THROTTLED_ATTEMPTS = 5;
 const LONGEST_RETRY_AFTER_MS = 30_000;
 
 export class HttpTransport implements Transport {
-  readonly #config: KubeConfig;
+  readonly #credentials: Credentials;
   readonly #server: string;
   readonly #userAgent: string;
   readonly #protocol: typeof http | typeof https;
-  readonly #agent: http.Agent;
+  readonly #pooled: http.Agent;
+  /** For watches, which a server that has lost etcd goes on accepting, and ending politely. */
+  readonly #singleUse: http.Agent;
 
-  constructor(config: KubeConfig, userAgent: string) {
-    this.#config = config;
-    this.#server = (config.getCurrentCluster()?.server ?? '').replace(/\/$/, '');
+  constructor(config: Kubeconfig, userAgent: string) {
+    this.#credentials = new Credentials(config);
+    this.#server = config.cluster.server;
     this.#userAgent = userAgent;
     this.#protocol = this.#server.startsWith('http:') ? http : https;
-    this.#agent = new this.#protocol.Agent({ keepAlive: true, keepAliveMsecs: 5_000 });
+    this.#pooled = new this.#protocol.Agent({ keepAlive: true, keepAliveMsecs: TCP_KEEPALIVE_MS });
+    this.#singleUse = new this.#protocol.Agent();
   }
 
   async request(call: Call): Promise<unknown> {
+    const attempts = call.impatient ? 1 : THROTTLED_ATTEMPTS;
     for (let attempt = 1; ; attempt++) {
       try {
-        const body = await this.#exchange(call, call.timeoutMs ?? TIMEOUT_MS, text);
-        return body === '' ? undefined : JSON.parse(body);
+        return await this.#exchange(call, this.#pooled, async (response) => {
+          const body = await text(response);
+          return body === '' ? undefined : JSON.parse(body);
+        });
       } catch (error) {
-        const throttled = error instanceof ApiError && error.status === 429;
-        if (!throttled || attempt === THROTTLED_ATTEMPTS) throw error;
+        if (!isThrottled(error) || attempt === attempts) throw error;
         await sleep(error.retryAfterMs ?? 1_000, call.signal);
         call.signal?.throwIfAborted();
       }
@@ -65,7 +76,8 @@ export class HttpTransport implements Transport {
   }
 
   stream(call: Call, onLine: (value: unknown) => void): Promise<void> {
-    return this.#exchange(call, STREAM_START_TIMEOUT_MS, async (response) => {
+    const read = async (response: http.IncomingMessage) => {
+      response.socket.setKeepAlive(true, TCP_KEEPALIVE_MS);
       let partial = '';
       for await (const chunk of response.setEncoding('utf8')) {
         const lines = String(chunk).split('\n');
@@ -73,36 +85,42 @@ export class HttpTransport implements Transport {
         partial = lines.pop() ?? '';
         for (const line of lines) if (line !== '') onLine(JSON.parse(line));
       }
-    });
+    };
+    return this.#exchange(call, this.#singleUse, read, TIMEOUT_MS);
   }
 
   async #exchange<T>(
     call: Call,
-    startTimeoutMs: number,
+    agent: http.Agent,
     read: (response: http.IncomingMessage) => Promise<T>,
+    startTimeoutMs = call.timeoutMs ?? TIMEOUT_MS,
   ): Promise<T> {
-    const request = await this.#send(call);
-    let late = false;
-    const deadline = (ms: number) =>
-      setTimeout(() => {
-        late = true;
-        request.destroy();
-      }, ms);
-    const start = deadline(startTimeoutMs);
-    const end = deadline(call.timeoutMs ?? TIMEOUT_MS);
-    const abort = () => request.destroy();
+    const { options, onRejected } = await this.#credentials.current();
+    call.signal?.throwIfAborted();
+    call.guard?.();
+    const attempt = new AbortController();
+    const { signal } = attempt;
+    const abort = () => attempt.abort();
+    const start = setTimeout(abort, startTimeoutMs);
+    const end = setTimeout(abort, call.timeoutMs ?? TIMEOUT_MS);
     call.signal?.addEventListener('abort', abort);
     try {
-      const [response]: http.IncomingMessage[] = await once(request, 'response');
+      const request = this.#send(call, { agent, ...options });
+      signal.addEventListener('abort', () => request.destroy());
+      // With the signal, since a request that still waits for a proxy's tunnel reports nothing.
+      const [response]: http.IncomingMessage[] = await once(request, 'response', { signal });
       clearTimeout(start);
-      if (!response?.statusCode) throw new Error('no status line');
-      if (response.statusCode >= 300) throw await refusal(response, response.statusCode);
+      const status = response?.statusCode;
+      if (!status) throw new Error('no status line');
+      if (status === 401) onRejected();
+      if (status >= 500) request.shouldKeepAlive = false;
+      if (status >= 300) throw await refusal(response, status);
       return await read(response);
     } catch (error) {
       call.signal?.throwIfAborted();
       if (error instanceof ApiError) throw error;
       this.#closeIdleConnections();
-      const cause = late ? 'timed out' : messageOf(error);
+      const cause = signal.aborted ? 'timed out' : messageOf(error);
       throw new TransportError(`${call.method} ${this.#server}${call.path}: ${cause}`);
     } finally {
       clearTimeout(start);
@@ -111,38 +129,31 @@ export class HttpTransport implements Transport {
     }
   }
 
-  async #send(call: Call): Promise<http.ClientRequest> {
+  #send(call: Call, options: https.RequestOptions): http.ClientRequest {
     const url = new URL(this.#server + call.path);
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));
     }
     const body = call.body === undefined ? undefined : JSON.stringify(call.body);
-    const options: https.RequestOptions = {
-      method: call.method,
-      headers: {
-        accept: call.accept ?? 'application/json',
-        'user-agent': this.#userAgent,
-        ...(body && {
-          'content-type': call.contentType ?? 'application/json',
-          'content-length': Buffer.byteLength(body),
-        }),
-      },
+    const headers = {
+      ...options.headers,
+      accept: call.accept ?? 'application/json',
+      'user-agent': this.#userAgent,
+      ...(body && {
+        'content-type': call.contentType ?? 'application/json',
+        'content-length': Buffer.byteLength(body),
+      }),
     };
-    // Read on each request, because tokens and certificates rotate.
-    await this.#config.applyToHTTPSOptions(options);
-    if (!this.#config.getCurrentCluster()?.proxyUrl) options.agent = this.#agent;
-    call.signal?.throwIfAborted();
-    call.guard?.();
     // An error after the answer has begun also fails the read of it, and is reported there.
     return this.#protocol
-      .request(url, options)
+      .request(url, { ...options, method: call.method, headers })
       .on('error', () => {})
       .end(body);
   }
 
   /** What broke one connection has likely broken the rest, and each would cost a full deadline. */
   #closeIdleConnections(): void {
-    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
+    for (const socket of Object.values(this.#pooled.freeSockets).flat()) socket?.destroy();
   }
 }
 

@@ -1,12 +1,13 @@
 // A store that follows the API: a paged list, then a watch from that list's version.
 //
 // It may lag by any amount and never says so. Decisions that must not rest on old data need a
-// `resourceVersion` precondition, a read of the API, or `refresh()`.
+// `resourceVersion` precondition, a read of the API, or `refresh()`. `CacheCheck` notices one that
+// has stopped altogether.
 import { backoff, sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
 import type { Logger } from '../log.ts';
-import type { KubeClient, Selection, WatchEvent } from './client.ts';
-import { ApiError, isExpired, isNotFound, TransportError } from './errors.ts';
+import type { CallOptions, KubeClient, Sample, Selection, WatchEvent } from './client.ts';
+import { ApiError, isExpired, isNotFound, isThrottled, TransportError } from './errors.ts';
 import type { KubeObject, Resource } from './object.ts';
 import { isNewer, Store } from './store.ts';
 
@@ -22,7 +23,22 @@ export interface WatchCacheOptions<T> extends Selection {
   watchSeconds?: number;
 }
 
-const RETRY = { firstMs: 200, longestMs: 4_000, jitter: 0.5 };
+export interface Progress {
+  /** Where the watch resumes; undefined when a list is due. */
+  version: string | undefined;
+  /** How many changes the watch has brought. */
+  changes: number;
+  /** A list is under way, and none has failed since the last that finished. */
+  listing: boolean;
+  /** The server turned the last watch away with 429. */
+  throttled: boolean;
+}
+
+const LIST_RETRY = { firstMs: 200, longestMs: 4_000, jitter: 0.5 };
+/** Slower, since a server that lists but cannot watch would be asked for a list each time. */
+const WATCH_RETRY = { ...LIST_RETRY, longestMs: 30_000 };
+/** A list only adds to an overloaded server's work, but without any the cache would stand still. */
+const THROTTLED_WATCHES_PER_LIST = 10;
 const ABSENT_KIND_POLL_MS = 3_000;
 /** A watch that ends sooner than this has failed, even if it ended politely. */
 const HEALTHY_WATCH_MS = 1_000;
@@ -31,10 +47,12 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   readonly resource: Resource<T>;
   readonly #client: KubeClient;
   readonly #options: WatchCacheOptions<T>;
-  /** Where the watch resumes; undefined when a list is due. */
   #version: string | undefined;
   #synced = false;
-  #failures = 0;
+  #changes = 0;
+  #failedLists = 0;
+  #failedWatches = 0;
+  #throttled = false;
   #attempt = new AbortController();
   #awaitingList: (() => void)[] = [];
   #writtenDuringList: T[] | undefined;
@@ -49,6 +67,21 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   /** Whether a first list has finished. */
   get synced(): boolean {
     return this.#synced;
+  }
+
+  get progress(): Progress {
+    const listing = this.#writtenDuringList !== undefined && this.#failedLists === 0;
+    return { version: this.#version, changes: this.#changes, listing, throttled: this.#throttled };
+  }
+
+  /** What the API has now, to compare with. Undefined while an optional kind is not installed. */
+  sample(options: CallOptions): Promise<Sample | undefined> {
+    return this.#client
+      .sample(this.resource, { ...this.#selection, ...options })
+      .catch((error: unknown) => {
+        if (this.#isAbsent(error)) return undefined;
+        throw error;
+      });
   }
 
   /** Follows the API until aborted. It never rejects. */
@@ -102,6 +135,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
 
   #listed(objects: T[]): void {
     this.#synced = true;
+    this.#failedLists = 0;
     this.replace(objects);
     this.#options.onContact?.();
     for (const resolve of this.#awaitingList.splice(0)) resolve();
@@ -117,12 +151,18 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     if (performance.now() - started < HEALTHY_WATCH_MS) {
       throw new TransportError('the watch ended at once');
     }
-    this.#failures = 0;
+    this.#watchWorks();
+  }
+
+  #watchWorks(): void {
+    this.#failedWatches = 0;
+    this.#throttled = false;
   }
 
   #take({ type, object }: WatchEvent<T>): void {
     this.#version = object.metadata.resourceVersion;
-    this.#failures = 0;
+    this.#watchWorks();
+    if (type !== 'BOOKMARK') this.#changes++;
     if (type === 'DELETED') this.remove(object);
     else if (type !== 'BOOKMARK') this.put(this.#trim(object));
     this.#options.onContact?.();
@@ -130,23 +170,37 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
 
   /** Decides where to resume after a failure, and returns how long to wait first. */
   #recover(error: unknown): number {
-    const { log, optional } = this.#options;
-    if (optional && isNotFound(error)) {
+    if (this.#isAbsent(error)) {
       this.#version = undefined;
       this.#listed([]);
       return ABSENT_KIND_POLL_MS;
     }
-    this.#failures++;
+    const wait =
+      this.#version === undefined
+        ? backoff(++this.#failedLists, LIST_RETRY)
+        : this.#recoverWatch(error);
+
+    const failures = this.#failedLists + this.#failedWatches;
+    const worthSaying = !isExpired(error) && (failures === 1 || failures % 20 === 0);
+    const fields = { kind: this.resource.kind, error: messageOf(error) };
+    this.#options.log[worthSaying ? 'warn' : 'debug'](fields, 'cannot follow the API; retrying');
+    return Math.max(wait, error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0);
+  }
+
+  #recoverWatch(error: unknown): number {
+    const failures = ++this.#failedWatches;
+    this.#throttled = isThrottled(error);
     // A watch from a version that the server has not reached, as after an etcd restore, is
     // accepted and stays silent. So an outage ends with a list; only a blip resumes the watch.
-    const refused = error instanceof ApiError && error.status !== 429;
-    if (refused || this.#failures > 2) this.#version = undefined;
+    const needsList = this.#throttled
+      ? failures % THROTTLED_WATCHES_PER_LIST === 0
+      : error instanceof ApiError || failures > 2;
+    if (needsList) this.#version = undefined;
+    return backoff(failures, WATCH_RETRY);
+  }
 
-    const worthSaying = !isExpired(error) && (this.#failures === 1 || this.#failures % 20 === 0);
-    const fields = { kind: this.resource.kind, error: messageOf(error) };
-    log[worthSaying ? 'warn' : 'debug'](fields, 'cannot follow the API; retrying');
-    const asked = error instanceof ApiError ? (error.retryAfterMs ?? 0) : 0;
-    return Math.max(asked, backoff(this.#failures, RETRY));
+  #isAbsent(error: unknown): boolean {
+    return this.#options.optional === true && isNotFound(error);
   }
 
   get #selection(): Selection {

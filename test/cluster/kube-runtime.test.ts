@@ -1,8 +1,10 @@
 // The client and the watch cache, against a real API server behind a proxy that misbehaves.
+import { readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { startApiServer, startFaultProxy, waitUntil } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { sleep } from '../../shared/clock.ts';
+import { CacheCheck } from '../../shared/kube/cache-check.ts';
 import { connect } from '../../shared/kube/client.ts';
 import { ApiError, TransportError } from '../../shared/kube/errors.ts';
 import { NAMESPACES, resource } from '../../shared/kube/kinds.ts';
@@ -34,10 +36,11 @@ async function setUp({ onTestFinished }) {
       .map(({ metadata }) => metadata.name)
       .sort();
   const untilCached = (...wanted) => vi.waitFor(() => expect(names()).toEqual(wanted), 30_000);
-  async function follow() {
+  async function follow({ checked = false } = {}) {
     const stop = new AbortController();
     onTestFinished(() => stop.abort());
     void cache.run(stop.signal);
+    if (checked) void new CacheCheck(cache, silentLogger()).run(stop.signal);
     await waitUntil('it watches', () => proxy.openWatches === 1);
   }
   const lists = () => proxy.requests.filter(({ watch }) => !watch);
@@ -72,6 +75,61 @@ describe.concurrent('the client', () => {
     expect(proxy.requests[1].time - proxy.requests[0].time).toBeGreaterThan(1_900);
     proxy.inject({ status: 429, retryAfterSeconds: 0 });
     await expect(client.get(MAPS, ref('a'))).rejects.toMatchObject({ status: 429 });
+  });
+
+  test('does not wait out a 429 for a caller that is impatient', async (context) => {
+    const { proxy, client, ref } = await setUp(context);
+    proxy.inject({ status: 429, retryAfterSeconds: 8, times: 1 });
+    const reading = client.get(MAPS, ref('a'), { impatient: true });
+    await expect(reading).rejects.toMatchObject({ status: 429 });
+  });
+
+  test('leaves a connection on which the server has failed', async (context) => {
+    const { proxy, client, ref } = await setUp(context);
+    proxy.inject({ status: 504, times: 1 });
+    await expect(client.get(MAPS, ref('a'))).rejects.toMatchObject({ status: 504 });
+    await client.get(MAPS, ref('a'));
+    expect(proxy.connections).toBe(2);
+  });
+
+  test('uses a new token at once, and the last one while its file is empty', async () => {
+    const tokenFile = lab.file('token', 'revoked\n');
+    const client = connect(loadKubeconfig({ path: api.writeKubeconfig({ tokenFile }) }), 'test');
+    const read = () => client.get(NAMESPACES, { name: 'default' });
+    await expect(read()).rejects.toMatchObject({ status: 401 });
+    for (const content of [`${api.adminToken}\n`, '']) {
+      writeFileSync(tokenFile, content);
+      expect(await read()).toBeDefined();
+    }
+  });
+
+  test('runs a credential plugin once, and again after its token is rejected', async () => {
+    const [tokenFile, runs] = [lab.file('token', 'revoked'), lab.file('runs', '')];
+    const script = `echo >> ${runs}; printf '{"status":{"token":"%s"}}' $(cat ${tokenFile})`;
+    const path = api.writeKubeconfig({ exec: { command: 'sh', args: ['-c', script] } });
+    const client = connect(loadKubeconfig({ path }), 'test');
+    const read = () => client.get(NAMESPACES, { name: 'default' });
+    await expect(read()).rejects.toMatchObject({ status: 401 });
+    writeFileSync(tokenFile, api.adminToken);
+    await Promise.all([read(), read()]);
+    await read();
+    expect(readFileSync(runs, 'utf8')).toBe('\n\n');
+  });
+
+  test('samples a list of any length, and tells that length', async (context) => {
+    const { client, ref, add } = await setUp(context);
+    const { namespace } = ref('');
+    expect(await client.sample(MAPS, { namespace })).toMatchObject({ items: [], total: 0 });
+    const added = await Promise.all(Array.from({ length: 12 }, (_, n) => add(`m-${n}`)));
+    const sample = await client.sample(MAPS, { namespace });
+    expect([sample.items.length, sample.total]).toEqual([10, 12]);
+    for (const { metadata } of added) {
+      expect(Number(sample.resourceVersion)).toBeGreaterThanOrEqual(
+        Number(metadata.resourceVersion),
+      );
+    }
+    const selected = await client.sample(MAPS, { namespace, labelSelector: '!absent' });
+    expect(selected.total).toBeUndefined();
   });
 
   test('ends a stalled request at its deadline, and works afterwards', async (context) => {
@@ -118,6 +176,21 @@ describe.concurrent('the watch cache', () => {
     await add('a');
     await untilCached('a');
     expect(lists()).toHaveLength(1);
+  });
+
+  test('opens each watch on a new connection', async (context) => {
+    const { proxy, follow } = await setUp(context);
+    await follow();
+    await waitUntil('it watches a second time', () => proxy.requests.length >= 3);
+    expect(proxy.connections).toBeGreaterThanOrEqual(3);
+  });
+
+  test('is mended by its check when the watch brings nothing', async (context) => {
+    const { proxy, add, follow, untilCached } = await setUp(context);
+    await follow({ checked: true });
+    proxy.swallowEvents();
+    await add('a');
+    await untilCached('a');
   });
 
   test('lists again after 410', async (context) => {

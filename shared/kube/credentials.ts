@@ -1,0 +1,89 @@
+// The TLS settings and credentials for each request. Files are read each time, since tokens and
+// certificates rotate, and a copy that is kept for a while would need a clock.
+//
+// client-node does most of it. Token files and credential plugins are handled here, because it keeps
+// a token that the server has rejected, and gives a plugin no terminal.
+import { readFileSync } from 'node:fs';
+import type { RequestOptions } from 'node:https';
+import { KubeConfig } from '@kubernetes/client-node';
+import { InputError, messageOf } from '../errors.ts';
+import { CredentialPlugin } from './credential-plugin.ts';
+import type { Kubeconfig } from './kubeconfig.ts';
+
+export interface Authorization {
+  /** They name an agent only if the way leads through a proxy. */
+  options: RequestOptions;
+  /** Call it when the server answers 401. */
+  onRejected: () => void;
+}
+
+export class Credentials {
+  readonly #config: Kubeconfig;
+  readonly #library = new KubeConfig();
+  readonly #plugin: CredentialPlugin | undefined;
+  readonly #tokenFile: string | undefined;
+  #token: string | undefined;
+
+  constructor(config: Kubeconfig) {
+    this.#config = config;
+    const { cluster } = config;
+    const plain = cluster.server.startsWith('http:');
+    // Like kubectl, send no secret in the clear, unless the kubeconfig says that it is insecure.
+    const user: Kubeconfig['user'] = plain && !cluster.skipTLSVerify ? { name: '' } : config.user;
+    // A pod's service account comes from client-node as a provider with a token file.
+    this.#tokenFile = user.tokenFile || user.authProvider?.config?.tokenFile;
+    this.#token = user.token;
+    if (user.exec && !this.#token && !this.#tokenFile) {
+      this.#plugin = new CredentialPlugin(user.exec, cluster);
+    }
+    this.#library.loadFromClusterAndUser(
+      // client-node refuses a plain server otherwise.
+      { ...cluster, skipTLSVerify: plain || cluster.skipTLSVerify },
+      {
+        ...user,
+        authProvider: this.#tokenFile ? undefined : user.authProvider,
+        exec: undefined,
+        token: undefined,
+        impersonateUser: undefined,
+      },
+    );
+  }
+
+  async current(): Promise<Authorization> {
+    const { cluster, user } = this.#config;
+    try {
+      const issued = await this.#plugin?.credential();
+      const token = issued?.token ?? this.#readToken();
+      const options: RequestOptions = {
+        ca: cluster.defaultAuthorities,
+        cert: issued?.clientCertificateData,
+        key: issued?.clientKeyData,
+        headers: {
+          ...(token && { Authorization: `Bearer ${token}` }),
+          ...(user.impersonateUser && { 'Impersonate-User': asHeader(user.impersonateUser) }),
+          ...(user.impersonateUid && { 'Impersonate-Uid': user.impersonateUid }),
+          'Impersonate-Group': user.impersonateGroups?.map(asHeader) ?? [],
+        },
+      };
+      await this.#library.applyToHTTPSOptions(options);
+      if (!cluster.proxyUrl) delete options.agent;
+      return { options, onRejected: () => this.#plugin?.forget(issued) };
+    } catch (error) {
+      throw new InputError(`cannot get credentials for ${cluster.server}: ${messageOf(error)}`);
+    }
+  }
+
+  /** The last token stands in while the file is being replaced. */
+  #readToken(): string | undefined {
+    try {
+      if (this.#tokenFile)
+        this.#token = readFileSync(this.#tokenFile, 'utf8').trim() || this.#token;
+    } catch (error) {
+      if (!this.#token) throw error;
+    }
+    return this.#token;
+  }
+}
+
+/** Node writes headers as Latin-1, and the server reads UTF-8. */
+const asHeader = (name: string) => Buffer.from(name).toString('latin1');
