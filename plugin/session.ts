@@ -3,19 +3,17 @@ import { Option, type Command } from 'commander';
 import { InputError } from '../shared/errors.ts';
 import { KubeClient } from '../shared/kube/client.ts';
 import { ApiError, isForbidden } from '../shared/kube/errors.ts';
-import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { refOf, type KubeObject, type Resource } from '../shared/kube/object.ts';
 import { HttpTransport, type Call } from '../shared/kube/transport.ts';
 import type { Verbosity } from '../shared/log.ts';
 import { VERSION } from '../shared/program.ts';
+import { kubeconfigFor, type ConnectionFlags } from './connection/kubeconfig.ts';
 
-export interface Flags extends Verbosity {
+export interface Flags extends Verbosity, ConnectionFlags {
   namespace?: string;
   allNamespaces?: boolean;
   output?: 'json' | 'yaml';
   headers: boolean;
-  context?: string;
-  kubeconfig?: string;
 }
 
 export interface Session {
@@ -27,6 +25,8 @@ export interface Session {
 
 /** kubectl also takes `-n=default`. */
 const withoutEquals = (value: string) => value.replace(/^=/, '');
+
+const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 function parseFormat(value: string): string {
   const format = withoutEquals(value);
@@ -42,11 +42,13 @@ export function withSessionFlags(program: Command): Command {
     .option('-o, --output <format>', 'json or yaml', parseFormat)
     .option('--no-headers', 'print tables without their first line')
     .option('--context <name>', 'the kubeconfig context to use')
+    .option('--as <user>', 'act as this user')
+    .option('--as-group <group>', 'and as a member of this group; may be repeated', collect)
     .addOption(new Option('--kubeconfig <file>', 'default: ~/.kube/config').env('KUBECONFIG'));
 }
 
 export function openSession(flags: Flags): Session {
-  const config = loadKubeconfig({ path: flags.kubeconfig, context: flags.context });
+  const config = kubeconfigFor(flags);
   const transport = new HttpTransport(config, `kubectl-vmdhcp/${VERSION}`);
   const request = (call: Call) => {
     if (flags.debug || flags.trace) console.error(call.method, call.path);

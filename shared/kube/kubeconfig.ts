@@ -15,6 +15,7 @@ export interface Kubeconfig {
     defaultAuthorities?: string[];
   };
   user: User & { tokenFile?: string; impersonateGroups?: string[]; impersonateUid?: string };
+  /** Where a command looks unless it is told. */
   namespace: string | undefined;
 }
 
@@ -45,7 +46,7 @@ export function loadKubeconfig(options: KubeconfigOptions = {}): Kubeconfig {
   if (!server || !URL.canParse(server)) {
     throw new InputError(`context ${current} of the kubeconfig names no cluster with a server URL`);
   }
-  return { cluster: { ...cluster, server }, user, namespace: context.namespace };
+  return { cluster: { ...cluster, server }, user, namespace: context.namespace || podNamespace() };
 }
 
 const named = (wanted: string) => (entry: { name: string }) => entry.name === wanted;
@@ -69,6 +70,12 @@ function serviceAccount(): Entries {
   const config = new KubeConfig();
   config.loadFromCluster();
   return config;
+}
+
+/** In a pod, kubectl falls back on the pod's namespace, whichever cluster it talks to. */
+function podNamespace(): string | undefined {
+  if (!process.env.KUBERNETES_SERVICE_HOST) return undefined;
+  return serviceAccount().contexts[0]?.namespace;
 }
 
 function readFile(path: string): Entries {

@@ -1,0 +1,33 @@
+// The cluster that kubectl would reach with the same flags and environment. The controller and the
+// agents take no proxy and no authorities from their environment.
+import { InputError } from '../../shared/errors.ts';
+import { loadKubeconfig, type Kubeconfig } from '../../shared/kube/kubeconfig.ts';
+import { systemAuthorities } from './authorities.ts';
+import { proxyFor } from './proxy.ts';
+
+export interface ConnectionFlags {
+  kubeconfig?: string;
+  context?: string;
+  as?: string;
+  asGroup?: string[];
+}
+
+export function kubeconfigFor(flags: ConnectionFlags): Kubeconfig {
+  const { kubeconfig: path, context } = flags;
+  const { cluster, user, namespace } = loadKubeconfig({ path, context, homeFirst: true });
+  const impersonateUser = flags.as || user.impersonateUser;
+  const impersonateGroups = flags.asGroup ?? user.impersonateGroups;
+  if (impersonateGroups?.length && !impersonateUser) {
+    throw new InputError('a group can be impersonated only with a user: give --as too');
+  }
+  const hasAuthority = cluster.caFile || cluster.caData || cluster.skipTLSVerify;
+  return {
+    cluster: {
+      ...cluster,
+      proxyUrl: cluster.proxyUrl || proxyFor(cluster.server),
+      defaultAuthorities: hasAuthority ? undefined : systemAuthorities(),
+    },
+    user: { ...user, impersonateUser, impersonateGroups },
+    namespace,
+  };
+}
