@@ -1,6 +1,8 @@
+import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext } from 'node:tls';
+import { Gauge, type Registry } from 'prom-client';
 import { sleep } from '../../shared/clock.ts';
 import { InputError, messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
@@ -11,6 +13,8 @@ export interface KeyPair {
 }
 
 const POLL_MS = 1_000;
+const DAY_MS = 24 * 3_600_000;
+const LONGEST_NOTICE_MS = 30 * DAY_MS;
 
 export async function readKeyPair(directory: string): Promise<KeyPair> {
   try {
@@ -30,9 +34,11 @@ export async function followKeyPair(
   directory: string,
   first: KeyPair,
   use: (pair: KeyPair) => void,
-  { log, signal }: { log: Logger; signal: AbortSignal },
+  { log, signal, metrics }: { log: Logger; signal: AbortSignal; metrics?: Registry },
 ): Promise<void> {
+  const expiry = new ExpiryNotice(log, metrics);
   let current = first;
+  expiry.follow(first.cert);
   let lastFault: string | undefined;
   while (!signal.aborted) {
     try {
@@ -41,6 +47,7 @@ export async function followKeyPair(
       if (pair.cert !== current.cert || pair.key !== current.key) {
         use(pair);
         current = pair;
+        expiry.follow(pair.cert);
         log.info('admission has a new certificate');
       }
     } catch (error) {
@@ -48,6 +55,51 @@ export async function followKeyPair(
       if (fault !== lastFault) log.warn(`${fault}; admission keeps its last certificate`);
       lastFault = fault;
     }
+    expiry.check();
     await sleep(POLL_MS, signal);
+  }
+}
+
+/** Admission fails open, so without this nothing would show that its certificate has expired. */
+export class ExpiryNotice {
+  readonly #log: Logger;
+  readonly #gauge: Gauge;
+  #warnFrom = Infinity;
+  #expires = Infinity;
+  /** How many days were left at the last warning. */
+  #warnedAt: number | undefined;
+
+  constructor(log: Logger, metrics: Registry | undefined) {
+    this.#log = log;
+    this.#gauge = new Gauge({
+      name: 'vmdhcpcontroller_webhook_certificate_expiry_timestamp_seconds',
+      help: "When admission's certificate expires, in Unix time.",
+      registers: metrics ? [metrics] : [],
+    });
+  }
+
+  follow(pem: string): void {
+    const { validFrom, validTo } = new X509Certificate(pem);
+    this.#expires = Date.parse(validTo);
+    // cert-manager renews with a third of the life left, which is no cause for a warning.
+    const notice = Math.min(LONGEST_NOTICE_MS, (this.#expires - Date.parse(validFrom)) / 4);
+    this.#warnFrom = this.#expires - notice;
+    this.#warnedAt = undefined;
+    this.#gauge.set(this.#expires / 1_000);
+  }
+
+  /** Warns once a day. */
+  check(): void {
+    const daysLeft = Math.ceil((this.#expires - Date.now()) / DAY_MS);
+    if (Date.now() < this.#warnFrom || daysLeft === this.#warnedAt) return;
+    this.#warnedAt = daysLeft;
+    const fields = { expires: new Date(this.#expires).toISOString() };
+    const wayOut = 'upgrade with a new webhook.tls.revision, or renew webhook.tls.existingSecret';
+    if (daysLeft > 0) this.#log.warn(fields, `admission's certificate expires soon; ${wayOut}`);
+    else
+      this.#log.error(
+        fields,
+        `admission's certificate has expired, and nothing is checked; ${wayOut}`,
+      );
   }
 }

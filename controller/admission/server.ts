@@ -1,10 +1,12 @@
 // The HTTPS side of admission: `POST /mutate` and `POST /validate`.
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, RequestListener } from 'node:http';
 import { createServer, type Server } from 'node:https';
+import type { Registry } from 'prom-client';
 import type { Subnet } from '../../shared/address.ts';
 import { listen } from '../../shared/http.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Logger } from '../../shared/log.ts';
+import { BodyReader, Refusal } from './body.ts';
 import { followKeyPair, readKeyPair } from './certificate.ts';
 import { mutate, parseReview, reviewOf, validate } from './review.ts';
 
@@ -17,10 +19,11 @@ export interface AdmissionOptions {
   log: Logger;
   signal: AbortSignal;
   port?: number;
+  /** Gets the certificate's expiry. */
+  metrics?: Registry;
 }
 
 const PORT = 8443;
-const LARGEST_BODY = 4 * 1024 * 1024;
 /** Less than the chart's webhook timeout, so that the user hears why a check was skipped. */
 const LOOKUP_TIMEOUT_MS = 4_000;
 
@@ -28,19 +31,9 @@ type Answer = [status: number, body: object];
 
 /** Resolves once listening, and serves until the signal aborts. */
 export async function startAdmission(options: AdmissionOptions): Promise<Server> {
-  const { certDir, log, signal } = options;
+  const { certDir, signal } = options;
   const pair = await readKeyPair(certDir);
-  const server = createServer({ ...pair, requestTimeout: 30_000 }, (request, response) => {
-    void answer(request, options)
-      .catch((error: unknown): Answer => {
-        if (!request.errored) log.error({ err: error }, 'cannot answer an admission request');
-        return [500, { message: 'internal error' }];
-      })
-      .then(([status, body]) => {
-        response.writeHead(status, { 'content-type': 'application/json' });
-        response.end(JSON.stringify(body));
-      });
-  });
+  const server = createServer({ ...pair, requestTimeout: 30_000 }, admissionListener(options));
   // Longer than the API server keeps an idle connection, or it would reuse one as we close it.
   server.keepAliveTimeout = 120_000;
   await listen(server, options.port ?? PORT);
@@ -52,34 +45,36 @@ export async function startAdmission(options: AdmissionOptions): Promise<Server>
   return server;
 }
 
-async function answer(request: IncomingMessage, options: AdmissionOptions): Promise<Answer> {
+export function admissionListener(options: AdmissionOptions): RequestListener {
+  const bodies = new BodyReader();
+  return (request, response) => {
+    void answer(request, () => bodies.read(request, response), options)
+      .catch((error: unknown): Answer => {
+        if (error instanceof Refusal) return [error.status, { message: error.message }];
+        if (!request.errored)
+          options.log.error({ err: error }, 'cannot answer an admission request');
+        return [500, { message: 'internal error' }];
+      })
+      .then(([status, body]) => {
+        response.writeHead(status, { 'content-type': 'application/json' });
+        response.end(JSON.stringify(body));
+      });
+  };
+}
+
+async function answer(
+  request: IncomingMessage,
+  readBody: () => Promise<string>,
+  options: AdmissionOptions,
+): Promise<Answer> {
   const path = request.url?.replace(/\?.*/, '');
   if (path !== '/mutate' && path !== '/validate') return [404, { message: 'not found' }];
   if (request.method !== 'POST') return [405, { message: 'only POST is served' }];
 
-  const body = await readBody(request);
-  if (body === undefined) return [413, { message: 'the body is over 4 MB' }];
-  const review = parseReview(body);
+  const review = parseReview(await readBody());
   if (!review) return [400, { message: 'the body is not an AdmissionReview with a request' }];
   if (path === '/mutate') return [200, reviewOf(review, mutate(review))];
 
   const client = options.client.scoped({ signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS) });
   return [200, reviewOf(review, await validate(review, { ...options, client }))];
-}
-
-/** Undefined as soon as the body proves too large. The rest is discarded as it arrives. */
-function readBody(request: IncomingMessage): Promise<string | undefined> {
-  return new Promise((resolve, reject) => {
-    if (Number(request.headers['content-length']) > LARGEST_BODY) return resolve(undefined);
-    const chunks: Buffer[] = [];
-    let size = 0;
-    request
-      .on('data', (chunk: Buffer) => {
-        size += chunk.length;
-        if (size <= LARGEST_BODY) chunks.push(chunk);
-        else resolve(undefined);
-      })
-      .on('end', () => resolve(Buffer.concat(chunks).toString()))
-      .on('error', reject);
-  });
 }

@@ -1,11 +1,14 @@
-import { writeFileSync } from 'node:fs';
+import { X509Certificate } from 'node:crypto';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { request } from 'node:https';
 import { join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
+import { Registry } from 'prom-client';
 import { beforeAll, expect, it } from 'vitest';
 import { startAdmission } from '../../controller/admission/server.ts';
-import { waitUntil } from '../../lab/index.ts';
+import { claimPort, issueCertificate, waitUntil } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
+import { silentLogger } from '../../shared/log.ts';
 import { startWebhook } from './admission-rig.ts';
 
 const lab = sharedLab();
@@ -75,4 +78,25 @@ it('is trusted before and after a rotation reaches it', async () => {
   // A restart makes the API server shake hands again.
   webhook.stop();
   await webhook.start();
+});
+
+it('gives the expiry of the certificate that it serves as a metric', async ({ onTestFinished }) => {
+  const [certDir, metrics, stop] = [lab.directory(), new Registry(), new AbortController()];
+  onTestFinished(() => stop.abort());
+  const shown = async () => (await metrics.getMetricsAsJSON())[0].values[0].value * 1_000;
+  const stated = () =>
+    Date.parse(new X509Certificate(readFileSync(join(certDir, 'tls.crt'))).validTo);
+  await issueCertificate(certDir, '/CN=thirty days');
+  await startAdmission({
+    certDir,
+    metrics,
+    port: claimPort(),
+    log: silentLogger(),
+    signal: stop.signal,
+  });
+  const first = stated();
+  expect(await shown()).toBe(first);
+  cpSync(webhook.certDir, certDir, { recursive: true });
+  expect(stated()).toBeGreaterThan(first);
+  await waitUntil('it has the new date', async () => (await shown()) === stated());
 });
