@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { setFlagsFromString } from 'node:v8';
 import { aborted } from '../shared/clock.ts';
 import { serveHttp } from '../shared/http.ts';
+import { CacheCheck } from '../shared/kube/cache-check.ts';
 import { connect } from '../shared/kube/client.ts';
 import { Elector, type Term } from '../shared/kube/elector.ts';
 import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
@@ -33,7 +34,18 @@ async function run(flags: Flags): Promise<void> {
     agentServiceAccount: agents.serviceAccount,
   });
   const metrics = new Metrics(cluster);
-  if (certDir) await startAdmission({ certDir, serviceCidr, client, log, signal: stop });
+  const checks = cluster.caches.map((cache) => new CacheCheck(cache, log));
+  const unfit = () => checks.map((check) => check.fault).find(Boolean);
+  if (certDir) {
+    await startAdmission({
+      certDir,
+      serviceCidr,
+      client,
+      log,
+      metrics: metrics.registry,
+      signal: stop,
+    });
+  }
   const stopHttp = await serveHttp({
     port: flags.httpPort,
     log,
@@ -41,7 +53,7 @@ async function run(flags: Flags): Promise<void> {
     routes: flags.enableCacheDumpApi ? dumpRoutes(cluster) : {},
     unready: () => {
       const unlisted = cluster.caches.find((cache) => !cache.synced);
-      return unlisted && `${unlisted.resource.plural} are not listed yet`;
+      return unfit() ?? (unlisted && `${unlisted.resource.plural} are not listed yet`);
     },
   });
   log.info({ version: VERSION, agentNamespace: agents.namespace }, 'starting');
@@ -49,15 +61,15 @@ async function run(flags: Flags): Promise<void> {
 
   // A replica that cannot list, for want of a CRD or a right, must not take the Lease from one that can.
   const listed = Promise.all(cluster.caches.map((cache) => cache.refresh()));
-  const following = cluster.caches.map((cache) => cache.run(stop));
+  const following = [...cluster.caches, ...checks].map((each) => each.run(stop));
   await Promise.race([listed, aborted(stop)]);
 
   const options = { client, cluster, metrics, log, agents, serviceCidr, runsAgents: flags.agent };
   const leadTerm = (term: Term) => lead(options, term);
   if (flags.leaderElection) {
     const identity = `${flags.name}_${randomUUID()}`;
-    const elector = new Elector({ client, lease: LEADER_LEASE, identity, log });
-    const caretaking = actAsCaretaker(options, stop);
+    const elector = new Elector({ client, lease: LEADER_LEASE, identity, log, unfit });
+    const caretaking = actAsCaretaker(options, stop, unfit);
     await elector.run(stop, (term) => caretaking.then(() => leadTerm(term)));
   } else {
     await leadTerm({ signal: stop, guard: () => stop.throwIfAborted() });

@@ -3,10 +3,12 @@
 // pods from lost nodes, and does nothing else.
 //
 // That is safe without the Lease: a removal names the pod's UID, and a leader would make the same one.
-// So the wall clock may decide here, as it may not in the election.
+// So it starts at once, when only a clock could tell a dead holder from a live one. A live one ends it
+// with its next renewal.
 import { setMaxListeners } from 'node:events';
 import { sleep } from '../../shared/clock.ts';
-import { LEASES, type Lease } from '../../shared/kube/kinds.ts';
+import type { Term } from '../../shared/kube/elector.ts';
+import { LEASES } from '../../shared/kube/kinds.ts';
 import { LEADER_LEASE } from '../../shared/resources/names.ts';
 import { blamesNode } from '../reconcilers/agents/pacing.ts';
 import { podReconciler } from '../reconcilers/agents/pod-reconciler.ts';
@@ -15,16 +17,37 @@ import { contextFor, type LeaderOptions } from './term.ts';
 
 const POLL_MS = 1_000;
 /** How old the last look at the Lease may be, as after a freeze, for a write to go out. */
-const TRUSTED_FOR_MS = 5_000;
+const TRUSTED_FOR_MS = 10_000;
+/** A live holder has renewed by now, even through a slow API. */
+const ABANDONED_AFTER_POLLS = 6;
 
-/** Resolves once somebody renews or takes the Lease; at once, if its holder seems alive. */
-export async function actAsCaretaker(options: LeaderOptions, stop: AbortSignal): Promise<void> {
-  const { client, log, metrics, agents } = options;
+/** Resolves once somebody renews or takes the Lease, or this replica becomes unfit to act. */
+export function actAsCaretaker(
+  options: LeaderOptions,
+  stop: AbortSignal,
+  unfit: () => unknown,
+): Promise<void> {
+  const { log, metrics, agents } = options;
+  return whileLeaseStandsStill({ ...options, stop, unfit }, (duty) => {
+    const reconciler = podReconciler(contextFor(options, duty), agents, metrics, blamesNode);
+    return runReconciler(reconciler, { log, metrics, signal: duty.signal });
+  });
+}
+
+interface LeaseWatchOptions extends Pick<LeaderOptions, 'client' | 'log'> {
+  stop: AbortSignal;
+  unfit: () => unknown;
+}
+
+/** Runs `work` for as long as the Lease has a holder who is not seen to renew it. */
+export async function whileLeaseStandsStill(
+  { client, log, stop, unfit }: LeaseWatchOptions,
+  work: (duty: Term) => Promise<void>,
+): Promise<void> {
   const read = () => client.get(LEASES, LEADER_LEASE, { signal: stop }).catch(() => undefined);
   const first = await read();
-  if (!first || !isAbandoned(first)) return;
+  if (!first?.spec?.holderIdentity) return;
 
-  log.warn('the leader Lease is abandoned; moving agents off lost nodes until there is a leader');
   const duty = new AbortController();
   const { signal } = duty;
   setMaxListeners(0, signal);
@@ -34,19 +57,17 @@ export async function actAsCaretaker(options: LeaderOptions, stop: AbortSignal):
     signal.throwIfAborted();
   };
   const watchLease = async () => {
-    do {
+    for (let polls = 1; !unfit(); polls++) {
       trustedUntil = performance.now() + TRUSTED_FOR_MS;
       await sleep(POLL_MS, stop);
-    } while ((await read())?.metadata.resourceVersion === first.metadata.resourceVersion);
+      if ((await read())?.metadata.resourceVersion !== first.metadata.resourceVersion) break;
+      if (polls === ABANDONED_AFTER_POLLS) {
+        log.warn(
+          'the leader Lease is abandoned; moving agents off lost nodes until there is a leader',
+        );
+      }
+    }
     duty.abort();
   };
-
-  const context = contextFor(options, { signal, guard });
-  const reconciler = podReconciler(context, agents, metrics, blamesNode);
-  await Promise.all([watchLease(), runReconciler(reconciler, { log, metrics, signal })]);
-}
-
-function isAbandoned({ spec }: Lease): boolean {
-  if (!spec?.holderIdentity || !spec.renewTime) return false;
-  return Date.now() - Date.parse(spec.renewTime) > (spec.leaseDurationSeconds ?? 0) * 1_000;
+  await Promise.all([watchLease(), work({ signal, guard })]);
 }

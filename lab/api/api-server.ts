@@ -1,17 +1,16 @@
 // A real control plane: etcd and kube-apiserver, and on request the controller manager and scheduler.
 import { randomUUID } from 'node:crypto';
-import { mkdtempSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, type KubeClient } from '../../shared/kube/client.ts';
 import { CRDS } from '../../shared/kube/kinds.ts';
 import { loadKubeconfig } from '../../shared/kube/kubeconfig.ts';
 import type { Lab } from '../lab.ts';
-import { argv } from '../system/argv.ts';
 import { CHECKOUT } from '../system/paths.ts';
 import { run, type Child } from '../system/process.ts';
 import { GATEWAY } from '../system/sandbox.ts';
 import { waitUntil } from '../system/wait.ts';
 import { issueCertificate, type KeyPair } from './authority.ts';
+import { Etcd } from './etcd.ts';
 import { claimPort } from './ports.ts';
 
 /** Harvester's. */
@@ -31,6 +30,8 @@ export interface ApiOptions {
   controllerManager?: boolean | string[];
   scheduler?: boolean;
   apiServerFlags?: string[];
+  /** Default: an etcd of its own. */
+  etcdUrl?: string;
 }
 
 interface Keys {
@@ -74,7 +75,7 @@ export class ApiServer {
     const tokens = lab.file('tokens.csv', `${this.adminToken},admin,admin,system:masters\n`);
     this.#command = [
       'kube-apiserver',
-      `--etcd-servers=${startEtcd(lab)}`,
+      `--etcd-servers=${options.etcdUrl ?? new Etcd(lab).url}`,
       `--advertise-address=${GATEWAY}`,
       `--secure-port=${this.port}`,
       `--service-cluster-ip-range=${SERVICE_CIDR}`,
@@ -197,18 +198,6 @@ export class ApiServer {
     ]);
     return listings.map((listing) => listing.slice(0, 20_000)).join('\n');
   }
-}
-
-function startEtcd(lab: Lab): string {
-  const [clients, peers] = [`http://127.0.0.1:${claimPort()}`, `http://127.0.0.1:${claimPort()}`];
-  // In memory, so that a busy disk fails no test.
-  const data = mkdtempSync('/run/etcd-');
-  lab.onClose(() => rmSync(data, { recursive: true }));
-  lab.spawn(argv`
-    etcd --data-dir=${data} --logger=zap --log-level=error
-    --listen-client-urls=${clients} --advertise-client-urls=${clients}
-    --listen-peer-urls=${peers} --heartbeat-interval=20 --election-timeout=100`);
-  return clients;
 }
 
 function startControllerManager(lab: Lab, api: ApiServer, controllers: true | string[]) {
