@@ -172,11 +172,17 @@ test('a cache that may not read any more is blind, and says why', async () => {
   expect(check.fault).toBe('cannot follow nodes: sample refused');
 });
 
-test('an optional kind that is not installed is no fault', async () => {
-  api.refusals = { list: 404, sample: 404, watch: 404 };
-  await follow(0, { optional: true });
+test.for([
+  [404, { optional: true }],
+  [403, { mayBeForbidden: true }],
+])('%i under %j reads as empty, is no fault, and may end', async ([status, options]) => {
+  api.refusals = { list: status, sample: status, watch: status };
+  await follow(3, options);
   await pass(120);
-  expect([cache.synced, check.fault]).toEqual([true, undefined]);
+  expect([cache.synced, cache.size, check.fault]).toEqual([true, 0, undefined]);
+  api.refusals = {};
+  await pass(4);
+  expect(cache.size).toBe(3);
 });
 
 test('429 on every watch brings no storm of lists, and no fault', async () => {

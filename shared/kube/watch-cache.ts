@@ -7,7 +7,14 @@ import { backoff, sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
 import type { Logger } from '../log.ts';
 import type { CallOptions, KubeClient, Sample, Selection, WatchEvent } from './client.ts';
-import { ApiError, isExpired, isNotFound, isThrottled, TransportError } from './errors.ts';
+import {
+  ApiError,
+  isExpired,
+  isForbidden,
+  isNotFound,
+  isThrottled,
+  TransportError,
+} from './errors.ts';
 import type { KubeObject, Resource } from './object.ts';
 import { isNewer, Store } from './store.ts';
 
@@ -17,6 +24,8 @@ export interface WatchCacheOptions<T> extends Selection {
   trim?: (object: T) => T;
   /** The kind may not be installed. It then reads as empty, and is picked up when it appears. */
   optional?: boolean;
+  /** The right to read it may be missing. It then reads as empty, until the right is given. */
+  mayBeForbidden?: boolean;
   /** Runs after each finished list and each watch event, bookmarks too. */
   onContact?: () => void;
   /** The shortest life of one watch, which bounds how long a stalled one goes unnoticed. */
@@ -74,7 +83,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     return { version: this.#version, changes: this.#changes, listing, throttled: this.#throttled };
   }
 
-  /** What the API has now, to compare with. Undefined while an optional kind is not installed. */
+  /** What the API has now, to compare with. Undefined while the kind reads as empty. */
   sample(options: CallOptions): Promise<Sample | undefined> {
     return this.#client
       .sample(this.resource, { ...this.#selection, ...options })
@@ -200,7 +209,8 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
   }
 
   #isAbsent(error: unknown): boolean {
-    return this.#options.optional === true && isNotFound(error);
+    const { optional = false, mayBeForbidden = false } = this.#options;
+    return (optional && isNotFound(error)) || (mayBeForbidden && isForbidden(error));
   }
 
   get #selection(): Selection {
