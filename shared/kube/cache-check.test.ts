@@ -22,7 +22,7 @@ class FakeApi {
   #events = [];
 
   set(name) {
-    const object = { metadata: { name, resourceVersion: String(++this.revision) } };
+    const object = { metadata: { name, uid: name, resourceVersion: String(++this.revision) } };
     this.objects.set(name, object);
     this.#events.push({ type: 'MODIFIED', object });
   }
@@ -143,6 +143,15 @@ test('a server that has gone back is listed again, even with as many objects', a
   api.restore(...backup);
   await pass(25);
   expect(cache.list()).toEqual([...api.objects.values()]);
+});
+
+test('a version that a restored server has used again is not taken for the held one', async () => {
+  await follow(1);
+  const other = { metadata: { ...api.objects.get('n-0').metadata, uid: 'other' } };
+  api.restore(new Map([['n-0', other]]), api.revision);
+  void cache.refresh();
+  await pass(1);
+  expect(cache.list()).toEqual([other]);
 });
 
 test('a watch that stays deaf after a new list is a fault, until it brings a change', async () => {
