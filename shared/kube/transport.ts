@@ -20,6 +20,8 @@ export interface Call {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** Resolve to the answer as text, for what is not JSON. */
+  raw?: boolean;
   /** For one attempt, from connecting to the last byte. */
   timeoutMs?: number | undefined;
   /** Fail at a 429 instead of waiting it out, for a caller that asks again at a pace of its own. */
@@ -65,6 +67,7 @@ export class HttpTransport implements Transport {
       try {
         return await this.#exchange(call, this.#pooled, async (response) => {
           const body = await text(response);
+          if (call.raw) return body;
           return body === '' ? undefined : JSON.parse(body);
         });
       } catch (error) {

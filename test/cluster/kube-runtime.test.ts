@@ -116,6 +116,10 @@ describe.concurrent('the client', () => {
     expect(readFileSync(runs, 'utf8')).toBe('\n\n');
   });
 
+  test('gives an answer that is not JSON as text', async () => {
+    expect(await api.client.request({ method: 'GET', path: '/livez', raw: true })).toBe('ok');
+  });
+
   test('samples a list of any length, and tells that length', async (context) => {
     const { client, ref, add } = await setUp(context);
     const { namespace } = ref('');
