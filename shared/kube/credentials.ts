@@ -4,6 +4,7 @@
 // client-node does most of it. Token files and credential plugins are handled here, because it keeps
 // a token that the server has rejected, and gives a plugin no terminal.
 import { readFileSync } from 'node:fs';
+import type { OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { KubeConfig } from '@kubernetes/client-node';
 import { InputError, messageOf } from '../errors.ts';
@@ -12,7 +13,7 @@ import type { Kubeconfig } from './kubeconfig.ts';
 
 export interface Authorization {
   /** They name an agent only if the way leads through a proxy. */
-  options: RequestOptions;
+  options: Omit<RequestOptions, 'headers'> & { headers: OutgoingHttpHeaders };
   /** Call it when the server answers 401. */
   onRejected: () => void;
 }
@@ -54,7 +55,7 @@ export class Credentials {
     try {
       const issued = await this.#plugin?.credential();
       const token = issued?.token ?? this.#readToken();
-      const options: RequestOptions = {
+      const options: Authorization['options'] = {
         ca: cluster.defaultAuthorities,
         cert: issued?.clientCertificateData,
         key: issued?.clientKeyData,

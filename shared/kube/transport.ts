@@ -9,7 +9,7 @@ import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
-import { Credentials } from './credentials.ts';
+import { Credentials, type Authorization } from './credentials.ts';
 import { ApiError, isThrottled, TransportError } from './errors.ts';
 import type { Kubeconfig } from './kubeconfig.ts';
 
@@ -132,7 +132,7 @@ export class HttpTransport implements Transport {
     }
   }
 
-  #send(call: Call, options: https.RequestOptions): http.ClientRequest {
+  #send(call: Call, options: Authorization['options']): http.ClientRequest {
     const url = new URL(this.#server + call.path);
     for (const [name, value] of Object.entries(call.query ?? {})) {
       if (value !== undefined) url.searchParams.set(name, String(value));

@@ -46,7 +46,7 @@ test.concurrent('one leader allocates when every request takes 4.5 s', SLOW, asy
     [1, 2].map(() => startController(lab, api, { server: proxy.url })),
   );
   await untilShown(api, scene, 'first', ip(101));
-  expect(replicas.map(termsOf).sort()).toEqual([0, 1]);
+  expect(replicas.map(termsOf).sort((a, b) => a - b)).toEqual([0, 1]);
   for (const { process } of replicas) expect(process.stdout).not.toMatch(/following|listing again/);
 });
 
