@@ -13,7 +13,7 @@ export interface LeaseSummary {
   namespace: string;
   pool: string;
   address: string | undefined;
-  mac: string;
+  mac: string | undefined;
   /** As `NS/NAME`. */
   vm: string | undefined;
   state: 'Allocated' | 'Pending' | 'Stale' | 'Unclaimed';
@@ -41,7 +41,7 @@ export async function listLeases(session: Session, name?: string): Promise<Lease
 /** The ledger in address order, then the NICs that wait for an address. */
 function leasesOf(pool: IPPool, claims: Claim[], complete: boolean): LeaseSummary[] {
   const place = { namespace: pool.metadata.namespace ?? '', pool: pool.metadata.name };
-  const byMac = new Map<Mac, Claim[]>();
+  const byMac = new Map<Mac | undefined, Claim[]>();
   for (const claim of claims) byMac.set(claim.mac, [...(byMac.get(claim.mac) ?? []), claim]);
 
   const waiting = new Set(claims.filter((claim) => claim.wanted));
@@ -68,7 +68,7 @@ function vmOf({ config: { metadata, spec } }: Claim): string {
 export function leaseTable(leases: LeaseSummary[]): Table {
   return [
     ['ADDRESS', 'MAC', 'VM', 'STATE', 'POOL'],
-    ...leases.map(({ address = '<none>', mac, vm = '<unknown>', state, pool }) => [
+    ...leases.map(({ address = '<none>', mac = '<none>', vm = '<unknown>', state, pool }) => [
       address,
       mac,
       printable(vm),

@@ -75,8 +75,8 @@ async function locate(session: Session, text: string): Promise<ObjectRef> {
 
 function nicsOfConfig({ metadata, spec }: Config): Nic[] {
   return (spec?.networkConfigs ?? []).map(({ networkName, macAddress }, i) => {
-    const [name, mac] = [`networkConfigs[${i}]`, parseMac(macAddress)];
-    const message = `${name}.macAddress ${quote(macAddress)} is not a MAC address`;
+    const [name, mac] = [`networkConfigs[${i}]`, parseMac(macAddress ?? '')];
+    const message = `${name}.macAddress ${quote(macAddress ?? '')} is not a MAC address`;
     return {
       name,
       network: qualifyNetwork(networkName, metadata.namespace),
