@@ -8,6 +8,8 @@ import { parsePodSettings, type AgentSettings } from './reconcilers/agents/setti
 export interface Flags extends ServerFlags {
   name: string;
   namespace?: string;
+  formerNamespaces?: string;
+  budgetOwner?: string;
   image?: string;
   serviceAccountName: string;
   agentPodSettings?: string;
@@ -26,6 +28,20 @@ export function controllerProgram(): Command {
   const description = 'Gives each VM a fixed address from an IPPool, and runs the DHCP agents.';
   return withServerFlags(createProgram('vm-dhcp-controller', description))
     .addOption(option('--namespace <name>', 'where agents run; required', 'AGENT_NAMESPACE'))
+    .addOption(
+      option(
+        '--former-namespaces <names>',
+        'where agents used to run, separated by commas',
+        'AGENT_FORMER_NAMESPACES',
+      ),
+    )
+    .addOption(
+      option(
+        '--budget-owner <name>',
+        "a ClusterRole whose deletion deletes the agents' disruption budgets",
+        'AGENT_BUDGET_OWNER',
+      ),
+    )
     .addOption(option('--image <image>', "the agents' image", 'AGENT_IMAGE'))
     .addOption(
       option(
@@ -37,7 +53,7 @@ export function controllerProgram(): Command {
     .addOption(
       option(
         '--agent-pod-settings <json>',
-        'resources, tolerations, priorityClassName, imagePullPolicy and imagePullSecrets for agents',
+        'resources, nodeSelector, tolerations, priorityClassName, imagePullPolicy and imagePullSecrets for agents',
         'AGENT_POD_SETTINGS',
       ),
     )
@@ -73,13 +89,22 @@ function parseCidr(text: string): Subnet {
 export function agentSettingsFrom(flags: Flags): AgentSettings {
   const { namespace, image = '' } = flags;
   if (!namespace) throw new InputError('no agent namespace: give --namespace or AGENT_NAMESPACE');
-  if (!/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace)) {
-    throw new InputError(`--namespace ${JSON.stringify(namespace)} is not a namespace's name`);
-  }
+  checkNamespace('--namespace', namespace);
+  const formerNamespaces = [...new Set(flags.formerNamespaces?.split(','))].filter(
+    (each) => each !== '' && each !== namespace,
+  );
+  for (const each of formerNamespaces) checkNamespace('--former-namespaces', each);
   if (flags.agent && !image) {
     throw new InputError('no agent image: give --image or AGENT_IMAGE, or --no-agent');
   }
   const serviceAccount = flags.serviceAccountName || 'default';
   const podSettings = parsePodSettings(flags.agentPodSettings || undefined);
-  return { ...podSettings, namespace, image, serviceAccount, dryRun: !flags.dhcp };
+  const { budgetOwner, dhcp } = flags;
+  const places = { namespace, formerNamespaces };
+  return { ...podSettings, ...places, image, serviceAccount, budgetOwner, dryRun: !dhcp };
+}
+
+function checkNamespace(flag: string, name: string): void {
+  if (/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(name)) return;
+  throw new InputError(`${flag} ${JSON.stringify(name)} is not a namespace's name`);
 }

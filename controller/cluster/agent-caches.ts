@@ -3,13 +3,16 @@ import type { KubeClient } from '../../shared/kube/client.ts';
 import {
   DEPLOYMENTS,
   DISRUPTION_BUDGETS,
+  EVENTS,
   LEASES,
   NODES,
   PODS,
+  type KubeEvent,
   type Node,
   type Pod,
 } from '../../shared/kube/kinds.ts';
-import { Store } from '../../shared/kube/store.ts';
+import { byAge, keyOf } from '../../shared/kube/object.ts';
+import type { Store } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { memo } from '../../shared/memo.ts';
@@ -18,6 +21,7 @@ import {
   deploymentNameOf,
   goPodNameOf,
   goPodOf,
+  isGoPod,
 } from '../../shared/resources/agent-names.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { isReady } from '../../shared/resources/nodes.ts';
@@ -31,6 +35,8 @@ export interface AgentCacheOptions {
   client: KubeClient;
   log: Logger;
   agentNamespace: string;
+  /** Where agents may still run from before `agentNamespace` changed. */
+  formerNamespaces?: string[];
   agentServiceAccount: string;
 }
 
@@ -38,46 +44,85 @@ const elapsed = () => performance.now();
 const groupOfPool = memo((pool: IPPool) => deploymentNameOf(pool.metadata));
 
 export function watchAgents(options: AgentCacheOptions, pools: Store<IPPool>) {
-  const { client, log, agentNamespace, agentServiceAccount } = options;
-  const local = { log, namespace: agentNamespace };
-  const caches = {
-    nodes: new WatchCache(client, NODES, { log, trim: trimNode }),
-    nodeLeases: new WatchCache(client, LEASES, { log, namespace: 'kube-node-lease' }),
-    pods: new WatchCache(client, PODS, local),
-    deployments: new WatchCache(client, DEPLOYMENTS, local),
-    budgets: new WatchCache(client, DISRUPTION_BUDGETS, local),
-  };
-  const { pods } = caches;
+  const { client, log, agentNamespace, agentServiceAccount, formerNamespaces = [] } = options;
+  const nodes = new WatchCache(client, NODES, { log, trim: trimNode });
+  // The controller can do without these two.
+  const extra = { log, mayBeForbidden: true };
+  const nodeLeases = new WatchCache(client, LEASES, { ...extra, namespace: 'kube-node-lease' });
+  const sandboxEvents = new WatchCache(client, EVENTS, {
+    ...extra,
+    namespace: agentNamespace,
+    fieldSelector: 'reason=FailedCreatePodSandBox',
+  });
+  const home = watchNamespace(options, agentNamespace);
+  const namespaces = [home, ...formerNamespaces.map((name) => watchNamespace(options, name))];
 
   const poolsByDeployment = pools.index((pool) => [groupOfPool(pool)]);
   const poolsByGoPod = pools.index(({ metadata }) => [goPodNameOf(metadata)]);
+  const eventsByPod = sandboxEvents.index(({ involvedObject }) => [involvedObject.uid ?? '']);
   const groupOf = (pod: Pod) => agentGroupOf(pod, agentServiceAccount);
-  const podsInGroup = pods.index((pod) => [groupOf(pod) ?? []].flat());
-  const allPods: Source<Pod> = pods;
-  const heartbeats = new Heartbeats(caches.nodeLeases, elapsed);
+  const heartbeats = new Heartbeats(nodeLeases, elapsed);
+
+  /** The pools that this pod may be an agent of. */
+  function poolsOfPod(pod: Pod): IPPool[] {
+    const group = groupOf(pod);
+    return group ? poolsByDeployment(group) : poolsByGoPod(pod.metadata.name);
+  }
 
   /** The agent pods of one Deployment name, with the Go controller's pod for that pool. */
   function agentPods(group: string): Pod[] {
     const [pool] = poolsByDeployment(group);
-    const goPod = pool && goPodOf(pool.metadata, (name) => pods.get(`${agentNamespace}/${name}`));
-    return [...new Set([...podsInGroup(group), ...(goPod ? [goPod] : [])])];
+    return namespaces.flatMap(({ named, pods, podsInGroup }) => {
+      const goPod =
+        pool && goPodOf(pool.metadata, (name) => pods.get(named(name)), agentServiceAccount);
+      return [...new Set([...podsInGroup(group), ...(goPod ? [goPod] : [])])];
+    });
   }
 
   return {
-    ...caches,
-    caches: Object.values(caches),
+    caches: [
+      nodes,
+      nodeLeases,
+      sandboxEvents,
+      ...namespaces.flatMap(({ pods, deployments, budgets }) => [pods, deployments, budgets]),
+    ],
+    nodes,
+    heartbeats,
     agentNamespace,
+    agentServiceAccount,
+    /** In the present namespace, the only one where the controller may write. */
+    pods: home.pods,
+    deployments: home.deployments,
+    budgets: home.budgets,
+    /** In former namespaces too. */
+    allPods: merged(namespaces.map(({ pods }) => pods)),
+    allDeployments: merged(namespaces.map(({ deployments }) => deployments)),
+    allBudgets: merged(namespaces.map(({ budgets }) => budgets)),
+
     groupOf,
     poolOfGroup: (group: string): IPPool | undefined => poolsByDeployment(group)[0],
-    /** The pools that this pod may be an agent of. */
-    poolsOfPod(pod: Pod): IPPool[] {
-      const group = groupOf(pod);
-      return group ? poolsByDeployment(group) : poolsByGoPod(pod.metadata.name);
-    },
+    poolsOfPod,
     agentPods,
-    /** Every pod that may be an agent, in whichever namespace. */
-    allPods,
-    heartbeats,
+    podsOn: (node: string): Pod[] => namespaces.flatMap(({ podsOn }) => podsOn(node)),
+    /** For a pod in a group: whether it is the present Deployment's. */
+    isPresentAgent: (pod: Pod) => pod.metadata.namespace === agentNamespace && !isGoPod(pod),
+    workloadsOf: (group: string) => ({
+      deployments: namespaces.flatMap((each) => each.deployments.get(each.named(group)) ?? []),
+      budgets: namespaces.flatMap((each) => each.budgets.get(each.named(group)) ?? []),
+    }),
+
+    sandboxEvents,
+    poolsOfEvent({ involvedObject }: KubeEvent): IPPool[] {
+      const pod = home.pods.get(home.named(involvedObject.name ?? ''));
+      return pod ? poolsOfPod(pod) : [];
+    },
+    /** Why a pod has no sandbox yet, in the CNI's words. Only an Event has them. */
+    startFailureOf({ metadata, status }: Pod): string | undefined {
+      if (status?.podIP) return undefined;
+      const events = eventsByPod(metadata.uid ?? '').sort(byAge);
+      return events.at(-1)?.message;
+    },
+
     agentReports: new AgentReports({
       pools,
       podsOf: (pool) => agentPods(groupOfPool(pool)),
@@ -89,9 +134,33 @@ export function watchAgents(options: AgentCacheOptions, pools: Store<IPPool>) {
   };
 }
 
+function watchNamespace(options: AgentCacheOptions, namespace: string) {
+  const { client, log, agentNamespace, agentServiceAccount } = options;
+  // A former namespace may be deleted, and the controller's rights go with it.
+  const local = { log, namespace, mayBeForbidden: namespace !== agentNamespace };
+  const pods = new WatchCache(client, PODS, local);
+  return {
+    named: (name: string) => keyOf({ namespace, name }),
+    pods,
+    deployments: new WatchCache(client, DEPLOYMENTS, local),
+    budgets: new WatchCache(client, DISRUPTION_BUDGETS, local),
+    podsInGroup: pods.index((pod) => [agentGroupOf(pod, agentServiceAccount) ?? []].flat()),
+    podsOn: pods.index(({ spec }) => [spec?.nodeName ?? []].flat()),
+  };
+}
+
+function merged<T>(sources: Source<T>[]): Source<T> {
+  return {
+    list: () => sources.flatMap((source) => source.list()),
+    onChange(listener, signal) {
+      for (const source of sources) source.onChange(listener, signal);
+    },
+  };
+}
+
 function trimNode({ metadata: { annotations: _dropped, ...metadata }, spec, status }: Node): Node {
   const conditions = status?.conditions?.filter(({ type }) => type === 'Ready');
-  return { metadata, spec, status: { conditions } };
+  return { metadata, spec, status: { conditions, allocatable: status?.allocatable } };
 }
 
 /** False for a heartbeat. */

@@ -37,3 +37,10 @@ test('a Go pod belongs to the pool that its labels name', () => {
   const goPod = pod('a-b-c-agent', agentLabelsOf(pool));
   expect([goPodOf(pool, () => goPod), goPodOf(namesake, () => goPod)]).toEqual([goPod, undefined]);
 });
+
+test("a stranger's pod with a Go pod's name is no agent", () => {
+  const isAgent = (account, agentsAccount) =>
+    goPodOf(pool, () => pod('a-b-c-agent', {}, account), agentsAccount) !== undefined;
+  expect(isAgent('agent', 'agent')).toBe(true);
+  expect([isAgent('backup', 'agent'), isAgent('default', 'default')]).toEqual([false, false]);
+});

@@ -59,10 +59,20 @@ export function goPodNameOf({ namespace, name }: ObjectRef): string {
   return `${namespace}-${name}-agent`;
 }
 
-/** The Go controller's pod, by name. Two pools can share that name, and then the labels decide. */
-export function goPodOf(pool: ObjectRef, find: (name: string) => Pod | undefined): Pod | undefined {
+/**
+ * The Go controller's pod. A stranger may have its name, and so may another pool's, so its labels
+ * decide. With those gone, it must have the agents' own service account.
+ */
+export function goPodOf(
+  pool: ObjectRef,
+  find: (name: string) => Pod | undefined,
+  serviceAccount = 'default',
+): Pod | undefined {
   const pod = find(goPodNameOf(pool));
   if (!pod || pod.metadata.ownerReferences?.some((owner) => owner.controller)) return undefined;
-  const namespace = pod.metadata.labels?.[LABEL.poolNamespace] ?? pool.namespace;
-  return namespace === pool.namespace ? pod : undefined;
+  const { [LABEL.component]: component, [LABEL.poolNamespace]: namespace = pool.namespace } =
+    pod.metadata.labels ?? {};
+  const hasAccount =
+    serviceAccount !== 'default' && pod.spec?.serviceAccountName === serviceAccount;
+  return namespace === pool.namespace && (component === 'agent' || hasAccount) ? pod : undefined;
 }

@@ -1,9 +1,8 @@
-// When a planned removal may happen. It remembers only within one term of leadership.
+// When a planned removal may happen. It remembers only within one term of leadership, and all its
+// times are on the monotonic clock.
 import { backoff } from '../../../shared/clock.ts';
 import type { Removal } from './removals.ts';
 
-/** Nodes that fail together are marked one by one. This lets the rest be seen first. */
-const NODE_SETTLE_MS = 750;
 const REPEAT = { firstMs: 1_000, longestMs: 5 * 60_000 };
 const FORGET_AFTER_MS = 2 * REPEAT.longestMs;
 
@@ -13,17 +12,26 @@ export const blamesNode = ({ reason }: Removal) =>
 /** These would loop if the replacement met the same fate. */
 const mayRepeat = ({ reason }: Removal) => reason === 'PodFailed' || reason === 'SharedNode';
 
+const idOf = ({ pod, reason }: Removal) => `${pod.metadata.uid} ${reason}`;
+
 /** For one group of agents. */
 export class Pacing {
-  #firstPlanned = new Map<string | undefined, number>();
+  /** For each removal that has a delay, when that is over. */
+  #delayedUntil = new Map<string, number>();
   /** By UID, whether by force. The cache goes on showing a removed pod for a moment. */
   readonly #removed = new Map<string | undefined, boolean>();
   readonly #repeats = new Map<string, { count: number; last: number }>();
 
   /** Takes in the whole of the present plan. */
   planned(removals: Removal[], now: number): void {
-    const uids = removals.filter(blamesNode).map(({ pod }) => pod.metadata.uid);
-    this.#firstPlanned = new Map(uids.map((uid) => [uid, this.#firstPlanned.get(uid) ?? now]));
+    const before = this.#delayedUntil;
+    this.#delayedUntil = new Map();
+    for (const removal of removals) {
+      if (removal.afterMs === undefined) continue;
+      // A grace period can be cut short later.
+      const until = Math.min(now + removal.afterMs, before.get(idOf(removal)) ?? Infinity);
+      this.#delayedUntil.set(idOf(removal), until);
+    }
     for (const uid of this.#removed.keys()) {
       if (!removals.some(({ pod }) => pod.metadata.uid === uid)) this.#removed.delete(uid);
     }
@@ -38,10 +46,9 @@ export class Pacing {
   }
 
   dueAt(removal: Removal): number {
-    const planned = this.#firstPlanned.get(removal.pod.metadata.uid);
-    if (planned !== undefined) return planned + NODE_SETTLE_MS;
     const repeat = this.#repeats.get(removal.reason);
-    return repeat ? repeat.last + backoff(repeat.count, REPEAT) : (removal.from ?? 0);
+    if (repeat) return repeat.last + backoff(repeat.count, REPEAT);
+    return this.#delayedUntil.get(idOf(removal)) ?? -Infinity;
   }
 
   done(removal: Removal, now: number): void {

@@ -1,45 +1,145 @@
-// Which nodes can run a pool's agents.
+// Which nodes can run a pool's agents. Pools that ask the same of a node share one answer, which is
+// kept up to date node by node.
 import type { V1Toleration } from '@kubernetes/client-node';
 import type { Node } from '../../../shared/kube/kinds.ts';
 import type { Network } from '../../../shared/resources/foreign.ts';
-import { carries, isReady } from '../../../shared/resources/nodes.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { carrierLabelOf, deviceOf, hasLabels, isReady } from '../../../shared/resources/nodes.ts';
+import type { Source, Watch } from '../../runtime/watches.ts';
+import { MOST_EXTRA_REPLICAS, replicasAskedBy } from './replicas.ts';
+import type { PodSettings } from './settings.ts';
 
 /** Kubernetes sets these to follow a node's state, so they come and go. */
 const STATE_TAINT = /^node\.(cloudprovider\.)?kubernetes\.io\//;
+/** These trail the fields that they mirror, so the fields decide. */
+const MIRROR_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)$/;
 
+/** Node names. Each set is part of the one before it. */
 export interface Placement {
-  /** The nodes that agents may run on, whatever their state just now. */
-  carriers: Node[];
-  /** Those of them that could start an agent now. */
-  takers: Node[];
+  /** They carry the network, and match the node selector. */
+  carriers: ReadonlySet<string>;
+  /** They have the network's device, and no taint but those that follow their state. */
+  eligible: ReadonlySet<string>;
+  /** They could start an agent now. */
+  takers: ReadonlySet<string>;
+  /** The scheduler would agree: the taints of their last outage or cordon have been lifted. */
+  settled: ReadonlySet<string>;
 }
 
-export function placementOf(
-  nodes: Node[],
-  network: Network | undefined,
-  tolerations: V1Toleration[] = [],
-): Placement {
-  const barriers = (node: Node) =>
-    (node.spec?.taints ?? []).filter(
-      ({ key, value = '', effect }) =>
-        effect !== 'PreferNoSchedule' &&
-        !tolerations.some(
-          (each) =>
-            (!each.effect || each.effect === effect) &&
-            (!each.key || each.key === key) &&
-            (each.operator === 'Exists' || (each.value ?? '') === value),
-        ),
-    );
-  const carriers = nodes.filter(
-    (node) => carries(node, network) && barriers(node).every(({ key }) => STATE_TAINT.test(key)),
+interface Needs {
+  labels: Record<string, string>;
+  device: string | undefined;
+  /** With this many settled nodes, one more or less changes nothing. */
+  ample: number;
+}
+
+type Settings = Pick<PodSettings, 'tolerations' | 'nodeSelector'>;
+
+/** For a key that both give, the pool's value stands. */
+export function nodeSelectorOf(pool: IPPool | undefined, settings: Settings) {
+  return { ...settings.nodeSelector, ...pool?.spec?.agent?.nodeSelector };
+}
+
+export class Placements {
+  readonly #nodes: Source<Node>;
+  readonly #settings: Settings;
+  readonly #byNeeds = new Map<string, SharedPlacement>();
+  readonly #needsOfGroup = new Map<string, string>();
+
+  constructor(nodes: Source<Node>, settings: Settings) {
+    this.#nodes = nodes;
+    this.#settings = settings;
+  }
+
+  /** The group's placement. From now on `watch` wakes the group when that changes. */
+  of(group: string, pool: IPPool | undefined, network: Network | undefined): Placement {
+    const label = carrierLabelOf(network);
+    const needs = {
+      labels: { ...nodeSelectorOf(pool, this.#settings), ...(label && { [label]: 'true' }) },
+      device: deviceOf(network),
+      ample: replicasAskedBy(pool) + MOST_EXTRA_REPLICAS + 1,
+    };
+    const key = JSON.stringify(needs);
+    if (this.#needsOfGroup.get(group) !== key) this.forget(group);
+    const placement =
+      this.#byNeeds.get(key) ??
+      new SharedPlacement(needs, this.#settings.tolerations, this.#nodes.list());
+    this.#byNeeds.set(key, placement);
+    this.#needsOfGroup.set(group, key);
+    placement.groups.add(group);
+    return placement;
+  }
+
+  forget(group: string): void {
+    const key = this.#needsOfGroup.get(group) ?? '';
+    const groups = this.#byNeeds.get(key)?.groups;
+    groups?.delete(group);
+    if (groups?.size === 0) this.#byNeeds.delete(key);
+    this.#needsOfGroup.delete(group);
+  }
+
+  /** Without this among a reconciler's watches, its placements never change. */
+  readonly watch: Watch = (wake, signal) => {
+    this.#nodes.onChange((now, before) => {
+      const name = (now ?? before)?.metadata.name ?? '';
+      for (const placement of this.#byNeeds.values()) {
+        if (placement.update(name, now)) for (const group of placement.groups) wake(group);
+      }
+    }, signal);
+  };
+}
+
+class SharedPlacement implements Placement {
+  readonly carriers = new Set<string>();
+  readonly eligible = new Set<string>();
+  readonly takers = new Set<string>();
+  readonly settled = new Set<string>();
+  readonly groups = new Set<string>();
+  readonly #needs: Needs;
+  readonly #tolerations: V1Toleration[];
+
+  constructor(needs: Needs, tolerations: V1Toleration[], nodes: Node[]) {
+    this.#needs = needs;
+    this.#tolerations = tolerations;
+    for (const node of nodes) this.update(node.metadata.name, node);
+  }
+
+  /** Returns whether the change could alter a decision. */
+  update(name: string, node: Node | undefined): boolean {
+    const sets = [this.carriers, this.eligible, this.takers, this.settled];
+    const before = sets.filter((set) => set.has(name)).length;
+    const now = node ? this.#setsThatHold(node) : 0;
+    for (const set of sets.slice(0, now)) set.add(name);
+    for (const set of sets.slice(now)) set.delete(name);
+    return now !== before && this.settled.size <= this.#needs.ample;
+  }
+
+  #setsThatHold(node: Node): number {
+    const { labels, device } = this.#needs;
+    const barriers = barriersOf(node, this.#tolerations);
+    const hasDevice = !device || (node.status?.allocatable?.[device] ?? '0') !== '0';
+    const isOpen = isReady(node) && !node.spec?.unschedulable;
+    return [
+      hasLabels(node, labels),
+      hasDevice && barriers.every((key) => STATE_TAINT.test(key)),
+      isOpen && barriers.every((key) => MIRROR_TAINT.test(key)),
+      barriers.length === 0,
+      false,
+    ].indexOf(false);
+  }
+}
+
+/** The keys of the taints that keep a new agent off the node. */
+function barriersOf({ spec }: Node, tolerations: V1Toleration[]): string[] {
+  const barriers = (spec?.taints ?? []).filter(
+    ({ key, value = '', effect }) =>
+      effect !== 'PreferNoSchedule' &&
+      !tolerations.some(
+        (each) =>
+          (!each.effect || each.effect === effect) &&
+          (!each.key || each.key === key) &&
+          (each.operator === 'Exists' || (each.value ?? '') === value),
+      ),
   );
-  // The taints for readiness and cordons trail the fields that they mirror, so the fields decide.
-  const mirrored = /\/(not-ready|unreachable|unschedulable)$/;
-  const takers = carriers.filter(
-    (node) =>
-      isReady(node) &&
-      !node.spec?.unschedulable &&
-      barriers(node).every(({ key }) => mirrored.test(key)),
-  );
-  return { carriers, takers };
+  return barriers.map(({ key }) => key);
 }

@@ -1,9 +1,12 @@
 import type { Context } from '../../cluster/context.ts';
-import { Metrics } from '../../cluster/metrics.ts';
+import type { Metrics } from '../../cluster/metrics.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
+import { budgetReconciler } from './budget-reconciler.ts';
+import { cleanupReconciler } from './cleanup-reconciler.ts';
 import { deploymentReconciler } from './deployment-reconciler.ts';
 import { podReconciler } from './pod-reconciler.ts';
 import type { AgentSettings } from './settings.ts';
+
 export interface AgentOptions {
   settings: AgentSettings;
   /** False with `--no-agent`. */
@@ -14,8 +17,10 @@ export interface AgentOptions {
 /** All that the leader runs to keep pools' agents going. */
 export function agentReconcilers(context: Context, options: AgentOptions): Reconciler[] {
   const { settings, runsAgents, metrics } = options;
+  const makers = runsAgents ? [deploymentReconciler, budgetReconciler] : [];
   return [
-    deploymentReconciler(context, runsAgents ? settings : undefined),
+    ...makers.map((maker) => maker(context, settings)),
+    cleanupReconciler(context),
     podReconciler(context, settings, metrics),
   ];
 }

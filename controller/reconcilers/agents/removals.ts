@@ -1,10 +1,11 @@
 // Decides which of one group's agent pods must go.
-import type { Node, Pod } from '../../../shared/kube/kinds.ts';
-import { byAge, isDeleting } from '../../../shared/kube/object.ts';
+import type { Pod } from '../../../shared/kube/kinds.ts';
 import { isGoPod } from '../../../shared/resources/agent-names.ts';
 import type { RemovalReason } from '../../../shared/resources/conditions.ts';
-import type { Network } from '../../../shared/resources/foreign.ts';
-import { carries, isHealthy, isReady } from '../../../shared/resources/nodes.ts';
+import { isHealthy, isReady } from '../../../shared/resources/nodes.ts';
+import type { Replica } from '../../cluster/agent-hearing.ts';
+import type { Placement } from './placement.ts';
+import { byNeed, isMisplaced, nodeOf, type Site } from './replicas.ts';
 
 export interface Removal {
   pod: Pod;
@@ -13,16 +14,16 @@ export interface Removal {
   why: string;
   /** Strip its finalizers and do not wait for its kubelet. */
   force?: boolean;
-  /** Not before this time, in epoch milliseconds. */
-  from?: number;
+  /** Not until it has been planned for this long. */
+  afterMs?: number;
 }
 
-export interface Group {
-  pods: Pod[];
-  nodes: { get(name: string): Node | undefined };
-  /** The nodes that could start one of these agents now. */
-  takers: Node[];
-  network: Network | undefined;
+export interface Group extends Site {
+  /** All its pods, in whichever namespace. */
+  replicas: Replica[];
+  /** Whether a pod is the present Deployment's. */
+  isPresent: (pod: Pod) => boolean;
+  placement: Pick<Placement, 'takers' | 'settled'>;
   owner: string | undefined;
   /** The pool is gone, or waits only for its agents. */
   retired: boolean;
@@ -31,9 +32,11 @@ export interface Group {
 }
 
 const STUCK_AFTER_MS = 10_000;
+/** Nodes that fail together are marked one by one. This lets the rest be seen first. */
+const NODE_SETTLE_MS = 750;
 
 export function planRemovals(group: Group): Removal[] {
-  const needed = group.pods.flatMap((pod) => mustGo(pod, group) ?? []);
+  const needed = group.replicas.flatMap(({ pod }) => mustGo(pod, group) ?? []);
   return needed.length > 0 ? needed : [shouldMove(group) ?? []].flat();
 }
 
@@ -42,15 +45,18 @@ function mustGo(pod: Pod, group: Group): Removal | undefined {
   const node = group.nodes.get(nodeName ?? '');
   // When no node could take the pod, the fault is more likely the control plane's than the node's.
   const stranded = nodeName && !(node && isReady(node));
-  if (stranded && group.takers.length > 0) {
+  if (stranded && group.placement.takers.size > 0) {
+    const lost = { pod, force: true, afterMs: NODE_SETTLE_MS };
     return node
-      ? { pod, reason: 'NodeNotReady', why: `node ${nodeName} is not ready`, force: true }
-      : { pod, reason: 'NodeDeleted', why: `node ${nodeName} is gone`, force: true };
+      ? { ...lost, reason: 'NodeNotReady', why: `node ${nodeName} is not ready` }
+      : { ...lost, reason: 'NodeDeleted', why: `node ${nodeName} is gone` };
   }
-  const { deletionTimestamp } = pod.metadata;
+  // The deletion's timestamp is from the API server's clock, so the grace is timed from here.
+  const { deletionTimestamp, deletionGracePeriodSeconds = 0 } = pod.metadata;
   if (deletionTimestamp) {
-    const from = Date.parse(deletionTimestamp) + STUCK_AFTER_MS;
-    return { pod, reason: 'StuckTerminating', why: 'it did not stop in time', force: true, from };
+    const afterMs = deletionGracePeriodSeconds * 1_000 + STUCK_AFTER_MS;
+    const why = 'it did not stop in time';
+    return { pod, reason: 'StuckTerminating', why, force: true, afterMs };
   }
   if (group.retired) return { pod, reason: 'PoolDeleted', why: 'its pool is deleted' };
   const { phase, reason = phase } = pod.status ?? {};
@@ -60,42 +66,33 @@ function mustGo(pod: Pod, group: Group): Removal | undefined {
   return undefined;
 }
 
-/** At most one pod that still works, and only while another is there to serve. */
-function shouldMove({ pods, nodes, takers, network, owner, held }: Group): Removal | undefined {
-  const ours = pods.filter((pod) => !isGoPod(pod) && isHealthy(pod, nodes));
-  const nodeOf = (pod: Pod) => pod.spec?.nodeName ?? '';
-  const covered = (pod: Pod) => ours.some((other) => other !== pod);
+/** At most one pod that still works, and only while another serves as well as it does. */
+function shouldMove(group: Group): Removal | undefined {
+  const { replicas, nodes, held } = group;
+  const present = replicas.filter(({ pod }) => group.isPresent(pod));
+  const healthy = present.filter(({ pod }) => isHealthy(pod, nodes));
+  const isCovered = (one: Replica) =>
+    healthy.some((other) => other !== one && (other.hearing !== 'deaf' || one.hearing === 'deaf'));
 
-  const goPod = pods.find(isGoPod);
-  if (goPod && !held && covered(goPod)) {
-    return { pod: goPod, reason: 'Superseded', why: "the pool's new agents are ready" };
+  const go = replicas.find(({ pod }) => isGoPod(pod));
+  if (go && !held && isCovered(go)) {
+    return { pod: go.pod, reason: 'Superseded', why: "the pool's new agents are ready" };
   }
-  const misplaced = pods.find((pod) => isMisplaced(pod, nodes, network) && covered(pod));
+  const misplaced = replicas.find((one) => isMisplaced(one.pod, group) && isCovered(one))?.pod;
   if (misplaced) {
-    const why = `node ${nodeOf(misplaced)} no longer carries the network`;
+    const why = `node ${nodeOf(misplaced)} no longer carries the network or matches the node selector`;
     return { pod: misplaced, reason: 'Misplaced', why };
   }
-
-  // The scheduler never moves a running pod, so replicas that had to share a node stay there.
-  const [first, second] = ours.toSorted(byAge);
-  if (!first || !second || pods.length !== 2 || nodeOf(first) !== nodeOf(second)) return undefined;
-  // While a taint is still being lifted, the replacement would land on the same node again.
-  const spare = takers.find(
-    ({ metadata, spec }) =>
-      metadata.name !== nodeOf(first) &&
-      !spec?.taints?.some(({ key }) => key.startsWith('node.kubernetes.io/')),
-  );
-  const why = `both replicas are on node ${nodeOf(first)}, and ${spare?.metadata.name} is free`;
-  return (
-    spare && { pod: second.metadata.name === owner ? first : second, reason: 'SharedNode', why }
-  );
+  return healthy.length === replicas.length ? sharesNode(group) : undefined;
 }
 
-export function isMisplaced(
-  pod: Pod,
-  nodes: Group['nodes'],
-  network: Network | undefined,
-): boolean {
-  const node = nodes.get(pod.spec?.nodeName ?? '');
-  return node !== undefined && !carries(node, network) && !isDeleting(pod);
+/** The scheduler never moves a running pod, so replicas that had to share a node stay there. */
+function sharesNode(group: Group): Removal | undefined {
+  const pods = byNeed(group.replicas, group.owner, group);
+  const pod = pods.find((one) => pods.some((it) => it !== one && nodeOf(it) === nodeOf(one)));
+  if (!pod) return undefined;
+  // While a taint is still being lifted, the replacement would land on the same node again.
+  const spare = [...group.placement.settled].find((name) => !pods.map(nodeOf).includes(name));
+  const why = `it shares node ${nodeOf(pod)} with another replica, and ${spare} is free`;
+  return spare ? { pod, reason: 'SharedNode', why } : undefined;
 }

@@ -6,6 +6,7 @@ const quantities = z.record(z.string(), z.union([z.string(), z.number().transfor
 const podSettingsSchema = z.strictObject({
   imagePullPolicy: z.enum(['Always', 'IfNotPresent', 'Never']).optional(),
   imagePullSecrets: z.array(z.object({ name: z.string() })).optional(),
+  nodeSelector: z.record(z.string(), z.string()).default({}),
   priorityClassName: z.string().default('system-cluster-critical'),
   resources: z
     .object({ requests: quantities.optional(), limits: quantities.optional() })
@@ -28,6 +29,10 @@ export type PodSettings = z.infer<typeof podSettingsSchema>;
 /** How agents are run, from the controller's flags. */
 export interface AgentSettings extends PodSettings {
   namespace: string;
+  /** Where agents may still run from before `namespace` changed. */
+  formerNamespaces: string[];
+  /** The ClusterRole that owns the disruption budgets. */
+  budgetOwner: string | undefined;
   image: string;
   serviceAccount: string;
   dryRun: boolean;

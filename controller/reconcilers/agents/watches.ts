@@ -1,19 +1,32 @@
-import type { Pod } from '../../../shared/kube/kinds.ts';
-import { keyOf } from '../../../shared/kube/object.ts';
+// What wakes the agents' reconcilers. The keys are groups.
+import type { Node, Pod } from '../../../shared/kube/kinds.ts';
+import { keyOf, type KubeObject } from '../../../shared/kube/object.ts';
 import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
 import { placementChanged } from '../../cluster/agent-caches.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import { on, type Watch } from '../../runtime/watches.ts';
-/** What a pool's Deployment and its pods both depend on. The keys are groups. */
-export function agentWatches(cluster: Cluster): Watch[] {
-  const groupsOf = (pools: IPPool[]) => pools.map((pool) => deploymentNameOf(pool.metadata));
-  const groupsOfPod = (pod: Pod) =>
-    [cluster.groupOf(pod) ?? groupsOf(cluster.poolsOfPod(pod))].flat();
+
+export const ownName = ({ metadata }: KubeObject) => [metadata.name];
+
+const groupsOf = (pools: IPPool[]) => pools.map((pool) => deploymentNameOf(pool.metadata));
+
+/** A pool and its network. */
+export function poolWatches(cluster: Cluster): Watch[] {
   return [
     on(cluster.pools, (pool) => groupsOf([pool])),
     on(cluster.networks, ({ metadata }) => groupsOf(cluster.poolsOn(keyOf(metadata)))),
-    on(cluster.pods, groupsOfPod),
-    on(cluster.nodes, () => groupsOf(cluster.pools.list()), placementChanged),
+  ];
+}
+
+/** A group's pods, the nodes that they are on, and what they report. */
+export function podWatches(cluster: Cluster): Watch[] {
+  const groupsOfPod = (pod: Pod) =>
+    [cluster.groupOf(pod) ?? groupsOf(cluster.poolsOfPod(pod))].flat();
+  const groupsOn = ({ metadata }: Node) => cluster.podsOn(metadata.name).flatMap(groupsOfPod);
+  return [
+    on(cluster.allPods, groupsOfPod),
+    on(cluster.nodes, groupsOn, placementChanged),
+    on(cluster.agentReports, ({ pool }) => groupsOf([pool])),
   ];
 }

@@ -1,5 +1,7 @@
 // Nodes and pods are objects here, with no kubelet behind them, so each state can be set exactly.
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { SILENT_AFTER_MS } from '../../../controller/reconcilers/agents/pod-reconciler.ts';
+import { argv, claimPort } from '../../../lab/index.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { sleep } from '../../../shared/clock.ts';
 import {
@@ -15,6 +17,7 @@ import { CONFIGS } from '../../../shared/resources/config.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION, GROUP, LABEL, LEADER_LEASE } from '../../../shared/resources/names.ts';
+import { addPoolOnNodes, readiness, system, untilOwner } from './agent-rig.ts';
 import {
   patchStatus,
   Scene,
@@ -39,46 +42,9 @@ beforeAll(async () => {
   controller = await startController(lab, api, { flags });
 });
 
-const system = (name) => ({ namespace: SYSTEM, name });
-const readiness = (ready) => ({
-  conditions: [{ type: 'Ready', status: ready ? 'True' : 'Unknown' }],
-});
 const setNode = (name, ready) => patchStatus(client, NODES, { name }, readiness(ready));
 const exists = async (pod) => (await client.get(PODS, pod.metadata)) !== undefined;
-const untilOwner = (scene, pod) =>
-  scene.untilPool('has its owner', (pool) => pool.status.agentPodRef?.name === pod.metadata.name);
-
-/** A pool whose network is carried by nodes of its own, so that tests can run side by side. */
-async function poolOnNodes(count, annotations?) {
-  const scene = await Scene.empty(api);
-  const { namespace } = scene;
-  await client.patch(NETWORKS, scene.ref('net'), {
-    metadata: { labels: { [LABEL.clusterNetwork]: namespace } },
-  });
-  const nodes = Array.from({ length: count }, (_, n) => `${namespace}-n${n}`);
-  for (const name of nodes) {
-    const labels = { [`${GROUP}/${namespace}`]: 'true' };
-    await client.create(NODES, { metadata: { name, labels }, status: readiness(true) });
-  }
-  await scene.addPool();
-  if (annotations) await client.patch(IPPOOLS, scene.ref('pool'), { metadata: { annotations } });
-  const selectsNodes = (deployment) => deployment.spec.template.spec.affinity;
-  const { template } = (await scene.deployment(selectsNodes)).spec;
-
-  /** What the ReplicaSet and the kubelet would do. */
-  async function addAgent(nodeName, { metadata = {}, spec = {}, status = readiness(true) } = {}) {
-    const generateName = `${scene.deploymentName}-5d8f7c9b4-`;
-    const labels = { ...template.metadata.labels, 'pod-template-hash': '5d8f7c9b4' };
-    const pod = await client.create(PODS, {
-      metadata: { namespace: SYSTEM, generateName, labels, ...metadata },
-      spec: { ...template.spec, nodeName, terminationGracePeriodSeconds: 600, ...spec },
-    });
-    await patchStatus(client, PODS, pod.metadata, status);
-    return pod;
-  }
-  return { scene, nodes, template, addAgent };
-}
-
+const poolOnNodes = (count, annotations?) => addPoolOnNodes(api, count, annotations);
 const untilTerminating = (pod) =>
   until(client, PODS, pod.metadata, 'is terminating', (it) => it.metadata.deletionTimestamp);
 const finishStopping = (pod) => client.delete(PODS, pod.metadata, { gracePeriodSeconds: 0 });
@@ -115,6 +81,51 @@ describe.concurrent('the Deployment', () => {
     expect((await untilBudget(1)).spec.unhealthyPodEvictionPolicy).toBe('AlwaysAllow');
     await client.patch(NODES, { name: nodes[0] }, { spec: { unschedulable: true } });
     await untilBudget('100%');
+  });
+
+  test('keeps its replicas and its budget while an upgrade taints a node, and then the other', async () => {
+    const { scene, nodes } = await poolOnNodes(2);
+    const { generation } = (await scene.deployment((it) => it.spec.replicas === 2)).metadata;
+    const taints = [{ key: 'kubevirt.io/drain', value: 'draining', effect: 'NoSchedule' }];
+    for (const name of nodes) await client.patch(NODES, { name }, { spec: { taints } });
+    const givesWay = (it) => it.spec.maxUnavailable === '100%';
+    await until(client, DISRUPTION_BUDGETS, system(scene.deploymentName), 'gives way', givesWay);
+    expect((await scene.deployment()).metadata.generation).toBe(generation);
+  });
+
+  test('has the replicas that the pool asks for, on the nodes that it selects', async () => {
+    const { scene, nodes } = await poolOnNodes(4);
+    await scene.editPool({ agent: { replicas: 9 } });
+    await scene.deployment((it) => it.spec.replicas === 4);
+    const nodeSelector = { rack: 'a' };
+    for (const name of nodes.slice(1))
+      await client.patch(NODES, { name }, { metadata: { labels: nodeSelector } });
+    await scene.editPool({ agent: { nodeSelector } });
+    const { spec } = await scene.deployment((it) => it.spec.replicas === 3);
+    expect(spec.template.spec.nodeSelector).toEqual(nodeSelector);
+  });
+
+  test("rolls for its network's VLAN, and requests the network's device", async () => {
+    const { scene, template } = await poolOnNodes(2);
+    const editNetwork = (patch) => client.patch(NETWORKS, scene.ref('net'), patch);
+    await editNetwork({ spec: { config: '{"type":"bridge","bridge":"br","vlan":49}' } });
+    const before = JSON.stringify(template);
+    await scene.deployment((it) => JSON.stringify(it.spec.template) !== before);
+    const device = 'bridge.network.kubevirt.io/br';
+    await editNetwork({ metadata: { annotations: { [ANNOTATION.resourceName]: device } } });
+    await scene.deployment((it) => it.spec.template.spec.containers[0].resources.limits?.[device]);
+  });
+
+  test("keeps Rancher's Redeploy, and says what to do in place of kubectl set env", async () => {
+    const { scene } = await poolOnNodes(2);
+    const annotations = { 'cattle.io/timestamp': '2026-01-01T00:00:00Z' };
+    const ref = system(scene.deploymentName);
+    await client.patch(DEPLOYMENTS, ref, { spec: { template: { metadata: { annotations } } } });
+    await api.kubectl(argv`set env -n ${SYSTEM} deployment/${ref.name} VM_DHCP_AGENT_DEBUG=true`);
+    await scene.untilEvent('EditUndone', 'spec.agent.debug');
+    const { metadata, spec } = (await scene.deployment()).spec.template;
+    expect(metadata.annotations).toMatchObject(annotations);
+    expect(spec.containers[0].env.map(({ name }) => name)).toEqual(['VM_DHCP_AGENT_NAME']);
   });
 
   test('is put back when it is edited, scaled, stripped of its labels or deleted', async () => {
@@ -181,18 +192,32 @@ describe.concurrent('agent pods', () => {
     for (const pod of pods) await untilGone(client, PODS, pod.metadata);
   });
 
-  test('stay when the only Ready node has stopped its heartbeat too', async () => {
+  test('stay while the only Ready node sends no heartbeat, whatever its clock says', async () => {
     const { nodes, addAgent } = await poolOnNodes(2);
     const pod = await addAgent(nodes[0]);
-    const renewedAt = (time) => ({
-      spec: { renewTime: new Date(time).toISOString().replace('Z', '000Z') },
+    const hoursOff = (hours) => ({
+      spec: {
+        renewTime: new Date(Date.now() + hours * 3_600_000).toISOString().replace('Z', '000Z'),
+      },
     });
     const metadata = { namespace: 'kube-node-lease', name: nodes[1] };
-    await client.create(LEASES, { metadata, ...renewedAt(Date.now() - 40_000) });
+    await client.create(LEASES, { metadata, ...hoursOff(+2) });
+    await sleep(SILENT_AFTER_MS);
     await setNode(nodes[0], false);
     await sleep(QUIET_MS);
     expect(await exists(pod)).toBe(true);
-    await client.patch(LEASES, metadata, renewedAt(Date.now()));
+    await client.patch(LEASES, metadata, hoursOff(-2));
+    await untilGone(client, PODS, pod.metadata);
+  });
+
+  test('with a grace period of 30 days are left to it, until that is cut short', async () => {
+    const { nodes, addAgent } = await poolOnNodes(2);
+    const pod = await addAgent(nodes[0], { metadata: { finalizers: FOREIGN } });
+    await client.delete(PODS, pod.metadata, { gracePeriodSeconds: 30 * 86_400 });
+    await sleep(QUIET_MS);
+    expect(await exists(pod)).toBe(true);
+    expect(controller.process.output).not.toContain('TimeoutOverflowWarning');
+    await client.delete(PODS, pod.metadata, { gracePeriodSeconds: 1 });
     await untilGone(client, PODS, pod.metadata);
   });
 
@@ -249,6 +274,43 @@ describe.concurrent('agent pods', () => {
   });
 });
 
+describe.concurrent('a deaf agent', () => {
+  test('gets a helper with the same template, and the helper is not the one to go', async () => {
+    const { scene, nodes, template, addReporter } = await poolOnNodes(4);
+    const [first, second] = [await addReporter(lab, nodes[0]), await addReporter(lab, nodes[1])];
+    await untilOwner(scene, first.pod);
+    first.hearsRouter(false);
+    await scene.deployment((it) => it.spec.replicas === 3);
+    await scene.untilEvent('AgentAdded', nodes[0]);
+    const helper = await addReporter(lab, nodes[2]);
+    second.stop();
+    const { spec } = await scene.deployment((it) => it.spec.replicas === 4);
+    expect(spec.template).toEqual(template);
+
+    await client.delete(NODES, { name: nodes[3] });
+    await scene.deployment((it) => it.spec.replicas === 3);
+    const costs = await Promise.all(
+      [first, second, helper].map(async ({ pod }) => {
+        const { annotations } = (await client.get(PODS, pod.metadata)).metadata;
+        return Number(annotations['controller.kubernetes.io/pod-deletion-cost']);
+      }),
+    );
+    expect(costs[2]).toBeGreaterThan(Math.max(costs[0], costs[1]));
+  });
+
+  test('is not assumed where the controller has never had an answer', async () => {
+    const { scene, nodes, addAgent } = await poolOnNodes(3);
+    const status = { ...readiness(true), podIP: '127.0.0.1' };
+    for (const node of nodes.slice(0, 2)) await addAgent(node, { status, port: claimPort() });
+    // By the time that this other pool is helped, the first would have been.
+    const other = await poolOnNodes(3);
+    const reporter = await other.addReporter(lab, other.nodes[0]);
+    reporter.stop();
+    await other.scene.deployment((it) => it.spec.replicas === 3);
+    expect((await scene.deployment()).spec.replicas).toBe(2);
+  });
+});
+
 describe.concurrent('a pool that is deleted', () => {
   const untilWaiting = (scene, text) =>
     scene.untilPool(`waits for ${text}`, (pool) =>
@@ -277,6 +339,16 @@ describe.concurrent('a pool that is deleted', () => {
     await finishStopping(pod);
     await untilGone(client, IPPOOLS, scene.ref('pool'));
     await scene.faultOf('late', 'NoPool');
+  });
+
+  test("leaves alone a stranger's pod that is named as the Go controller would name its agent", async () => {
+    const { scene, nodes, addAgent } = await poolOnNodes(2);
+    const stranger = await addAgent(nodes[0], {
+      metadata: { name: `${scene.namespace}-pool-agent`, generateName: undefined, labels: {} },
+      spec: { serviceAccountName: 'default' },
+    });
+    await scene.remove(IPPOOLS, 'pool');
+    expect((await client.get(PODS, stranger.metadata)).metadata.deletionTimestamp).toBeUndefined();
   });
 
   test('with its namespace does not wait for holders elsewhere', async () => {

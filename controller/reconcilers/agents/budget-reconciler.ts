@@ -1,0 +1,82 @@
+// Keeps a disruption budget for each agent Deployment, so that drains take one replica at a time.
+// Its key is their name.
+import { resource, type DisruptionBudget } from '../../../shared/kube/kinds.ts';
+import { keyOf, type OwnerReference } from '../../../shared/kube/object.ts';
+import { agentLabelsOf } from '../../../shared/resources/agent-names.ts';
+import { networkOf } from '../../../shared/resources/ippool.ts';
+import type { Context } from '../../cluster/context.ts';
+import { isRetired } from '../../cluster/pool-state.ts';
+import type { Reconciler } from '../../runtime/reconciler.ts';
+import { same } from '../../runtime/same.ts';
+import { noUpdate, on } from '../../runtime/watches.ts';
+import { Placements, type Placement } from './placement.ts';
+import type { AgentSettings } from './settings.ts';
+import { ownName, poolWatches } from './watches.ts';
+import { save } from './writes.ts';
+
+const CLUSTER_ROLES = resource('rbac.authorization.k8s.io/v1', 'ClusterRole');
+
+export function budgetReconciler(context: Context, settings: AgentSettings): Reconciler {
+  const { cluster, client } = context;
+  const { deployments, budgets } = cluster;
+  const placements = new Placements(cluster.nodes, settings);
+  let owner: OwnerReference | undefined;
+
+  async function readOwner(name: string): Promise<OwnerReference | undefined> {
+    const { apiVersion, kind } = CLUSTER_ROLES;
+    const uid = (await client.get(CLUSTER_ROLES, { name }))?.metadata.uid;
+    return uid ? { apiVersion, kind, name, uid } : undefined;
+  }
+
+  return {
+    name: 'budget',
+    workers: 2,
+
+    watches: [
+      ...poolWatches(cluster),
+      placements.watch,
+      on(deployments, ownName, noUpdate),
+      on(budgets, ownName, (now, before) => !same(decided(now), decided(before))),
+    ],
+
+    async reconcile(name) {
+      const ref = { namespace: settings.namespace, name };
+      const pool = cluster.poolOfGroup(name);
+      if (!pool || isRetired(pool, cluster) || !deployments.get(keyOf(ref))) {
+        return placements.forget(name);
+      }
+      // With no controller to ease them, budgets would block drains. So they go with the release.
+      // One that is missing may have gone with its owner, and then the UID is no longer good.
+      if (settings.budgetOwner && !(owner && budgets.get(keyOf(ref)))) {
+        owner = await readOwner(settings.budgetOwner);
+        if (!owner) return;
+      }
+
+      const live = budgets.get(keyOf(ref));
+      const matchLabels = agentLabelsOf(pool.metadata);
+      const placement = placements.of(name, pool, cluster.networks.get(networkOf(pool)));
+      const labels = { ...live?.metadata.labels, ...matchLabels };
+      const ownerReferences = owner ? [owner] : live?.metadata.ownerReferences;
+      const wanted = {
+        metadata: { ...live?.metadata, ...ref, labels, ownerReferences },
+        spec: budgetSpec(matchLabels, placement),
+      };
+      if (!live || !same(decided(wanted), decided(live))) await save(client, budgets, wanted);
+    },
+  };
+}
+
+/** The parts that the controller decides. */
+function decided({ metadata: { labels, ownerReferences }, spec }: DisruptionBudget) {
+  return { labels, ownerReferences, spec };
+}
+
+function budgetSpec(matchLabels: Record<string, string>, { carriers, takers }: Placement) {
+  return {
+    selector: { matchLabels },
+    // With no node left to take a replica, holding the last one would block the drain for ever.
+    maxUnavailable: takers.size > 0 || carriers.size === 0 ? 1 : '100%',
+    // A paused pool's agents are unready, and would otherwise block every drain.
+    unhealthyPodEvictionPolicy: 'AlwaysAllow',
+  };
+}

@@ -1,0 +1,74 @@
+// Deletes the Deployments and budgets that are no longer needed: a deleted pool's, and those in a
+// namespace where agents used to run. Its key is their name.
+import type { Deployment, DisruptionBudget } from '../../../shared/kube/kinds.ts';
+import { DEPLOYMENTS, DISRUPTION_BUDGETS } from '../../../shared/kube/kinds.ts';
+import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
+import { groupByLabels } from '../../../shared/resources/agent-names.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { isHealthy } from '../../../shared/resources/nodes.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { Context } from '../../cluster/context.ts';
+import { isRetired } from '../../cluster/pool-state.ts';
+import type { Reconciler } from '../../runtime/reconciler.ts';
+import { on } from '../../runtime/watches.ts';
+import { countOf } from './deployment.ts';
+import { nodeOf } from './replicas.ts';
+import { ownName, podWatches, poolWatches } from './watches.ts';
+
+export function cleanupReconciler({ cluster, client }: Context): Reconciler {
+  return {
+    name: 'cleanup',
+    workers: 4,
+
+    watches: [
+      ...poolWatches(cluster),
+      ...podWatches(cluster),
+      on(cluster.allDeployments, ownName),
+      on(cluster.allBudgets, ownName),
+    ],
+
+    async reconcile(name) {
+      const pool = cluster.poolOfGroup(name);
+      const retired = !pool || isRetired(pool, cluster);
+      const goes = (object: Deployment | DisruptionBudget) =>
+        !isDeleting(object) &&
+        isOurs(object) &&
+        (retired ||
+          (object.metadata.namespace !== cluster.agentNamespace && hasMoved(name, pool, cluster)));
+      const { budgets, deployments } = cluster.workloadsOf(name);
+      for (const { metadata } of budgets.filter(goes)) {
+        await client.delete(DISRUPTION_BUDGETS, metadata, { uid: metadata.uid });
+      }
+      for (const { metadata } of deployments.filter(goes)) {
+        await client.delete(DEPLOYMENTS, metadata, { uid: metadata.uid });
+      }
+    },
+  };
+}
+
+/** Ours are known by their selector, which a Deployment cannot lose, or else by their labels. */
+function isOurs({ metadata, spec }: Deployment | DisruptionBudget): boolean {
+  return [spec?.selector?.matchLabels, metadata.labels].map(groupByLabels).includes(metadata.name);
+}
+
+/** Whether the agents in the present namespace can serve the pool by themselves. */
+function hasMoved(name: string, pool: IPPool, cluster: Cluster): boolean {
+  const successor = cluster.deployments.get(keyOf({ namespace: cluster.agentNamespace, name }));
+  if (!successor) return false;
+  // A paused pool's agents never turn ready, and answer nobody.
+  if (pool.spec?.paused) return true;
+
+  const { replicas } = cluster.agentReports.of(pool);
+  const present = replicas.filter(({ pod }) => cluster.isPresentAgent(pod) && !isDeleting(pod));
+  const ready = present.filter(({ pod }) => isHealthy(pod, cluster.nodes));
+  // One that no node will take is not waited for.
+  const unplaceable = present.filter(({ pod }) =>
+    pod.status?.conditions?.some(({ reason }) => reason === 'Unschedulable'),
+  );
+  // Hearing takes some seconds to show, and the old agents may be on the only nodes that have it.
+  const hearing = replicas.filter((it) => it.hearing === 'hears').map(({ pod }) => nodeOf(pod));
+  return (
+    ready.length + unplaceable.length >= countOf(successor).total &&
+    ready.some(({ pod }) => hearing.length === 0 || hearing.includes(nodeOf(pod)))
+  );
+}

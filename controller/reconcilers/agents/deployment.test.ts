@@ -1,0 +1,71 @@
+import { expect, test } from 'vitest';
+import { deploymentToWrite } from './deployment.ts';
+import { parsePodSettings } from './settings.ts';
+
+const pool = { metadata: { namespace: 'default', name: 'p' }, spec: { networkName: 'net' } };
+const networkWith = (config, annotations = {}) => ({ metadata: { annotations }, spec: { config } });
+const VLAN_48 = '{"type":"bridge","vlan":48}';
+const two = new Set(['a', 'b']);
+
+function written(input = {}) {
+  const deployment = deploymentToWrite({
+    pool,
+    network: networkWith(VLAN_48),
+    settings: { ...parsePodSettings(), namespace: 'agents' },
+    image: 'agent:1',
+    count: { total: 2, extra: 0 },
+    placement: { carriers: two, eligible: two },
+    live: undefined,
+    ...input,
+  });
+  if (deployment) deployment.metadata.generation = (deployment.metadata.generation ?? 0) + 1;
+  return deployment;
+}
+
+test("agents roll when the meaning of their network's configuration changes, and only then", () => {
+  const live = written();
+  const respelt = networkWith('{ "vlan": 48,\n "type": "bridge" }', { route: 'edited' });
+  expect(written({ live, network: respelt })).toBeUndefined();
+  for (const config of [
+    '{"type":"bridge","vlan":49}',
+    '{"type":"bridge","vlan":48,"mtu":9000}',
+    '{',
+  ]) {
+    expect(written({ live, network: networkWith(config) }).spec.template).not.toEqual(
+      live.spec.template,
+    );
+  }
+});
+
+test("an older release's agents are not rolled until their network is edited", () => {
+  const old = written();
+  old.metadata.annotations = {};
+  delete old.spec.template.metadata.annotations['network.harvesterhci.io/network-config'];
+  const live = written({ live: old });
+  expect(live.spec.template).toEqual(old.spec.template);
+  const rolled = written({ live, network: networkWith('{}') });
+  expect(rolled.spec.template).not.toEqual(old.spec.template);
+  expect(written({ live: rolled, network: networkWith('{}') })).toBeUndefined();
+});
+
+test("a network's annotation adds a device, and cannot change the CPU or memory", () => {
+  const resourcesFor = (name) =>
+    written({ network: networkWith(VLAN_48, { 'k8s.v1.cni.cncf.io/resourceName': name }) }).spec
+      .template.spec.containers[0].resources;
+  const requests = { cpu: '10m', memory: '64Mi' };
+  expect(resourcesFor('a.io/br')).toEqual({
+    requests: { ...requests, 'a.io/br': '1' },
+    limits: { 'a.io/br': '1' },
+  });
+  expect(resourcesFor('memory')).toEqual({ requests });
+});
+
+test('a lone replica is replaced in place where the spread would keep its successor waiting', () => {
+  const lone = {
+    count: { total: 1, extra: 0 },
+    placement: { carriers: two, eligible: new Set(['a']) },
+  };
+  const network = networkWith(VLAN_48, { 'k8s.v1.cni.cncf.io/resourceName': 'a.io/br' });
+  expect(written(lone).spec.strategy.rollingUpdate.maxSurge).toBe(1);
+  expect(written({ ...lone, network }).spec.strategy.rollingUpdate.maxSurge).toBe(0);
+});

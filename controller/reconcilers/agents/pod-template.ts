@@ -1,0 +1,136 @@
+// The pod that a pool's agents run in. Any change to it rolls them.
+import type { V1Container, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import { digest } from '../../../shared/digest.ts';
+import type { Deployment } from '../../../shared/kube/kinds.ts';
+import { keyOf, refOf, type Wire } from '../../../shared/kube/object.ts';
+import { memo } from '../../../shared/memo.ts';
+import { AGENT_PORT, agentLabelsOf } from '../../../shared/resources/agent-names.ts';
+import type { Network } from '../../../shared/resources/foreign.ts';
+import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import { ANNOTATION, GROUP } from '../../../shared/resources/names.ts';
+import { carrierLabelOf, deviceOf } from '../../../shared/resources/nodes.ts';
+import { nodeSelectorOf } from './placement.ts';
+import type { AgentSettings } from './settings.ts';
+
+const NIC = 'eth1';
+const STATE_DIR = '/var/lib/vm-dhcp';
+/** The digest of the network's CNI configuration, on the Deployment and on its template. */
+export const NETWORK_CONFIG = `${GROUP}/network-config`;
+/** From `kubectl rollout restart` and Rancher's Redeploy. To undo one would restart them again. */
+const RESTART_MARKS = new Set(['kubectl.kubernetes.io/restartedAt', 'cattle.io/timestamp']);
+
+export interface TemplateInput {
+  pool: IPPool;
+  network: Network;
+  settings: AgentSettings;
+  image: string;
+  live: Deployment | undefined;
+}
+
+export function podTemplate(input: TemplateInput): Wire<V1PodTemplateSpec> {
+  const { pool, network, live } = input;
+  const { namespace, name } = refOf(networkOf(pool));
+  const present = live?.spec?.template.metadata?.annotations ?? {};
+  const config = configDigestOf(network);
+  // An older release's agents are not rolled just to be given the digest, but when it next changes.
+  const recorded = live?.metadata.annotations?.[NETWORK_CONFIG] ?? config;
+  const marked = !live || NETWORK_CONFIG in present || recorded !== config;
+  const annotations = {
+    [ANNOTATION.podNetworks]: JSON.stringify([{ namespace, name, interface: NIC }]),
+    ...Object.fromEntries(Object.entries(present).filter(([key]) => RESTART_MARKS.has(key))),
+    ...(marked && { [NETWORK_CONFIG]: config }),
+  };
+  return { metadata: { labels: agentLabelsOf(pool.metadata), annotations }, spec: podSpec(input) };
+}
+
+/** A pod keeps the VLAN and MTU that it was attached with. Spacing and key order do not count. */
+export const configDigestOf = memo(({ spec }: Network): string => {
+  const text = spec?.config ?? '';
+  try {
+    return digest(JSON.stringify(JSON.parse(text), withSortedKeys), 16);
+  } catch {
+    return digest(text, 16);
+  }
+});
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+function podSpec(input: TemplateInput): Wire<V1PodSpec> {
+  const { pool, network, settings } = input;
+  const nodeSelector = nodeSelectorOf(pool, settings);
+  const key = carrierLabelOf(network);
+  const nodeSelectorTerms = key && [
+    { matchExpressions: [{ key, operator: 'In', values: ['true'] }] },
+  ];
+  return {
+    serviceAccountName: settings.serviceAccount,
+    priorityClassName: settings.priorityClassName || undefined,
+    imagePullSecrets: settings.imagePullSecrets,
+    terminationGracePeriodSeconds: 5,
+    enableServiceLinks: false,
+    nodeSelector: Object.keys(nodeSelector).length > 0 ? nodeSelector : undefined,
+    affinity: nodeSelectorTerms
+      ? { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } }
+      : undefined,
+    // Unlike anti-affinity, this lets replicas share a node once every usable one has a replica.
+    topologySpreadConstraints: [
+      {
+        topologyKey: 'kubernetes.io/hostname',
+        maxSkew: 1,
+        whenUnsatisfiable: 'DoNotSchedule',
+        nodeAffinityPolicy: 'Honor',
+        nodeTaintsPolicy: 'Honor',
+        labelSelector: { matchLabels: agentLabelsOf(pool.metadata) },
+      },
+    ],
+    // The controller moves agents off a dead node at once if another can take them. If none can,
+    // they may well still be serving, and Kubernetes must not evict them five minutes later.
+    tolerations: [
+      ...['not-ready', 'unreachable'].map((state) => ({
+        key: `node.kubernetes.io/${state}`,
+        operator: 'Exists',
+        effect: 'NoExecute',
+      })),
+      ...settings.tolerations,
+    ],
+    securityContext: { seccompProfile: { type: 'RuntimeDefault' } },
+    containers: [container(input)],
+    volumes: [{ name: 'state', emptyDir: {} }],
+  };
+}
+
+function container({ pool, network, settings, image }: TemplateInput): Wire<V1Container> {
+  const port = AGENT_PORT.containerPort;
+  const probe = (path: string) => ({ httpGet: { path, port }, timeoutSeconds: 3 });
+  const device = deviceOf(network);
+  const { requests, limits } = settings.resources;
+  return {
+    name: 'agent',
+    image,
+    imagePullPolicy: settings.imagePullPolicy,
+    args: [
+      ['--ippool-ref', keyOf(pool.metadata)],
+      ['--nic', NIC],
+      ['--state-dir', STATE_DIR],
+      settings.dryRun ? ['--dry-run'] : [],
+    ].flat(),
+    env: [{ name: 'VM_DHCP_AGENT_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
+    ports: [AGENT_PORT],
+    readinessProbe: { ...probe('/readyz'), periodSeconds: 1 },
+    livenessProbe: { ...probe('/healthz'), periodSeconds: 10, initialDelaySeconds: 5 },
+    resources: device
+      ? { requests: { ...requests, [device]: '1' }, limits: { ...limits, [device]: '1' } }
+      : settings.resources,
+    // Kubernetes gives added capabilities to root alone.
+    securityContext: {
+      runAsUser: 0,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'], add: ['NET_ADMIN', 'NET_RAW', 'NET_BIND_SERVICE'] },
+    },
+    volumeMounts: [{ name: 'state', mountPath: STATE_DIR }],
+  };
+}

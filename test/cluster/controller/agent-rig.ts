@@ -1,0 +1,135 @@
+// Nodes and agent pods as objects, with no kubelet behind them, and stand-ins for agents' HTTP ports.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import {
+  argv,
+  CHECKOUT,
+  claimPort,
+  waitUntil,
+  type ApiServer,
+  type Lab,
+} from '../../../lab/index.ts';
+import { RELEASE } from '../../../lab/nodes/cluster.ts';
+import type { AgentStatus } from '../../../shared/agent-report.ts';
+import { NODES, PODS, type Deployment, type Pod } from '../../../shared/kube/kinds.ts';
+import { NETWORKS } from '../../../shared/resources/foreign.ts';
+import { IPPOOLS } from '../../../shared/resources/ippool.ts';
+import { GROUP, LABEL } from '../../../shared/resources/names.ts';
+import { ip, mac, patchStatus, Scene, SYSTEM } from './rig.ts';
+
+type Template = NonNullable<Deployment['spec']>['template'] | undefined;
+
+interface PodOptions {
+  metadata?: object;
+  spec?: object;
+  status?: object;
+  port?: number;
+}
+
+export const system = (name: string) => ({ namespace: SYSTEM, name });
+export const readiness = (ready: boolean) => ({
+  conditions: [{ type: 'Ready', status: ready ? 'True' : 'Unknown' }],
+});
+export const untilOwner = (scene: Scene, pod: Pod) =>
+  scene.untilPool('has its owner', (pool) => pool.status?.agentPodRef?.name === pod.metadata.name);
+
+/** A pool whose network is carried by nodes of its own, so that tests can run side by side. */
+export async function addPoolOnNodes(api: ApiServer, count: number, annotations?: object) {
+  const { client } = api;
+  const scene = await Scene.empty(api);
+  const { namespace } = scene;
+  await client.patch(NETWORKS, scene.ref('net'), {
+    metadata: { labels: { [LABEL.clusterNetwork]: namespace } },
+  });
+  const nodes = Array.from({ length: count }, (_, n) => `${namespace}-n${n}`);
+  for (const name of nodes) {
+    const labels = { [`${GROUP}/${namespace}`]: 'true' };
+    await client.create(NODES, { metadata: { name, labels }, status: readiness(true) });
+  }
+  await scene.addPool();
+  if (annotations) await client.patch(IPPOOLS, scene.ref('pool'), { metadata: { annotations } });
+  const selectsNodes = ({ spec }: Deployment) => spec?.template.spec?.affinity;
+  const template = (await scene.deployment(selectsNodes)).spec?.template;
+
+  const addAgent = (nodeName: string, options?: PodOptions) =>
+    addAgentPod(scene, template, nodeName, options);
+  const addReporter = async (lab: Lab, nodeName: string) => {
+    const reporter = await addReportingPod(lab, scene, template, nodeName);
+    await waitUntil('the controller has read it', () => reporter.readings() > 0);
+    return reporter;
+  };
+  return { scene, nodes, template, addAgent, addReporter };
+}
+
+/** What the ReplicaSet and the kubelet would do. */
+async function addAgentPod(
+  scene: Scene,
+  template: Template,
+  nodeName: string,
+  options: PodOptions = {},
+) {
+  const { metadata, spec, status = readiness(true), port = 8080 } = options;
+  const generateName = `${scene.deploymentName}-5d8f7c9b4-`;
+  const labels = { ...template?.metadata?.labels, 'pod-template-hash': '5d8f7c9b4' };
+  const ports = [{ name: 'metrics', containerPort: port }];
+  const containers = (template?.spec?.containers ?? []).map((each) => ({ ...each, ports }));
+  const pod = await scene.client.create(PODS, {
+    metadata: { namespace: SYSTEM, name: '', generateName, labels, ...metadata },
+    spec: { ...template?.spec, containers, nodeName, terminationGracePeriodSeconds: 600, ...spec },
+  });
+  await patchStatus(scene.client, PODS, pod.metadata, status);
+  return pod;
+}
+
+/** A pod whose port answers as an agent's does on a quiet VLAN with a router. */
+export async function addReportingPod(
+  lab: Lab,
+  scene: Scene,
+  template: Template,
+  nodeName: string,
+) {
+  const port = claimPort();
+  const status = { ...readiness(true), podIP: '127.0.0.1' };
+  const pod = await addAgentPod(scene, template, nodeName, { status, port });
+  let [readings, hears] = [0, true];
+  const report = (): AgentStatus => ({
+    name: pod.metadata.name,
+    ippool: `${scene.namespace}/pool`,
+    role: 'standby',
+    current: true,
+    serving: true,
+    leases: 0,
+    vlan: {
+      mac: mac(port),
+      serverIP: ip(2),
+      holdsServerIP: false,
+      probingForMs: 60_000 + readings,
+      router: { address: ip(1), answeredMsAgo: (hears ? 0 : 60_000) + (readings % 1_000) },
+      peers: [{ mac: mac(0), answeredMsAgo: hears ? 500 : 50_000 }],
+      strangers: [],
+      proxyArp: [],
+      addressesInUse: [],
+      surveyed: false,
+      otherServers: [],
+      declines: [],
+      acked: [],
+    },
+  });
+  const server = createServer((_, response) => {
+    readings++;
+    response.end(JSON.stringify(report()));
+  });
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  const stop = () => server.close().closeAllConnections();
+  lab.onClose(stop);
+  return { pod, stop, readings: () => readings, hearsRouter: (now: boolean) => void (hears = now) };
+}
+
+/** The rights that the chart gives once agents have a namespace of their own. */
+export async function grantAgentNamespace(api: ApiServer, namespace: string) {
+  const only = ['agents', 'rbac-workloads'].map((name) => `--show-only=templates/${name}.yaml`);
+  const manifests = await api.helm(
+    argv`template ${RELEASE} ${`${CHECKOUT}/chart`} -n ${SYSTEM} --set agent.namespace=${namespace} ${only}`,
+  );
+  await api.kubectl(argv`apply -f -`, manifests);
+}
