@@ -81,30 +81,37 @@ function checkQualified(
   return [blocker(message, ...replace(path, spelled, network))];
 }
 
-/** `followsVm` says that its entries are mended on its VM. */
+/** `followsVm` says that a missing MAC is mended on its VM. */
 export function checkConfig(config: Config, followsVm: boolean): RollbackFinding[] {
   const findings = findingsOn(CONFIGS, config);
+  const { blocker, note } = findings;
   const entries = config.spec?.networkConfigs ?? [];
-  const tooMany =
-    entries.length > GO_MAX_NICS
-      ? [findings.note(`Go's CRD allows ${GO_MAX_NICS} entries, so it will refuse edits to these.`)]
-      : [];
-  if (followsVm) return tooMany;
-
-  const faults = entries.flatMap((entry, index) => {
-    const [networkName, macAddress] = [entry.networkName, entry.macAddress ?? ''];
+  const found = entries.flatMap(({ networkName, macAddress }, index) => {
     const path = ['spec', 'networkConfigs', index];
     const network = qualifyNetwork(networkName, config.metadata.namespace);
-    const found = checkQualified(findings, networkName, network, [...path, 'networkName']);
-    const mac = parseMac(macAddress);
-    if (!mac) {
-      const message = `entry ${index + 1} has no valid MAC, which would break the Go agent. Give it one, or delete the config and any instance that it belongs to.`;
-      found.push(findings.blocker(message));
-    } else if (mac !== macAddress) {
+    const faults = checkQualified(findings, networkName, network, [...path, 'networkName']);
+    const mac = parseMac(macAddress ?? '');
+    if (mac && macAddress && mac !== macAddress) {
       const message = `the Go agent never answers a MAC that is spelled ${quote(macAddress)}.`;
-      found.push(findings.blocker(message, ...replace([...path, 'macAddress'], macAddress, mac)));
+      faults.push(blocker(message, ...replace([...path, 'macAddress'], macAddress, mac)));
+    } else if (!mac && !followsVm) {
+      const message = `entry ${index + 1} has no valid MAC, which would break the Go agent. Give it one, or delete the config and any instance that it belongs to.`;
+      faults.push(blocker(message));
     }
-    return found;
+    return faults;
   });
-  return [...faults, ...tooMany];
+
+  // Go frees the address of a status entry that it cannot find in the spec, though the guest keeps it.
+  const spelled = new Set<string | undefined>(entries.map(({ macAddress }) => macAddress));
+  const stray = config.status?.networkConfigs?.find(
+    ({ macAddress, allocatedIPAddress }) => allocatedIPAddress && !spelled.has(macAddress),
+  );
+  if (stray && entries.every(({ macAddress }) => macAddress)) {
+    const message = `Go would free ${stray.allocatedIPAddress}, which is no longer in the spec. Wait for the controller, or restart the guest that still uses it.`;
+    found.push(blocker(message));
+  }
+  if (entries.length > GO_MAX_NICS) {
+    found.push(note(`Go's CRD allows ${GO_MAX_NICS} entries, so it will refuse edits to these.`));
+  }
+  return found;
 }

@@ -19,7 +19,7 @@ function check(change) {
   const config = {
     metadata: { ...metadata, ownerReferences: [{ kind: 'VirtualMachine', name: 'x' }] },
     spec: { networkConfigs: [entry] },
-    status: { networkConfigs: [{ ...entry, interface: 'nic-1' }] },
+    status: { networkConfigs: [{ ...entry, interface: 'nic-1', allocatedIPAddress: ip(11) }] },
   };
   const pool = {
     metadata: { ...metadata },
@@ -89,9 +89,8 @@ it.each([
   ],
   [
     "a config's MAC with dashes",
-    ({ entry, stored }) => {
-      entry.macAddress = MAC.replaceAll(':', '-');
-      stored.vms = [];
+    ({ entry, config }) => {
+      entry.macAddress = config.status.networkConfigs[0].macAddress = MAC.replaceAll(':', '-');
     },
     '/spec/networkConfigs/0/macAddress',
     MAC,
@@ -128,6 +127,10 @@ it.each([
 
 it.each([
   ['in the ledger twice', ({ ledger }) => (ledger[ip(12)] = MAC)],
+  [
+    'Go would free',
+    ({ config }) => (config.status.networkConfigs[0].macAddress = MAC.toUpperCase()),
+  ],
   ['is RESERVED', ({ ledger }) => (ledger[ip(12)] = 'RESERVED')],
   ['is held but is also excluded', ({ ipv4 }) => (ipv4.pool.exclude = [ip(11)])],
   ['one by one', ({ ipv4 }) => (ipv4.pool.exclude = [`${ip(16)}/30`])],

@@ -59,14 +59,15 @@ export function checkRollback(stored: Stored): RollbackFinding[] {
     byKey(stored.networks),
   ];
   const served = new Set(pools.map(networkOf));
+  // VMs come last, since the controller answers an edit to one by rewriting its config.
   return [
-    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), (name) => served.has(name))),
     ...[...configs].flatMap(([key, config]) =>
       checkConfig(config, isGenerated(config) && vms.has(key)),
     ),
     ...pools.flatMap((pool) =>
       checkPool(pool, { network: networks.get(networkOf(pool)), releaseNamespace }),
     ),
+    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), (name) => served.has(name))),
   ];
 }
 
