@@ -44,6 +44,21 @@ test('a resting key holds up no other', async () => {
   expect(await takenWithin(1)).toEqual(['a']);
 });
 
+test('lanes take turns, however many keys wait in one', async () => {
+  const lanes = new WorkQueue(stop.signal, (key) => key[0]);
+  for (let n = 1; n <= 1_000; n++) lanes.add(`a${n}`);
+  for (const key of ['b1', 'b2', 'c1']) lanes.add(key);
+  const order = await Promise.all(Array.from({ length: 7 }, () => lanes.take()));
+  expect(order).toEqual(['a1', 'b1', 'c1', 'a2', 'b2', 'a3', 'a4']);
+});
+
+test('a key whose lane changes while it waits is still worked on once', async () => {
+  let lane = 0;
+  const lanes = new WorkQueue(stop.signal, () => String(lane++));
+  for (const key of ['a', 'a', 'b']) lanes.add(key);
+  expect([await lanes.take(), await lanes.take(), lanes.depth]).toEqual(['a', 'b', 0]);
+});
+
 test('retries back off until the key is forgotten', async () => {
   const expectRetryAfter = async (ms) => {
     queue.retry('a');

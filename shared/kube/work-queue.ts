@@ -1,7 +1,8 @@
 // Keys that need work. A key that is added many times is worked on once; one that is added while
 // being worked on is worked on again afterwards, and never by two workers at a time.
 //
-// It keeps no order between keys beyond first come, first served, and nothing across restarts.
+// Keys wait in lanes, which take turns, so that a thousand in one lane delay another's by one. Within
+// a lane it is first come, first served. It keeps nothing across restarts.
 import { backoff, LONGEST_TIMER_MS, type BackoffPolicy } from '../clock.ts';
 
 const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
@@ -9,16 +10,19 @@ const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
 export class WorkQueue {
   /** Added and not yet taken. */
   readonly #due = new Set<string>();
-  /** The due keys that are not taken, in order. */
-  readonly #ready = new Set<string>();
+  /** The due keys that are not taken, by lane. Lanes and keys are in the order of their turns. */
+  readonly #ready = new Map<string, Set<string>>();
   readonly #taken = new Set<string>();
   readonly #failures = new Map<string, number>();
   readonly #delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
   readonly #idleWorkers: ((key: string | undefined) => void)[] = [];
   readonly #signal: AbortSignal;
+  readonly #laneOf: (key: string) => string;
 
-  constructor(signal: AbortSignal) {
+  /** `laneOf` is asked when a key starts to wait. */
+  constructor(signal: AbortSignal, laneOf: (key: string) => string = () => '') {
     this.#signal = signal;
+    this.#laneOf = laneOf;
     signal.addEventListener('abort', () => {
       for (const { timer } of this.#delayed.values()) clearTimeout(timer);
       for (const wake of this.#idleWorkers.splice(0)) wake(undefined);
@@ -30,11 +34,9 @@ export class WorkQueue {
   }
 
   add(key: string): void {
+    if (this.#due.has(key)) return;
     this.#due.add(key);
-    if (this.#taken.has(key)) return;
-    this.#ready.add(key);
-    // Deferred, so that a burst of changes is whole before any worker looks at it.
-    if (this.#idleWorkers.length > 0) queueMicrotask(() => this.#dispatch());
+    if (!this.#taken.has(key)) this.#makeReady(key);
   }
 
   /** Of several delays for one key, the earliest stands. */
@@ -77,15 +79,25 @@ export class WorkQueue {
       setTimeout(() => this.done(key), restMs).unref();
       return;
     }
-    this.#taken.delete(key);
-    if (this.#due.has(key)) this.add(key);
+    if (this.#taken.delete(key) && this.#due.has(key)) this.#makeReady(key);
+  }
+
+  #makeReady(key: string): void {
+    const lane = this.#laneOf(key);
+    this.#ready.set(lane, (this.#ready.get(lane) ?? new Set()).add(key));
+    // Deferred, so that a burst of changes is whole before any worker looks at it.
+    if (this.#idleWorkers.length > 0) queueMicrotask(() => this.#dispatch());
   }
 
   #dispatch(): void {
-    for (const key of this.#ready) {
+    // A lane that is put back at the end comes round again in this loop.
+    for (const [lane, keys] of this.#ready) {
       const wake = this.#idleWorkers.shift();
       if (!wake) return;
-      this.#ready.delete(key);
+      const [key = ''] = keys;
+      keys.delete(key);
+      this.#ready.delete(lane);
+      if (keys.size > 0) this.#ready.set(lane, keys);
       this.#due.delete(key);
       this.#taken.add(key);
       wake(key);
