@@ -31,6 +31,7 @@ async function run(flags: Flags): Promise<void> {
     client,
     log,
     agentNamespace: agents.namespace,
+    formerNamespaces: agents.formerNamespaces,
     agentServiceAccount: agents.serviceAccount,
   });
   const metrics = new Metrics(cluster);
@@ -41,6 +42,7 @@ async function run(flags: Flags): Promise<void> {
       certDir,
       serviceCidr,
       client,
+      cluster,
       log,
       metrics: metrics.registry,
       signal: stop,

@@ -16,6 +16,7 @@ const PATIENT = { timeout: process.env.FUZZ_RUNS ? 0 : 120_000 };
 const SERVER = `
   import { createServer } from 'node:http';
   import { admissionListener } from './controller/admission/server.ts';
+  import { watchCluster } from './controller/cluster/cluster.ts';
   import { parseSubnet } from './shared/address.ts';
   import { KubeClient } from './shared/kube/client.ts';
   import { ApiError } from './shared/kube/errors.ts';
@@ -26,7 +27,9 @@ const SERVER = `
     throw new ApiError(404, 'not found');
   };
   const client = new KubeClient({ request });
-  const listener = admissionListener({ client, log: createLogger({}), serviceCidr: parseSubnet('192.168.0.0/16') });
+  const log = createLogger({});
+  const cluster = watchCluster({ client, log, agentNamespace: 'agents', agentServiceAccount: 'agent' });
+  const listener = admissionListener({ client, cluster, log, serviceCidr: parseSubnet('192.168.0.0/16') });
   const server = createServer(listener).listen(0, '127.0.0.1', () => process.send(server.address().port));
   process.on('message', () => process.send(process.cpuUsage().user / 1e6));`;
 

@@ -6,6 +6,7 @@ import type { Subnet } from '../../shared/address.ts';
 import { listen } from '../../shared/http.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Logger } from '../../shared/log.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 import { BodyReader, Refusal } from './body.ts';
 import { followKeyPair, readKeyPair } from './certificate.ts';
 import { mutate, parseReview, reviewOf, validate } from './review.ts';
@@ -16,6 +17,7 @@ export interface AdmissionOptions {
   /** Used where the API does not tell the service range. */
   serviceCidr: Subnet;
   client: KubeClient;
+  cluster: Cluster;
   log: Logger;
   signal: AbortSignal;
   port?: number;
