@@ -106,7 +106,10 @@ test.concurrent(
     balancer.target = restored.port;
     balancer.dropPackets();
     await addConfig(restored, scene, 'new', 3);
-    await untilShown(restored, scene, 'new', ip(102));
-    expect(controller.process.stdout).toContain('as when etcd is restored');
+    await controller.process.waitForOutput('as when etcd is restored', PATIENT);
+    await restored.client.patch(CONFIGS, scene.ref('new'), {
+      spec: { networkConfigs: [scene.entry(3, ip(150))] },
+    });
+    await untilShown(restored, scene, 'new', ip(150));
   },
 );
