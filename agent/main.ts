@@ -12,7 +12,11 @@ import { ServedPool } from './pool/served-pool.ts';
 import type { PoolSource } from './pool/source.ts';
 import { TimeServers } from './pool/time-servers.ts';
 import { Activity } from './status/activity.ts';
+import { Findings } from './status/findings.ts';
 import { openHttpPort } from './status/http-port.ts';
+import { LookAhead } from './survey/look-ahead.ts';
+import { askFor } from './survey/neighbours.ts';
+import { RouterWatch } from './survey/router.ts';
 import { checkPrivileges } from './system/privileges.ts';
 
 async function run(flags: AgentFlags): Promise<void> {
@@ -23,23 +27,26 @@ async function run(flags: AgentFlags): Promise<void> {
 
   const timeServers = new TimeServers(log);
   const pool = new ServedPool(timeServers, log);
-  const activity = new Activity(pool);
-  const dhcp4 = new Dhcp4Service({ pool, source, activity, log });
-  const link = new Link({
-    nic: flags.nic,
-    pool,
-    isNamed: () => source.names(flags.name, pool.ownerName),
-    services: [dhcp4],
-    log,
-  });
+  const findings = new Findings();
+  const activity = new Activity(pool, findings);
+  const dhcp4 = new Dhcp4Service({ pool, source, activity, findings, log });
+  const isCurrent = () => source.freshness.isCurrent();
+  const services = [
+    dhcp4,
+    new RouterWatch(pool, findings, log),
+    new LookAhead({ pool, findings, isCurrent, askFor, log }),
+  ];
+  const link = new Link({ nic: flags.nic, name: flags.name, pool, source, services, log });
 
-  const stopHttp = await openHttpPort(flags, { source, pool, link, activity, dhcp4 }, log);
+  const parts = { source, pool, link, activity, findings, dhcp4 };
+  const stopHttp = await openHttpPort(flags, parts, log);
   log.info({ version: VERSION, name: flags.name, ippool: source.key }, 'started');
 
+  const flaggedLevel = log.level;
   const following = source.follow((version) => {
-    pool.update(version);
-    activity.prune();
-    link.reconsider();
+    log.level = version?.spec?.agent?.debug && !flags.trace ? 'debug' : flaggedLevel;
+    activity.leasesChanged(pool.update(version));
+    link.poolChanged();
   }, signal);
   await Promise.all([following, flags.dryRun ? undefined : link.run(signal)]);
   timeServers.follow([], () => {});

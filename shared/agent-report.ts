@@ -39,7 +39,7 @@ export const vlanReportSchema = z.object({
    * `first` means that the replica leaves the address to it, as the pool has not held it yet.
    */
   strangers: z.array(z.object({ mac: z.string(), first: z.boolean() })),
-  /** Hosts that answer ARP for any address. They are in no other list. */
+  /** Hosts that answer ARP for any address. They stop nobody, and make no address count as in use. */
   proxyArp: z.array(z.object({ mac: z.string() })),
   /** Free addresses that another host answers for. Only the owner looks, and it tries each again. */
   addressesInUse: z.array(z.object({ address: z.string(), mac: z.string() })),

@@ -17,10 +17,17 @@ test.each([
   const contact = new ApiContact();
   contact.renew();
   vi.advanceTimersByTime(seconds * 1_000);
-  const permissions = permissionsOf(role, contact);
+  const permissions = permissionsOf(role, contact, { peerServes: () => true });
   expect(Object.keys(permissions).filter((key) => permissions[key])).toEqual(expected);
 });
 
 test('a replica is stale until its first contact', () => {
   expect(permissionsOf('owner', new ApiContact())).toMatchObject({ mayNak: false, defers: true });
+});
+
+test('a standby that has long been stale serves on while no replica has the address', () => {
+  const contact = new ApiContact();
+  vi.advanceTimersByTime(86_400_000);
+  const permissions = permissionsOf('standby', contact, { peerServes: () => false });
+  expect(permissions).toMatchObject({ silent: false, defers: true });
 });

@@ -1,5 +1,6 @@
 // What a replica may do, given its role and how long ago it last knew that its pool was up to date.
 import type { Role } from '../../shared/agent-report.ts';
+import type { Attachment } from '../link/service.ts';
 import { CURRENT_FOR_MS, type Freshness } from '../pool/freshness.ts';
 
 /** What this replica may do at present. */
@@ -15,11 +16,16 @@ export interface Permissions {
 
 const STANDBY_ANSWERS_FOR_MS = 5 * 60_000;
 
-export function permissionsOf(role: Role, freshness: Freshness): Permissions {
+/** `peerServes` is asked only of a standby that has long been stale. */
+export function permissionsOf(
+  role: Role,
+  freshness: Freshness,
+  link: Pick<Attachment, 'peerServes'> | undefined,
+): Permissions {
   const owner = role === 'owner';
   const current = freshness.isCurrent();
-  // Somebody else answers for the address, and after this long probably knows better.
+  // After this long, a replica that answers for the address probably knows better.
   const outdated = !current && freshness.ageMs() > CURRENT_FOR_MS + STANDBY_ANSWERS_FOR_MS;
-  const silent = role === 'idle' || (!owner && outdated);
+  const silent = role === 'idle' || (!owner && outdated && link?.peerServes() === true);
   return { mayUnicast: owner, mayNak: owner && current, defers: !current && !silent, silent };
 }

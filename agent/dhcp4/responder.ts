@@ -1,9 +1,11 @@
 // The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
+import type { Ipv4 } from '../../shared/address.ts';
 import type { Logger } from '../../shared/log.ts';
 import { formatMac } from '../pool/leases.ts';
 import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
+import type { Findings } from '../status/findings.ts';
 import { decide, destinationOf, isReply, type Decision, type Destination } from './decide.ts';
 import { encodePoolOptions } from './options.ts';
 import type { Permissions } from './permissions.ts';
@@ -13,9 +15,10 @@ import { decodeRequest, type Request } from './request.ts';
 import type { Traffic } from './traffic.ts';
 
 export interface ResponderOptions {
-  pool: Pick<ServedPool, 'config' | 'leases'>;
+  pool: Pick<ServedPool, 'config' | 'leases' | 'wasServer'>;
   source: Pick<PoolSource, 'confirm'>;
   activity: Activity;
+  findings: Findings;
   traffic: Traffic;
   log: Logger;
 }
@@ -37,6 +40,7 @@ export class Responder {
   readonly #pool: ResponderOptions['pool'];
   readonly #source: ResponderOptions['source'];
   readonly #activity: Activity;
+  readonly #findings: Findings;
   readonly #traffic: Traffic;
   readonly #log: Logger;
   #deferred = 0;
@@ -44,8 +48,9 @@ export class Responder {
   #warnedAbout: PoolConfig | undefined;
   #template: (ReplyTemplate & { config: PoolConfig }) | undefined;
 
-  constructor({ pool, source, activity, traffic, log }: ResponderOptions) {
+  constructor({ pool, source, activity, findings, traffic, log }: ResponderOptions) {
     this.#activity = activity;
+    this.#findings = findings;
     this.#pool = pool;
     this.#source = source;
     this.#traffic = traffic;
@@ -103,7 +108,12 @@ export class Responder {
     const lease = leases.get(request.chaddr);
     if (!config || !lease) return this.#traffic.decided(request, 'unknown_mac', undefined);
 
-    const decision = decide(request, lease.address, config.server, permissions);
+    const decision = decide(
+      this.#asIfToUs(request, config),
+      lease.address,
+      config.server,
+      permissions,
+    );
     if (decision === 'NAK' && !confirmed) return this.#confirmThenAnswer(request, sender);
     if (isReply(decision)) {
       const mtu = Math.min(sender.mtu, config.settings.mtu ?? sender.mtu);
@@ -122,8 +132,15 @@ export class Responder {
       );
       if (omitted.length > 0) this.#warnOnce(config, request, omitted);
     }
-    this.#record(request, decision);
+    this.#record(request, decision, lease.address);
     this.#traffic.decided(request, decision, lease.address);
+  }
+
+  /** A guest may still name the address that the server had before an edit. */
+  #asIfToUs(request: Request, { server }: PoolConfig): Request {
+    const { serverId } = request;
+    const former = serverId && serverId !== server.serverIP && this.#pool.wasServer(serverId);
+    return former ? { ...request, serverId: server.serverIP } : request;
   }
 
   #templateOf(config: PoolConfig): ReplyTemplate {
@@ -135,13 +152,19 @@ export class Responder {
     return this.#template;
   }
 
-  #record(request: Request, decision: Decision): void {
+  #record(request: Request, decision: Decision, leased: Ipv4): void {
     const record = this.#activity.recordOf(request.chaddr);
     record.asked = request.type;
     record.askedAtMs = Date.now();
     record.askedFor = request.requestedAddress ?? request.ciaddr ?? 0;
     record.answered = isReply(decision) ? decision : undefined;
     record.dropped = isReply(decision) || decision === 'noted' ? undefined : decision;
+
+    const { type, chaddr, serverId } = request;
+    if (type === 'DECLINE' && decision === 'noted') this.#findings.declined(chaddr, leased);
+    if (type !== 'REQUEST') return;
+    if (decision === 'ACK') this.#activity.acked(chaddr, leased);
+    if (decision === 'other_server' && serverId) this.#findings.otherServers.set(chaddr, serverId);
   }
 
   #send(packet: Buffer, type: ReplyType, to: Destination, sender: Sender): void {

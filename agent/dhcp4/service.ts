@@ -60,7 +60,7 @@ export class Dhcp4Service implements Service, Sender {
   }
 
   permissions(): Permissions {
-    return permissionsOf(this.#role, this.#options.source.freshness);
+    return permissionsOf(this.#role, this.#options.source.freshness, this.#attachment);
   }
 
   send(packet: Buffer, to: Destination): boolean {

@@ -18,6 +18,8 @@ const ROUTINE: ReadonlySet<DropReason> = new Set(['other_server', 'standby', 'st
 
 const NOTABLE_LINES = 5;
 const DEBUG_LINES = 1_000;
+/** pino's number for it. The level may change at any time, and this is the cheapest test. */
+const DEBUG_LEVEL = 20;
 const LONGEST_TEXT = 64;
 
 export class Traffic {
@@ -34,12 +36,12 @@ export class Traffic {
 
   readonly #log: Logger;
   readonly #notable: LogLimit<DropReason | 'conflict' | 'nak'>;
-  readonly #debug: LogLimit<'request'> | undefined;
+  readonly #debug: LogLimit<'request'>;
 
   constructor(log: Logger) {
     this.#log = log;
     this.#notable = new LogLimit(log, NOTABLE_LINES);
-    this.#debug = log.isLevelEnabled('debug') ? new LogLimit(log, DEBUG_LINES) : undefined;
+    this.#debug = new LogLimit(log, DEBUG_LINES);
   }
 
   malformed(reason: Malformation, packet: Buffer, from: string): void {
@@ -49,7 +51,7 @@ export class Traffic {
 
   decided(request: Request, decision: Decision, leased: Ipv4 | undefined): void {
     this.received[request.type]++;
-    if (this.#debug?.allows('request')) {
+    if (this.#log.levelVal <= DEBUG_LEVEL && this.#debug.allows('request')) {
       const options = this.#log.isLevelEnabled('trace') ? optionsInHex(request) : undefined;
       this.#log.debug(
         { ...describe(request, leased), verdict: decision, options },

@@ -1,29 +1,60 @@
-import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
-import { runCommand } from '../system/command.ts';
+// ARP through iputils' `arping`. Starting a process costs as much as many seconds of idling, so
+// whatever goes on for ever is left to one that stays.
+import { formatIpv4, parseMac, type Ipv4, type Mac } from '../../shared/address.ts';
+import { runCommand, streamCommand } from '../system/command.ts';
 
-/** ARP for one address on one NIC. */
-export interface Arp {
-  /** Whether another host answers for the address. Silence takes a second to establish. */
-  probe(signal: AbortSignal): Promise<boolean>;
-  /** Tells the VLAN that the address is here now. */
-  announce(signal: AbortSignal): Promise<void>;
+export interface ArpListener {
+  /** Runs for each answer, from however many hosts. */
+  onAnswer: (mac: Mac) => void;
+  signal: AbortSignal;
 }
 
-const ANSWERED = 1;
+/** ARP on one NIC. Questions come from 0.0.0.0 (RFC 5227), so they change nobody's ARP cache. */
+export interface Arp {
+  /** Asks again and again, for some minutes. */
+  watch(address: Ipv4, everySeconds: number, listener: ArpListener): Promise<void>;
+  /** Asks once, and listens for up to a second. Rejects unless the question went out. */
+  probe(address: Ipv4, listenMs: number, listener: ArpListener): Promise<void>;
+  /** Tells the VLAN that the address is here now. */
+  announce(address: Ipv4, signal: AbortSignal): Promise<void>;
+}
 
-export function arping(nic: string, address: Ipv4): Arp {
-  const once = ['-c', '1', '-w', '1', '-I', nic, formatIpv4(address)];
+/** So that the child of an agent that was killed ends by itself. */
+const PROBES_PER_WATCH = 600;
+/** Its status says only whether answers and questions were equal in number. */
+const accept = [1];
+
+export function arping(nic: string): Arp {
+  // `-D` would also ask from 0.0.0.0, but ends at the first answer. `-b` keeps asking everyone.
+  const ask = (address: Ipv4) => ['-b', '-s', '0.0.0.0', '-I', nic, formatIpv4(address)];
+  const hear = (line: string, { onAnswer }: ArpListener) => {
+    const mac = parseMac(/ reply from \S+ \[(\S+)\]/.exec(line)?.[1] ?? '');
+    if (mac) onAnswer(mac);
+  };
   return {
-    async probe(signal) {
-      // `-D` asks from 0.0.0.0 (RFC 5227), so the probe itself changes nobody's ARP cache.
-      const { status } = await runCommand('arping', ['-D', ...once], {
-        signal,
-        accept: [ANSWERED],
-      });
-      return status === ANSWERED;
+    watch(address, everySeconds, listener) {
+      const args = ['-c', `${PROBES_PER_WATCH}`, '-i', `${everySeconds}`, ...ask(address)];
+      const onLine = (line: string) => hear(line, listener);
+      return streamCommand('arping', args, { onLine, accept, signal: listener.signal });
     },
-    async announce(signal) {
-      await runCommand('arping', ['-U', ...once], { signal });
+    async probe(address, listenMs, listener) {
+      let sent = false;
+      let timer: NodeJS.Timeout | undefined;
+      const onLine = (line: string, interrupt: () => void) => {
+        // Its own deadline is in whole seconds. It prints its first line as it sends.
+        timer ??= setTimeout(interrupt, listenMs);
+        sent ||= /^Sent [1-9]/.test(line);
+        hear(line, listener);
+      };
+      const options = { onLine, accept, signal: listener.signal };
+      await streamCommand('arping', ['-w', '1', ...ask(address)], options).finally(() =>
+        clearTimeout(timer),
+      );
+      if (!sent) throw new Error(`arping could not send on ${nic}`);
+    },
+    async announce(address, signal) {
+      const args = ['-U', '-c', '1', '-w', '1', '-I', nic, formatIpv4(address)];
+      await runCommand('arping', args, { signal });
     },
   };
 }

@@ -1,22 +1,24 @@
 // Reads, changes and watches the kernel's network state through iproute2.
-import { spawn } from 'node:child_process';
-import { sleep } from '../../shared/clock.ts';
-import { COMMAND_ENV, runCommand } from '../system/command.ts';
+import { parseMac, type Mac } from '../../shared/address.ts';
+import type { Logger } from '../../shared/log.ts';
+import { keepRunning, runCommand, streamCommand } from '../system/command.ts';
+import { FailureLog } from '../system/failure-log.ts';
 
 export interface NicState {
   /** Changes when the NIC is recreated. */
   index: number;
-  mac: string | undefined;
+  mac: Mac | undefined;
   mtu: number;
   up: boolean;
   carrier: boolean;
+  arp: boolean;
   addresses: { local: string; prefixlen: number }[];
 }
 
 export interface NetworkState {
   nic: NicState | undefined;
   routes: { type?: string; dst: string; dev?: string; table?: string }[];
-  rules: { priority: number; src?: string; table?: string }[];
+  rules: { priority: number; src?: string; table?: string; action?: string }[];
 }
 
 interface ShownLink {
@@ -41,10 +43,11 @@ export async function readNetwork(name: string): Promise<NetworkState> {
   const link = links.find(({ ifname }) => ifname === name);
   const nic = link && {
     index: link.ifindex,
-    mac: link.address,
+    mac: parseMac(link.address ?? ''),
     mtu: link.mtu,
     up: link.flags.includes('UP'),
     carrier: link.flags.includes('LOWER_UP'),
+    arp: !link.flags.includes('NOARP'),
     addresses: addressed.find(({ ifname }) => ifname === name)?.addr_info ?? [],
   };
   return { nic, routes, rules };
@@ -56,20 +59,23 @@ export async function changeNetwork(commands: string[]): Promise<void> {
 
 /** How long `ip monitor` may take to subscribe. What changes before then goes unreported. */
 const MONITOR_START_MS = 500;
-const MONITOR_RESTART_MS = 1_000;
 
 /** Calls `onChange` whenever a link, address, route or rule may have changed, until aborted. */
-export async function watchNetwork(onChange: () => void, signal: AbortSignal): Promise<void> {
-  while (!signal.aborted) {
-    const monitor = spawn('ip', ['-4', 'monitor', 'link', 'address', 'route', 'rule'], {
-      env: COMMAND_ENV,
-      stdio: ['ignore', 'pipe', 'ignore'],
-      signal,
-    });
-    monitor.stdout.on('data', onChange);
-    const started = setTimeout(onChange, MONITOR_START_MS);
-    await new Promise((resolve) => monitor.on('error', resolve).on('close', resolve));
-    clearTimeout(started);
-    await sleep(MONITOR_RESTART_MS, signal);
-  }
+export function watchNetwork(
+  onChange: () => void,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<void> {
+  const failures = new FailureLog(log, 'cannot watch the network; retrying');
+  const monitor = async () => {
+    const started = setTimeout(() => {
+      failures.worked();
+      onChange();
+    }, MONITOR_START_MS);
+    const args = ['-4', 'monitor', 'link', 'address', 'route', 'rule'];
+    await streamCommand('ip', args, { onLine: onChange, signal }).finally(() =>
+      clearTimeout(started),
+    );
+  };
+  return keepRunning(monitor, (error) => failures.failed(error), signal);
 }

@@ -1,43 +1,87 @@
-// Decides whether this replica should answer ARP for the server address: yes if it is the named
-// one, and otherwise only while nobody else does. For a moment there may be two owners, or none.
+// Keeps asking who has the server address, and works out from the answers whether this replica
+// should be the owner. For a moment there may be two owners, or none.
+import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
+import { HEARD_WITHIN_MS, type VlanReport } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
-import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
+import type { PoolSource } from '../pool/source.ts';
+import { keepRunning } from '../system/command.ts';
+import { FailureLog } from '../system/failure-log.ts';
+import { LogLimit } from '../system/log-limit.ts';
 import { Wakeup } from '../system/wakeup.ts';
-import type { Arp } from './arp.ts';
+import { Announcer } from './announcer.ts';
+import type { Arp, ArpListener } from './arp.ts';
+import { Claimants } from './claimants.ts';
+import type { Overheard } from './firewall.ts';
+import { Identifier } from './identify.ts';
+import { answers, isUnknown, OVERDUE_MS, planRole, STRANGER_GONE_MS } from './role.ts';
+import type { Claimant, Situation } from './role.ts';
 
 export interface OwnershipOptions {
-  arp: Arp;
+  serverIP: Ipv4;
+  /** The NIC's. */
+  mac: Mac | undefined;
+  /** Whether a standalone agent has held this address before, since no status records that. */
+  heldBefore: boolean;
+  pool: Pick<ServedPool, 'agentMacs' | 'heldServerIP' | 'unusedAddresses'>;
+  source: Pick<PoolSource, 'standalone' | 'freshness'>;
   isNamed: () => boolean;
+  arp: Arp;
+  overhear: () => Promise<Overheard>;
   onChange: () => void;
   log: Logger;
 }
 
-/** With the second that a probe waits, a dead owner is replaced within 3 s. */
-const SHORTEST_PAUSE_MS = 1_000;
-const JITTER_MS = 900;
-/** A standby answers ARP for a moment as it binds, so an owner asks twice before it gives way. */
-const CONFIRM_AFTER_MS = 500;
+export type ClaimReport = Pick<VlanReport, 'probingForMs' | 'peers' | 'strangers' | 'proxyArp'>;
 
-/** The early repeats reach guests that heard the old owner before it gave way. */
-const EARLY_ANNOUNCEMENTS = 4;
-const EARLY_ANNOUNCEMENT_PAUSE_MS = 1_000;
-/** The later ones undo the claim of a replica that lost a probe, or was cut off from the VLAN. */
-const ANNOUNCEMENT_PAUSE_MS = 30_000;
+/** Silence counts only after these. With `OVERDUE_MS`, a dead owner is replaced within 3 s. */
+const CONFIRMATION = { probes: 4, listenMs: 250 };
+/** A standalone agent answers no guest until it has probed, so it listens only briefly. */
+const STANDALONE_CONFIRMATION = { probes: 1, listenMs: 60 };
+/** A slower answer to its first probes still shows that the stranger was there first. */
+const STANDALONE_HOLDS_AFTER_MS = 400;
+const RETRY_MS = 1_000;
+const QUIET_MS = 30_000;
+const NOBODY: ReadonlySet<Mac> = new Set();
 
 export class Ownership {
   readonly #options: OwnershipOptions;
-  readonly #probeNow = new Wakeup();
-  readonly #announceNow = new Wakeup();
-  #wanted: boolean;
-  #named: boolean;
-  #holding = false;
-  #announced = 0;
-  #warned = false;
+  readonly #claimants = new Claimants();
+  readonly #wakeup = new Wakeup();
+  readonly #announcer: Announcer;
+  readonly #identifier: Identifier;
+  readonly #failures: FailureLog;
+  readonly #warnings: LogLimit<'stranger'>;
+  #wanted = false;
+  #wantedAt = 0;
+  #held: boolean;
+  #probingSince: number | undefined;
+  /** Since the last reason to stand by. */
+  #probes = 0;
+  #contested = false;
+  #strangers: Mac[] = [];
 
   constructor(options: OwnershipOptions) {
+    const { arp, serverIP, pool, source, overhear, log } = options;
     this.#options = options;
-    this.#wanted = this.#named = options.isNamed();
+    this.#held = options.heldBefore;
+    this.#failures = new FailureLog(log, 'cannot use ARP');
+    this.#warnings = new LogLimit(log, 5);
+    const announcing = new FailureLog(log, 'cannot announce serverIP');
+    this.#announcer = new Announcer((signal) =>
+      announcing.attempt(arp.announce(serverIP, signal), signal),
+    );
+    this.#identifier = new Identifier({
+      arp,
+      claimants: this.#claimants,
+      hasNewcomer: () => this.#claimants.list(this.#listed).some(({ kind }) => kind === 'newcomer'),
+      unusedAddresses: (count) => pool.unusedAddresses(count),
+      isStale: () => !source.freshness.isCurrent(),
+      overhear,
+      log,
+    });
+    this.#wanted = planRole(this.#situation()).owner;
   }
 
   /** Whether this replica should be the owner. */
@@ -45,73 +89,155 @@ export class Ownership {
     return this.#wanted;
   }
 
-  /** Call when the name may have moved. */
+  /** Whether the pool has held the address, so that a stranger on it came later. */
+  get held(): boolean {
+    const { source, pool, serverIP } = this.#options;
+    if (!source.standalone) return pool.heldServerIP === serverIP;
+    this.#held ||= this.#wanted && performance.now() - this.#wantedAt > STANDALONE_HOLDS_AFTER_MS;
+    return this.#held;
+  }
+
+  /** Whether a host that is known to serve DHCP answers for the address. Announcing proves too little. */
+  get peerServes(): boolean {
+    const listed = this.#listed;
+    const serves = ({ mac, silentMs }: Claimant) =>
+      silentMs < HEARD_WITHIN_MS && (listed?.has(mac) || this.#claimants.has(mac, 'answers DHCP'));
+    return !listed || this.#claimants.list(listed).some(serves);
+  }
+
+  /** Call when the name or the list of replicas may have changed. */
   reconsider(): void {
-    const named = this.#options.isNamed();
-    if (named) this.#want(true);
-    else if (this.#named) this.#probeNow.wake();
-    this.#named = named;
+    this.#decide();
+    this.#wakeup.wake();
   }
 
   /** Call when the kernel starts or stops answering ARP. */
   holding(holding: boolean): void {
-    this.#holding = holding;
-    this.#announced = 0;
-    this.#announceNow.wake();
+    this.#announcer.setOwner(holding);
   }
 
-  async run(signal: AbortSignal): Promise<void> {
-    await Promise.all([this.#keepProbing(signal), this.#keepAnnouncing(signal)]);
+  report(): ClaimReport {
+    const all = this.#claimants.list(this.#listed);
+    const lately = all.filter(({ silentMs }) => silentMs < STRANGER_GONE_MS);
+    const since = this.#probingSince;
+    return {
+      probingForMs: since === undefined ? undefined : Math.round(performance.now() - since),
+      peers: all
+        .filter(({ kind }) => kind === 'peer')
+        .map(({ mac, silentMs }) => ({ mac, answeredMsAgo: silentMs })),
+      strangers: lately
+        .filter(({ kind }) => kind === 'stranger')
+        .map(({ mac }) => ({ mac, first: !this.held })),
+      proxyArp: lately.filter(({ kind }) => kind === 'proxy').map(({ mac }) => ({ mac })),
+    };
   }
 
-  async #keepProbing(signal: AbortSignal): Promise<void> {
-    const { arp, isNamed } = this.#options;
-    const probe = async () => !isNamed() && this.#attempt(arp.probe(signal), signal);
+  /** Runs until aborted. Resolves once the first probe has ended, however it went. */
+  start(signal: AbortSignal): Promise<void> {
+    const { arp, serverIP } = this.#options;
+    const listener = { onAnswer: (mac: Mac) => this.#answered(mac, signal), signal };
+    const watch = () => arp.watch(serverIP, 1, listener);
+    void keepRunning(watch, (error) => this.#failures.failed(error), signal);
+    void this.#announcer.run(signal);
+    return new Promise((resolve) => void this.#keepDeciding(listener, resolve).finally(resolve));
+  }
+
+  async #keepDeciding(listener: ArpListener, onProbed: () => void): Promise<void> {
+    const { signal } = listener;
     while (!signal.aborted) {
-      let answered = await probe();
-      if (answered && this.#wanted) {
-        await sleep(CONFIRM_AFTER_MS, signal);
-        answered = await probe();
+      const { probe, claimants } = this.#decide();
+      if (!probe) {
+        await this.#wakeup.wait(untilOverdue(claimants), signal);
+        continue;
       }
-      // A probe that failed says nothing, so the role stays.
-      if (isNamed()) this.#want(true);
-      else if (answered !== undefined) this.#want(!answered);
-      // An owner starts earlier, so that it too decides within 3 s.
-      const pause = SHORTEST_PAUSE_MS - (this.#wanted ? CONFIRM_AFTER_MS : 0);
-      await this.#probeNow.wait(pause + Math.random() * JITTER_MS, signal);
+      const sent = await this.#probe(listener);
+      this.#decide();
+      onProbed();
+      if (!sent) await sleep(RETRY_MS, signal);
     }
   }
 
-  async #keepAnnouncing(signal: AbortSignal): Promise<void> {
-    while (!signal.aborted) {
-      if (this.#holding && this.#wanted) {
-        this.#announced++;
-        // Not awaited: arping lingers for a second, and a change of role must not wait for that.
-        void this.#attempt(this.#options.arp.announce(signal), signal);
-      }
-      const early = this.#holding && this.#announced < EARLY_ANNOUNCEMENTS;
-      const pause = early ? EARLY_ANNOUNCEMENT_PAUSE_MS : ANNOUNCEMENT_PAUSE_MS;
-      await this.#announceNow.wait(pause, signal);
-    }
+  /** A probe that could not be sent is no evidence, so the role stays. */
+  async #probe(listener: ArpListener): Promise<boolean> {
+    const { arp, serverIP } = this.#options;
+    const probing = arp.probe(serverIP, this.#confirmation.listenMs, listener).then(() => true);
+    const sent = (await this.#failures.attempt(probing, listener.signal)) ?? false;
+    this.#probes = sent ? this.#probes + 1 : 0;
+    this.#probingSince = sent ? (this.#probingSince ?? performance.now()) : undefined;
+    return sent;
   }
 
-  #want(wanted: boolean): void {
-    if (wanted === this.#wanted) return;
-    this.#wanted = wanted;
-    this.#options.onChange();
+  #answered(mac: Mac, signal: AbortSignal): void {
+    this.#claimants.answered(mac, this.#wanted);
+    if (this.#listed?.has(mac) === false) void this.#identifier.look(signal);
+    this.#wakeup.wake();
   }
 
-  async #attempt<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
-    try {
-      const result = await work;
-      this.#warned = false;
-      return result;
-    } catch (error) {
-      if (!this.#warned && !signal.aborted) {
-        this.#options.log.warn(`cannot use ARP: ${messageOf(error)}`);
-      }
-      this.#warned = true;
-      return undefined;
+  #decide(): { probe: boolean; claimants: Claimant[] } {
+    const situation = this.#situation();
+    const { named, claimants } = situation;
+    const { owner, probe } = planRole(situation);
+    if (!owner && !probe) this.#probes = 0;
+    if (owner !== this.#wanted) {
+      this.#wanted = owner;
+      this.#wantedAt = performance.now();
+      if (!owner) this.#announcer.setOwner(false);
+      this.#options.onChange();
     }
+    // Guests may have heard the rival. An owner with no name may yet give way, so it says nothing
+    // until the rival has gone. Announcing all the while is also what moves a stale owner.
+    const contested = claimants.some(
+      (each) => answers(each) && (each.kind === 'peer' || each.kind === 'newcomer'),
+    );
+    if (owner && (contested ? named : this.#contested)) this.#announcer.burst();
+    this.#contested = contested;
+    this.#warnOfStrangers(situation);
+    return { probe, claimants };
   }
+
+  #warnOfStrangers({ claimants, held }: Situation): void {
+    const { source, serverIP, log } = this.#options;
+    const isStranger = (each: Claimant) =>
+      source.standalone ? isUnknown(each) : each.kind === 'stranger';
+    const strangers = claimants.filter(isStranger).map(({ mac }) => mac);
+    for (const mac of strangers) {
+      if (this.#strangers.includes(mac) || !this.#warnings.allows('stranger')) continue;
+      const outcome = held ? 'serving on' : 'leaving it alone, and answering broadcasts only';
+      log.warn({ mac, serverIP: formatIpv4(serverIP) }, `another host has serverIP; ${outcome}`);
+    }
+    this.#strangers = strangers;
+  }
+
+  #situation(): Situation {
+    const { mac, isNamed } = this.#options;
+    const listed = this.#listed;
+    const included = mac !== undefined && listed?.has(mac);
+    return {
+      mac,
+      owner: this.#wanted,
+      named: isNamed(),
+      list: !listed ? 'none' : included ? 'has this replica' : 'lacks this replica',
+      held: this.held,
+      claimants: this.#claimants.list(listed),
+      probed: this.#probingSince !== undefined,
+      confirmed: this.#probes >= this.#confirmation.probes,
+    };
+  }
+
+  get #listed(): ReadonlySet<Mac> | undefined {
+    return this.#options.source.standalone ? NOBODY : this.#options.pool.agentMacs;
+  }
+
+  get #confirmation(): typeof CONFIRMATION {
+    return this.#options.source.standalone ? STANDALONE_CONFIRMATION : CONFIRMATION;
+  }
+}
+
+/** How long the decision stands if no further answer comes. */
+function untilOverdue(claimants: Claimant[]): number {
+  const deadlines = claimants.flatMap(({ silentMs }) => [
+    OVERDUE_MS - silentMs,
+    STRANGER_GONE_MS - silentMs,
+  ]);
+  return Math.min(QUIET_MS, ...deadlines.filter((ms) => ms > 0));
 }

@@ -5,15 +5,28 @@ import type { NetworkState } from './iproute.ts';
 
 export interface Presence {
   server: Server;
-  /** Without the address's local route the kernel answers no ARP for it, but still sends from it. */
-  answersArp: boolean;
+  /**
+   * Without the address's local route the kernel answers no ARP for it, but still sends from it.
+   * Binding needs that route, so a standby has it for a moment, with ARP off on the whole NIC.
+   */
+  role: 'owner' | 'standby' | 'binding';
+}
+
+export interface WantedNetwork {
+  /** Whether nothing that comes in on the NIC is to be passed on. */
+  closed: boolean;
+  presence?: Presence;
 }
 
 // The pool may be the nodes' own subnet, and a route to it in the main table would send the answers
 // to kubelet probes out of the wrong NIC. So the NIC is routed only from a table of its own.
 const TABLE = '6767';
-const DHCP_PORT = 67;
+export const DHCP_PORT = 67;
 const MAIN_RULE = 32766;
+/** Lets a standby hear renewals from guests that still take it for the owner. ARP does not match. */
+const UNICAST_RULE = 6765;
+/** A pod inherits `ip_forward` from its node. Unlike the firewall, this needs no kernel module. */
+const CLOSING_RULE = 6766;
 /** TCP skips the table: guests have no business with the HTTP port. */
 const TCP_RULE = 6767;
 /** Replies, and the reverse-path check of ARP and of unicast requests. */
@@ -24,12 +37,19 @@ const PORT_RULE = 6769;
 const BACKSTOP = `unreachable default table ${TABLE} metric 1000`;
 
 /** Commands for `ip -batch`. There are none once `state` is as wanted. */
-export function planNetwork(state: NetworkState, nic: string, wanted?: Presence): string[] {
-  const address = wanted && formatIpv4(wanted.server.serverIP);
+export function planNetwork(state: NetworkState, nic: string, wanted: WantedNetwork): string[] {
+  const { closed, presence } = wanted;
+  const closing = closed
+    ? `rule add pref ${CLOSING_RULE} iif ${nic} blackhole`
+    : `rule del pref ${CLOSING_RULE}`;
+  const commands = closed === hasRule(state, CLOSING_RULE) ? [] : [closing];
+  const address = presence && formatIpv4(presence.server.serverIP);
   // The source rule doubles as the record of the address that an earlier run left on the NIC.
   const claimed = state.rules.find((rule) => isOurs(rule, SOURCE_RULE))?.src;
-  if (claimed !== undefined && claimed !== address) return planRelease(state, nic, claimed);
-  return wanted ? planPresence(state, nic, wanted) : [];
+  if (claimed !== undefined && claimed !== address) {
+    return [...commands, ...planRelease(state, nic, claimed)];
+  }
+  return presence ? [...commands, ...planPresence(state, nic, presence)] : commands;
 }
 
 function planPresence(state: NetworkState, nic: string, wanted: Presence): string[] {
@@ -38,8 +58,9 @@ function planPresence(state: NetworkState, nic: string, wanted: Presence): strin
   const localRoute = `table local local ${address} dev ${nic}`;
   const held = state.nic?.addresses.some(({ local }) => local === address);
   // The kernel adds the local route along with the address.
-  const answersArp =
-    !held || state.routes.some((r) => r.type === 'local' && r.dst === address && r.dev === nic);
+  const isLocal = !held || hasLocalRoute(state, 'local', address);
+  const { role } = wanted;
+  const mutes = role === 'binding' || (role === 'standby' && !held);
 
   return [
     !hasRule(state, SOURCE_RULE) && `rule add pref ${SOURCE_RULE} from ${address} table ${TABLE}`,
@@ -48,12 +69,18 @@ function planPresence(state: NetworkState, nic: string, wanted: Presence): strin
     !hasRule(state, PORT_RULE) &&
       `rule add pref ${PORT_RULE} ipproto 17 sport ${DHCP_PORT} table ${TABLE}`,
     !hasBackstop(state) && `route add ${BACKSTOP}`,
+    mutes && state.nic?.arp === true && `link set dev ${nic} arp off`,
     !held && `address add ${address}/${prefixLength} dev ${nic} noprefixroute`,
     !hasRoute(state, nic) && `route replace default dev ${nic} table ${TABLE}`,
-    wanted.answersArp && !answersArp && `route add ${localRoute} proto kernel src ${address}`,
-    !wanted.answersArp && answersArp && `route del ${localRoute}`,
+    !hasLocalRoute(state, TABLE, address) &&
+      `route replace local ${address} dev ${nic} table ${TABLE}`,
+    !hasRule(state, UNICAST_RULE) &&
+      `rule add pref ${UNICAST_RULE} iif ${nic} to ${address} ipproto 17 dport ${DHCP_PORT} table ${TABLE}`,
+    role !== 'standby' && !isLocal && `route add ${localRoute} proto kernel src ${address}`,
+    role === 'standby' && isLocal && `route del ${localRoute}`,
     // A neighbour that is being confirmed would be probed, and so told that the address is here.
-    !wanted.answersArp && answersArp && `neighbour flush dev ${nic}`,
+    role === 'standby' && isLocal && `neighbour flush dev ${nic}`,
+    role !== 'binding' && (mutes || !state.nic?.arp) && `link set dev ${nic} arp on`,
   ].filter((command) => command !== false);
 }
 
@@ -61,16 +88,20 @@ function planRelease(state: NetworkState, nic: string, address: string): string[
   const held = state.nic?.addresses.find(({ local }) => local === address);
   return [
     hasRoute(state, nic) && `route del default dev ${nic} table ${TABLE}`,
+    hasLocalRoute(state, TABLE, address) && `route del local ${address} dev ${nic} table ${TABLE}`,
     held !== undefined && `address del ${address}/${held.prefixlen} dev ${nic}`,
+    state.nic?.arp === false && `link set dev ${nic} arp on`,
     hasBackstop(state) && `route del ${BACKSTOP}`,
-    ...[PORT_RULE, TCP_RULE, SOURCE_RULE].map(
+    ...[UNICAST_RULE, PORT_RULE, TCP_RULE, SOURCE_RULE].map(
       (priority) => hasRule(state, priority) && `rule del pref ${priority}`,
     ),
   ].filter((command) => command !== false);
 }
 
 function isOurs(rule: NetworkState['rules'][number], priority: number): boolean {
-  return rule.priority === priority && (rule.table === TABLE || priority === TCP_RULE);
+  if (rule.priority !== priority) return false;
+  if (priority === CLOSING_RULE) return rule.action === 'blackhole';
+  return rule.table === TABLE || priority === TCP_RULE;
 }
 
 function hasRule({ rules }: NetworkState, priority: number): boolean {
@@ -78,7 +109,13 @@ function hasRule({ rules }: NetworkState, priority: number): boolean {
 }
 
 function hasRoute({ routes }: NetworkState, nic: string): boolean {
-  return routes.some(({ table, dev }) => table === TABLE && dev === nic);
+  return routes.some(({ table, dst, dev }) => table === TABLE && dst === 'default' && dev === nic);
+}
+
+function hasLocalRoute({ routes }: NetworkState, table: string, address: string): boolean {
+  return routes.some(
+    (each) => each.table === table && each.type === 'local' && each.dst === address,
+  );
 }
 
 function hasBackstop({ routes }: NetworkState): boolean {

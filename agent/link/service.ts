@@ -7,6 +7,10 @@ export interface Attachment {
   readonly server: Server;
   /** Follows the NIC. */
   readonly mtu: number;
+  /** Whether another replica answers for the server address. */
+  peerServes(): boolean;
+  /** Aborts when the spell ends. */
+  readonly signal: AbortSignal;
 }
 
 /** Something that works on the VLAN. The link calls these in order, and starts over if one rejects. */
@@ -16,7 +20,8 @@ export interface Service {
   /** The server address is on the NIC, and sockets can be bound to it until this resolves. */
   attached(attachment: Attachment): Promise<void> | void;
   /** Only the owner may send unicasts. Until the first call, nothing may be sent. */
-  roleChanged(role: Exclude<Role, 'idle'>): void;
+  roleChanged?(role: Exclude<Role, 'idle'>): void;
+  poolChanged?(): void;
   /** Undoes all of the above, however far it got. */
-  detached(): void;
+  detached?(): void;
 }

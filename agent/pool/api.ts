@@ -17,7 +17,8 @@ const HEAD_START_MS = 500;
 const CHECK_EVERY_MS = 10_000;
 /** After a failed check, so that the API's return is noticed even by a watch that hangs. */
 const RECHECK_MS = 1_000;
-const CHECK_TIMEOUT_MS = 3_000;
+/** An API server that takes 4.5 s for each request is slow, not gone. */
+const CHECK_TIMEOUT_MS = 6_000;
 /** How far a healthy watch may trail a direct read. */
 const WATCH_LAG_MS = 500;
 /** Bounds the load that guests can put on the API by asking for wrong addresses. */
@@ -27,6 +28,7 @@ const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v
 export class ApiSource implements PoolSource {
   readonly key: string;
   readonly freshness = new ApiContact();
+  readonly standalone = false;
   readonly #client: KubeClient;
   readonly #ref: ObjectRef;
   readonly #snapshot: Snapshot | undefined;

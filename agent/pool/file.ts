@@ -18,6 +18,7 @@ const POLL_MS = 100;
 export class FileSource implements PoolSource {
   readonly key: string;
   readonly freshness = ALWAYS_CURRENT;
+  readonly standalone = true;
   readonly #path: string;
   readonly #log: Logger;
   #first: IPPool | undefined;

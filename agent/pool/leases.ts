@@ -53,6 +53,8 @@ export class LeaseTable {
   readonly #listed = new Set<Ipv4>();
   /** By the ledger's key. */
   readonly #problems = new Map<string, string>();
+  /** The MACs of the entries that the update in hand has removed. */
+  readonly #removed: number[] = [];
   readonly #allocated = new Changes();
   readonly #hostnames = new Changes();
 
@@ -76,14 +78,17 @@ export class LeaseTable {
     return this.#listed.has(address);
   }
 
-  update({ allocated = {}, hostnames = {} }: Ipv4Status): void {
+  /** Returns the MACs that may have lost the address that they had. */
+  update({ allocated = {}, hostnames = {} }: Ipv4Status): number[] {
     const before = this.#allocated.latest;
     const keys = new Set([...this.#allocated.take(allocated), ...this.#hostnames.take(hostnames)]);
     for (const key of keys) {
       if (Object.hasOwn(before, key)) this.#remove(key, before[key] ?? '');
       if (Object.hasOwn(allocated, key)) this.#add(key, allocated[key] ?? '', hostnames[key]);
     }
+    const changed = [...this.#duplicates.keys(), ...this.#removed.splice(0)];
     this.#serveLowestOfDuplicates();
+    return changed;
   }
 
   #add(key: string, value: string, name: string | undefined): void {
@@ -118,6 +123,7 @@ export class LeaseTable {
     this.#listed.delete(entry.address);
     if (!entry.mac) return;
     const chaddr = macToNumber(entry.mac);
+    this.#removed.push(chaddr);
     const all = this.#duplicates.get(chaddr);
     if (all) all.delete(entry.address);
     else if (this.#leases.get(chaddr)?.address === entry.address) this.#leases.delete(chaddr);

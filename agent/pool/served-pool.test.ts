@@ -2,7 +2,14 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { parseIpv4 } from '../../shared/address.ts';
 import { offlineAgent } from '../../test/wire/rig/offline.ts';
 import { ipBytes } from '../../test/wire/rig/packets.ts';
-import { LEASED, MAC, samplePool, SERVER, STRANGER } from '../../test/wire/rig/pools.ts';
+import {
+  LEASED,
+  MAC,
+  samplePool,
+  SERVER,
+  STRANGER,
+  withStatus,
+} from '../../test/wire/rig/pools.ts';
 
 afterEach(() => vi.useRealTimers());
 
@@ -60,6 +67,13 @@ test('only CacheReady and paused decide whether the pool is served', () => {
   expect(unready([...failing, { type: 'CacheReady', status: 'True' }])).toBeUndefined();
   expect(unready(undefined)).toContain('CacheReady');
   expect(offlineAgent(samplePool({ cidr: 'x' })).pool.unready).toContain('cidr "x"');
+});
+
+test("the Go controller's start does not stop a pool that has a ledger", () => {
+  const conditions = [{ type: 'CacheReady', status: 'False', reason: 'NotInitialized' }];
+  const pool = withStatus(samplePool(), { conditions });
+  expect(offlineAgent(pool).pool.unready).toBeUndefined();
+  expect(offlineAgent({ ...pool, status: { conditions } }).pool.unready).toContain('CacheReady');
 });
 
 test('host names are sent only with sendHostname', () => {

@@ -1,12 +1,20 @@
 // The latest version of the pool, in the form that replies are made from.
 import { isDeepStrictEqual } from 'node:util';
-import type { Ipv4 } from '../../shared/address.ts';
+import {
+  formatIpv4,
+  ipv4,
+  parseIpv4,
+  parseMac,
+  type Ipv4,
+  type Mac,
+} from '../../shared/address.ts';
 import { checkPool, type Server } from '../../shared/checks/pool.ts';
 import { describeProblem, isError } from '../../shared/checks/problem.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
+import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
 import type { Logger } from '../../shared/log.ts';
-import { isTrue } from '../../shared/resources/conditions.ts';
-import type { IPPool } from '../../shared/resources/ippool.ts';
+import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
+import type { IPPool, Ipv4Status } from '../../shared/resources/ippool.ts';
 import { LeaseTable, type Leases } from './leases.ts';
 import type { TimeServers } from './time-servers.ts';
 
@@ -24,12 +32,20 @@ export class ServedPool {
   config: PoolConfig | undefined;
   /** The replica that the controller has named as owner. */
   ownerName: string | undefined;
+  /** The MACs of the pool's replicas, unless no controller lists them. */
+  agentMacs: ReadonlySet<Mac> | undefined;
+  /** The server address that the controller has seen a replica hold. */
+  heldServerIP: Ipv4 | undefined;
   /** Why the pool is not to be served, or undefined if it is. */
   unready: string | undefined = 'the pool has not been read yet';
 
   readonly #timeServers: Pick<TimeServers, 'follow' | 'addresses'>;
   readonly #log: Logger;
   #table: LeaseTable | undefined;
+  #plan: AddressPlan<Ipv4> | undefined;
+  #status: Pick<Ipv4Status, 'released' | 'retired'> = {};
+  /** Covers the time until the controller lists it as retired, and a pool file, which has no such list. */
+  #formerServer: { address: Ipv4; until: number } | undefined;
   #problems: string[] = [];
 
   constructor(timeServers: Pick<TimeServers, 'follow' | 'addresses'>, log: Logger) {
@@ -46,27 +62,65 @@ export class ServedPool {
     return this.#table?.leases ?? NO_LEASES;
   }
 
-  /** Runs between two packets, so each reply comes wholly from one version. */
-  update(pool: IPPool | undefined): void {
-    this.ownerName = pool?.status?.agentPodRef?.name;
+  /** Whether guests may still know the pool's server by this address, from before an edit. */
+  wasServer(address: Ipv4): boolean {
+    const former = this.#formerServer;
+    if (former?.address === address && performance.now() < former.until) return true;
+    const text = formatIpv4(address);
+    return (this.#status.retired ?? []).some(({ ip, role }) => role === 'serverIP' && ip === text);
+  }
+
+  /** In the order in which the controller will give them out. */
+  freeAddresses(): Iterable<Ipv4> {
+    const retired = new Set(addressesOf(this.#status.retired));
+    const isTaken = (address: Ipv4) => this.#table?.lists(address) || retired.has(address);
+    return this.#plan?.freeAddresses(isTaken, addressesOf(this.#status.released)) ?? [];
+  }
+
+  /** Addresses at the subnet's end that the pool knows no host to have. Proxy ARP answers for them. */
+  unusedAddresses(count: number): Ipv4[] {
+    if (!this.config) return [];
+    const { server, settings } = this.config;
+    const found: Ipv4[] = [];
+    let address = ipv4(server.subnet.broadcast - 1);
+    for (; address > server.subnet.network && found.length < count; address = ipv4(address - 1)) {
+      const known = address === server.serverIP || address === settings.router;
+      if (!known && !this.#table?.lists(address)) found.push(address);
+    }
+    return found;
+  }
+
+  /**
+   * Runs between two packets, so each reply comes wholly from one version. Returns the MACs that may
+   * have lost the address that they had.
+   */
+  update(pool: IPPool | undefined): Iterable<number> {
+    const before = this.leases;
+    const { agentPodRef, agentMacs, heldServerIP = '', ipv4: status = {} } = pool?.status ?? {};
+    this.ownerName = agentPodRef?.name;
+    this.agentMacs = agentMacs && new Set(agentMacs.flatMap((text) => parseMac(text) ?? []));
+    this.heldServerIP = parseIpv4(heldServerIP);
+    this.#status = status;
     const checked = checkPool(pool?.spec);
     const problems = checked.problems.filter(isError).map(describeProblem);
+    this.#plan = checked.plan;
     // An edit that makes the spec invalid must not stop a pool that was serving.
     const server = checked.server ?? this.config?.server;
     if (!pool || !server) {
       this.#clear(pool ? `the pool is invalid: ${problems[0]}` : 'the pool does not exist');
-      return;
+      return before.keys();
     }
 
     if (checked.settings) this.#configure(server, checked.settings);
     if (!this.#table || !isDeepStrictEqual(this.#table.server, server)) {
       this.#table = new LeaseTable(server);
     }
-    const { allocated, hostnames } = pool.status?.ipv4 ?? {};
+    const { allocated, hostnames } = status;
     const named = this.config?.settings.sendHostname ? hostnames : undefined;
-    this.#table.update({ allocated, hostnames: named });
+    const changed = this.#table.update({ allocated, hostnames: named });
     this.unready = whyUnready(pool);
     this.#report([...problems, ...this.#table.problems]);
+    return before === this.leases ? changed : before.keys();
   }
 
   #clear(reason: string): void {
@@ -82,6 +136,10 @@ export class ServedPool {
     const held = this.config;
     if (isDeepStrictEqual([server, settings, ntp], [held?.server, held?.settings, held?.ntp]))
       return;
+    if (held && held.server.serverIP !== server.serverIP) {
+      const until = performance.now() + held.settings.leaseSeconds * 1_000;
+      this.#formerServer = { address: held.server.serverIP, until };
+    }
     this.config = { server, settings, ntp };
   }
 
@@ -96,7 +154,14 @@ export class ServedPool {
   }
 }
 
+function addressesOf(entries: { ip: string }[] = []): Ipv4[] {
+  return entries.flatMap(({ ip }) => parseIpv4(ip) ?? []);
+}
+
 function whyUnready(pool: IPPool): string | undefined {
   if (pool.spec?.paused) return 'the pool is paused';
+  // The Go controller says this at each start, as in a rollback, and its own agent serves on.
+  const rebuilding = conditionOf(pool, 'CacheReady')?.reason === 'NotInitialized';
+  if (rebuilding && pool.status?.ipv4?.allocated) return undefined;
   return isTrue(pool, 'CacheReady') ? undefined : "the pool's CacheReady condition is not True";
 }

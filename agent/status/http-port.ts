@@ -7,6 +7,7 @@ import type { Link } from '../link/link.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from './activity.ts';
+import type { Findings } from './findings.ts';
 import { dumpLeases } from './lease-dump.ts';
 import { createMetrics, type PacketCounts } from './metrics.ts';
 
@@ -24,6 +25,7 @@ export interface Reported {
   pool: ServedPool;
   link: Link;
   activity: Activity;
+  findings: Findings;
   dhcp4: { readonly traffic: PacketCounts; readonly silent: boolean };
 }
 
@@ -55,9 +57,13 @@ function whyDryRunIsUnready({ freshness }: PoolSource): string | undefined {
   return freshness.isCurrent() || freshness.ageMs() > DRY_RUN_PATIENCE_MS ? undefined : 'starting';
 }
 
-function reportStatus(flags: HttpPortFlags, { source, pool, link, dhcp4 }: Reported): AgentStatus {
+function reportStatus(
+  flags: HttpPortFlags,
+  { source, pool, link, findings, dhcp4 }: Reported,
+): AgentStatus {
   const muted = dhcp4.silent ? 'a standby that has long been stale' : undefined;
   const reason = flags.dryRun ? 'this is a dry run' : (link.unready ?? muted);
+  const seen = link.report();
   return {
     name: flags.name,
     ippool: source.key,
@@ -66,5 +72,6 @@ function reportStatus(flags: HttpPortFlags, { source, pool, link, dhcp4 }: Repor
     serving: reason === undefined,
     reason,
     leases: pool.leases.size,
+    vlan: seen && findings.report(seen, pool.leases),
   };
 }

@@ -1,7 +1,10 @@
-import { execFile } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createInterface } from 'node:readline';
+import { sleep } from '../../shared/clock.ts';
 
 /** Debian keeps `ip` and `ethtool` in sbin, which a service manager's PATH may lack. */
-export const COMMAND_ENV = { PATH: `${process.env.PATH ?? '/usr/bin:/bin'}:/usr/sbin:/sbin` };
+const COMMAND_ENV = { PATH: `${process.env.PATH ?? '/usr/bin:/bin'}:/usr/sbin:/sbin` };
 
 export interface CommandOptions {
   input?: string;
@@ -27,14 +30,64 @@ export function runCommand(
       const status = error ? error.code : 0;
       if (typeof status === 'number' && (status === 0 || accept.includes(status))) {
         resolve({ status, stdout });
-      } else if (status === 'ENOENT') {
-        reject(new Error(`${program} is not installed`));
       } else {
-        const cause = stderr.trim().split('\n', 1)[0] || `ended with ${status ?? error?.signal}`;
-        reject(new Error(`${program}: ${cause}`));
+        reject(failureOf(program, status ?? error?.signal, stderr));
       }
     });
     // A program that exits before it has read its input is reported by its status.
     child.stdin?.on('error', () => {}).end(input);
   });
+}
+
+function failureOf(program: string, status: unknown, stderr: string): Error {
+  if (status === 'ENOENT') return new Error(`${program} is not installed`);
+  const cause = stderr.trim().split('\n', 1)[0] || `ended with ${String(status)}`;
+  return new Error(`${program}: ${cause}`);
+}
+
+export interface StreamOptions {
+  /** `interrupt` ends the program as Ctrl-C would. */
+  onLine: (line: string, interrupt: () => void) => void;
+  signal: AbortSignal;
+  accept?: number[];
+}
+
+/** Like `runCommand`, for a program whose lines are wanted as they come. It has no time limit. */
+export async function streamCommand(
+  program: string,
+  args: string[],
+  { onLine, signal, accept = [] }: StreamOptions,
+): Promise<void> {
+  const child = spawn(program, args, {
+    env: COMMAND_ENV,
+    signal,
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  // A child that could not be started, as when file descriptors run out, has no streams.
+  await once(child, 'spawn').catch((error: NodeJS.ErrnoException) => {
+    throw failureOf(program, error.code, '');
+  });
+  let stderr = '';
+  child.stderr.on('data', (chunk: Buffer) => (stderr ||= String(chunk)));
+  const interrupt = () => void child.kill('SIGINT');
+  createInterface(child.stdout).on('line', (line) => onLine(line, interrupt));
+  await once(child, 'close');
+  const status = child.exitCode;
+  if (status === 0 || (status !== null && accept.includes(status))) return;
+  throw failureOf(program, status ?? child.signalCode, stderr);
+}
+
+const RESTART_MS = 1_000;
+
+/** Starts a long-lived program again whenever it ends, at most once a second, until aborted. */
+export async function keepRunning(
+  run: () => Promise<void>,
+  onFailure: (error: unknown) => void,
+  signal: AbortSignal,
+): Promise<void> {
+  while (!signal.aborted) {
+    const started = performance.now();
+    await run().catch((error: unknown) => signal.aborted || onFailure(error));
+    await sleep(Math.max(0, started + RESTART_MS - performance.now()), signal);
+  }
 }

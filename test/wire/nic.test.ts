@@ -177,4 +177,5 @@ test('SIGTERM exits 0 and leaves the network as it was found', async () => {
   expect(await networkOf(host)).not.toBe(before);
   expect(await agent.process.stop()).toMatchObject({ code: 0, stderr: '' });
   expect(await networkOf(host)).toBe(before);
+  expect(await host.run(['nft', 'list ruleset'])).toBe('');
 });

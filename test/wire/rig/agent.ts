@@ -2,7 +2,12 @@
 import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { AGENT, createHost, createVlan, NODE24 } from '../../../lab/index.ts';
 import type { Child, Host, Lab, Vlan } from '../../../lab/index.ts';
-import { agentStatusSchema, type AgentStatus, type Role } from '../../../shared/agent-report.ts';
+import {
+  agentStatusSchema,
+  type AgentStatus,
+  type Role,
+  type VlanReport,
+} from '../../../shared/agent-report.ts';
 import { samplePool } from './pools.ts';
 
 /** The pod's security context. */
@@ -38,6 +43,11 @@ export class Agent {
   async waitFor(what: string, check: (status: AgentStatus) => boolean): Promise<void> {
     const passes = async () => check(await this.status());
     await this.process.waitUntil(`${this.host.name} ${what}`, passes, { timeoutMs: 60_000 });
+  }
+
+  /** Waits until what it reports of the VLAN is as wanted. */
+  reports(what: string, check: (vlan: VlanReport) => boolean): Promise<void> {
+    return this.waitFor(`reports ${what}`, ({ vlan }) => vlan !== undefined && check(vlan));
   }
 
   becomes(role: Role): Promise<void> {

@@ -22,3 +22,30 @@ export async function captureReplies(lab: Lab, host: Host, count: number): Promi
     },
   };
 }
+
+/** Records the ARP that reaches a host. Returns a function that lists what one MAC has sent. */
+export async function recordArp(
+  host: Host,
+): Promise<(mac: string) => { from: string; about: string }[]> {
+  const fields = ['arp.src.hw_mac', 'arp.src.proto_ipv4', 'arp.dst.proto_ipv4'].flatMap((field) => [
+    '-e',
+    field,
+  ]);
+  const tshark = host.spawn([
+    'tshark',
+    '-lnp',
+    '-i',
+    'eth1',
+    '-f',
+    'arp',
+    '-T',
+    'fields',
+    ...fields,
+  ]);
+  await tshark.waitForOutput('Capture started');
+  return (mac) =>
+    tshark.stdout
+      .split('\n')
+      .map((line) => line.split('\t'))
+      .flatMap(([sender, from = '', about = '']) => (sender === mac ? [{ from, about }] : []));
+}

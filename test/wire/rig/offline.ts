@@ -6,8 +6,10 @@ import { ServedPool } from '../../../agent/pool/served-pool.ts';
 import { TimeServers, type Resolve } from '../../../agent/pool/time-servers.ts';
 import { Traffic } from '../../../agent/dhcp4/traffic.ts';
 import { Activity } from '../../../agent/status/activity.ts';
+import { Findings } from '../../../agent/status/findings.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
 import { buildRequest, parseReply, type Question } from './packets.ts';
+import { SERVER } from './pools.ts';
 
 export function recordingLogger() {
   const lines: string[] = [];
@@ -20,7 +22,12 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
   pool.update(first);
   const traffic = new Traffic(log);
   const source = { confirm: () => Promise.resolve(true) };
-  const responder = new Responder({ pool, source, activity: new Activity(pool), traffic, log });
+  const findings = new Findings();
+  const activity = new Activity(pool, findings);
+  const responder = new Responder({ pool, source, activity, findings, traffic, log });
+  const update = (next: IPPool) => activity.leasesChanged(pool.update(next));
+  const link = { serverIP: SERVER, holdsServerIP: true, peers: [], strangers: [], proxyArp: [] };
+  const report = () => findings.report(link, pool.leases);
   const permissions = {
     mayUnicast: true,
     mayNak: true,
@@ -39,5 +46,18 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
     const reply = sent.pop();
     return reply && parseReply(reply);
   };
-  return { pool, source, traffic, permissions, sender, sent, lines, receive, ask };
+  return {
+    pool,
+    update,
+    activity,
+    report,
+    source,
+    traffic,
+    permissions,
+    sender,
+    sent,
+    lines,
+    receive,
+    ask,
+  };
 }

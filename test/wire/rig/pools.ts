@@ -39,3 +39,15 @@ export function manyRoutes(count: number): { destination: string; gateway: strin
     gateway: '192.168.48.9',
   }));
 }
+
+/** A ledger of up to 240 guests, from 192.168.48.10 on. */
+export function manyLeases(count: number): Record<string, string> {
+  const mac = (host: number) => `02:00:00:00:01:${host.toString(16).padStart(2, '0')}`;
+  return Object.fromEntries(
+    Array.from({ length: count }, (_, i) => [`192.168.48.${10 + i}`, mac(i)]),
+  );
+}
+
+export function withStatus(pool: IPPool, status: IPPool['status']): IPPool {
+  return { ...pool, status: { ...pool.status, ...status } };
+}

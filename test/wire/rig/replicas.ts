@@ -27,8 +27,8 @@ export function startFromSnapshot(lab: Lab, host: Host, snapshot: string): Agent
   ]);
 }
 
-export async function startReplica(lab: Lab, vlan: Vlan, pool: IPPool, name: string) {
-  const host = await createHost(lab, { name, vlan, management: true });
+export async function startReplica(lab: Lab, vlan: Vlan, pool: IPPool, name: string, mac?: string) {
+  const host = await createHost(lab, { name, vlan, mac, management: true });
   return startFromSnapshot(lab, host, snapshotOf(pool));
 }
 

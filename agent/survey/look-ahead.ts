@@ -1,0 +1,119 @@
+// The owner asks for the next few free addresses before they are given out, so that the controller
+// can skip one that another host uses, and no allocation waits for a probe.
+import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
+import { MOST_REPORTED, type Role } from '../../shared/agent-report.ts';
+import { sleep } from '../../shared/clock.ts';
+import type { Logger } from '../../shared/log.ts';
+import { proxiesAmong } from '../link/proxy-arp.ts';
+import type { Attachment, Service } from '../link/service.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
+import type { Findings } from '../status/findings.ts';
+import { FailureLog } from '../system/failure-log.ts';
+import { Wakeup } from '../system/wakeup.ts';
+import type { askFor } from './neighbours.ts';
+
+export interface LookAheadOptions {
+  pool: Pick<ServedPool, 'freeAddresses' | 'unusedAddresses'>;
+  findings: Pick<Findings, 'survey'>;
+  /** A stale ledger may call an address free that a guest has since been given. */
+  isCurrent: () => boolean;
+  askFor: typeof askFor;
+  log: Logger;
+}
+
+const AHEAD = 8;
+const FIRST_LOOK_AFTER_MS = 500;
+const CATCH_UP_MS = 100;
+const EVERY_MS = 25_000;
+/** After each look, so that a burst of allocations does not become a scan of the subnet. */
+const REST_MS = 2_500;
+
+export class LookAhead implements Service {
+  readonly #options: LookAheadOptions;
+  readonly #failures: FailureLog;
+  readonly #wakeup = new Wakeup();
+  #nic = '';
+  #stop: AbortController | undefined;
+
+  constructor(options: LookAheadOptions) {
+    this.#options = options;
+    this.#failures = new FailureLog(options.log, 'cannot look for addresses in use');
+  }
+
+  attached({ nic }: Attachment): void {
+    this.#nic = nic;
+  }
+
+  roleChanged(role: Role): void {
+    this.detached();
+    if (role !== 'owner') return;
+    this.#stop = new AbortController();
+    void this.#keepLooking(this.#stop.signal);
+  }
+
+  poolChanged(): void {
+    this.#wakeup.wake();
+  }
+
+  detached(): void {
+    this.#stop?.abort();
+    this.#options.findings.survey = undefined;
+  }
+
+  async #keepLooking(signal: AbortSignal): Promise<void> {
+    const { findings, isCurrent } = this.#options;
+    let asked: Ipv4[] = [];
+    let dueAt = 0;
+    // Not at once: a new owner has guests to answer, and may yet give way.
+    await sleep(FIRST_LOOK_AFTER_MS, signal);
+    while (!signal.aborted) {
+      const next = this.#nextAddresses();
+      const due = performance.now() >= dueAt || next.some((address) => !asked.includes(address));
+      if (!due) {
+        await this.#wakeup.wait(dueAt - performance.now(), signal);
+        // Lets the packets in that waited while the pool was read.
+        await sleep(CATCH_UP_MS, signal);
+      } else if (isCurrent()) {
+        dueAt = performance.now() + EVERY_MS;
+        asked = next;
+        await this.#failures.attempt(this.#look(next, signal), signal);
+        await sleep(REST_MS, signal);
+      } else {
+        findings.survey = undefined;
+        await sleep(REST_MS, signal);
+      }
+    }
+  }
+
+  /** Those found in use are tried again, and do not count among the few ahead. */
+  #nextAddresses(): Ipv4[] {
+    const { pool, findings } = this.#options;
+    const next: Ipv4[] = [];
+    let ahead = 0;
+    for (const address of pool.freeAddresses()) {
+      next.push(address);
+      if (!findings.survey?.inUse.has(address)) ahead++;
+      if (ahead === AHEAD || next.length === MOST_REPORTED) break;
+    }
+    return next;
+  }
+
+  async #look(free: Ipv4[], signal: AbortSignal): Promise<void> {
+    const { pool, findings, askFor, log } = this.#options;
+    // A pool that is nearly full has too few free addresses to show proxy ARP for what it is.
+    const further = free.length > 0 && free.length < AHEAD ? pool.unusedAddresses(AHEAD) : [];
+    const answers = await askFor(this.#nic, [...new Set([...free, ...further])], signal);
+    if (signal.aborted) return;
+    const proxies = proxiesAmong(answers.values());
+    const inUse = new Map<Ipv4, Mac>();
+    // The guest that was given an address during the look may be the one that answered.
+    for (const address of this.#nextAddresses()) {
+      const mac = answers.get(address);
+      if (!mac || proxies.has(mac)) continue;
+      inUse.set(address, mac);
+      if (findings.survey?.inUse.has(address)) continue;
+      log.warn({ address: formatIpv4(address), mac }, 'another host uses a free address');
+    }
+    findings.survey = { inUse, proxies };
+  }
+}

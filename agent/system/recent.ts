@@ -1,0 +1,42 @@
+/** The latest few values by key, each for a limited time, so that guests cannot make it grow. */
+export class Recent<Key, Value> {
+  readonly #most: number;
+  readonly #keepMs: number;
+  /** Oldest first. */
+  readonly #entries = new Map<Key, { value: Value; at: number }>();
+
+  constructor(most: number, keepMs: number) {
+    this.#most = most;
+    this.#keepMs = keepMs;
+  }
+
+  get(key: Key): Value | undefined {
+    const entry = this.#entries.get(key);
+    return entry && performance.now() - entry.at <= this.#keepMs ? entry.value : undefined;
+  }
+
+  set(key: Key, value: Value): void {
+    this.#entries.delete(key);
+    this.#entries.set(key, { value, at: performance.now() });
+    if (this.#entries.size <= this.#most) return;
+    const [oldest = key] = this.#entries.keys();
+    this.#entries.delete(oldest);
+  }
+
+  delete(key: Key): void {
+    this.#entries.delete(key);
+  }
+
+  /** Oldest first. */
+  list(): { key: Key; value: Value; msAgo: number }[] {
+    const now = performance.now();
+    for (const [key, { at }] of this.#entries) {
+      if (now - at > this.#keepMs) this.#entries.delete(key);
+    }
+    return Array.from(this.#entries, ([key, { value, at }]) => ({
+      key,
+      value,
+      msAgo: Math.round(now - at),
+    }));
+  }
+}

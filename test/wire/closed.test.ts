@@ -1,0 +1,118 @@
+// A pod's network, by hand: the VLAN on eth1, and the cluster on eth2 with the default route.
+import { describe, test } from 'vitest';
+import { createHost, createVlan } from '../../lab/index.ts';
+import { testLab } from '../../lab/testing.ts';
+import { Agent } from './rig/agent.ts';
+import { createClient } from './rig/client.ts';
+import { LEASED, MAC, samplePool, SERVER } from './rig/pools.ts';
+import { snapshotOf, startFromSnapshot } from './rig/replicas.ts';
+
+const [POD, NODE] = ['10.52.0.9', '10.52.0.1'];
+const PATIENCE = { timeout: 20_000 };
+
+const set = (host, name, value) => host.run(['sh', '-c', `echo ${value} > /proc/sys/net/${name}`]);
+
+async function setUp(context, rpFilter = 2) {
+  const lab = testLab(context);
+  const [vlan, cluster] = [await createVlan(lab), await createVlan(lab)];
+  const pod = await createHost(lab, { name: 'pod', vlan, management: true });
+  await pod.plug(cluster, { nic: 'eth2', address: `${POD}/24` });
+  await pod.ip(`route add default via ${NODE}`);
+  await set(pod, 'ipv4/ip_forward', 1);
+  await set(pod, 'ipv4/conf/all/rp_filter', rpFilter);
+  const node = await createHost(lab, { name: 'node', vlan: cluster, address: `${NODE}/24` });
+  const start = async () => {
+    const agent = startFromSnapshot(lab, pod, snapshotOf(samplePool()));
+    await agent.becomes('owner');
+    return agent;
+  };
+  return { lab, vlan, pod, node, start, guest: await createClient(lab, vlan, LEASED) };
+}
+
+/** Returns a function that reads how many IPv4 packets have reached the host since. */
+async function countPackets(host) {
+  const chain = 'add chain ip t c { type filter hook prerouting priority 0; }';
+  await host.run(['nft', `add table ip t; ${chain}; add rule ip t c counter`]);
+  return async () => Number(/packets (\d+)/.exec(await host.run(['nft', 'list ruleset']))[1]);
+}
+
+// RFC 4861 §4.2, with a prefix (§4.6.2). Perl comes with Debian, and can open a raw socket.
+const ADVERTISE = `
+  use Socket qw(:all);
+  socket(my $s, AF_INET6, SOCK_RAW, IPPROTO_ICMPV6) or die $!;
+  setsockopt($s, IPPROTO_IPV6, IPV6_MULTICAST_HOPS, pack('i', 255));
+  my $prefix = pack('C4N3', 3, 4, 64, 0xc0, 600, 600, 0) . inet_pton(AF_INET6, 'fd00:77::');
+  my $everyone = pack_sockaddr_in6(0, inet_pton(AF_INET6, 'ff02::1'), $ARGV[0]);
+  send($s, pack('CCnCCnNN', 134, 0, 0, 64, 0, 600, 0, 0) . $prefix, 0, $everyone) or die $!;
+`;
+
+describe.concurrent('closed to guests', () => {
+  test.for([0, 1, 2])('nothing enters the cluster, with rp_filter=%i', async (mode, context) => {
+    const { expect } = context;
+    const { pod, node, guest, start } = await setUp(context, mode);
+    const agent = await start();
+    const arrived = await countPackets(node);
+    await guest.host.ip(`route add 10.52.0.0/24 via ${SERVER}`);
+    const attempts = [NODE, POD, SERVER].map((to) =>
+      guest.host.attempt(['curl', '-sm1', `http://${to}:8080/status`]),
+    );
+    expect((await Promise.all(attempts)).map(({ stdout }) => stdout)).toEqual(['', '', '']);
+    expect(await guest.whoHas(POD)).toEqual([]);
+    await guest.host.run(['busybox', 'ping', '-c1', SERVER]);
+    await guest.ask({ type: 'REQUEST', mac: MAC, ciaddr: LEASED }, SERVER);
+    expect(await arrived()).toBe(0);
+
+    // The same packets do get through once the agent has gone.
+    await agent.process.stop();
+    await pod.ip(`address add ${SERVER}/24 dev eth1`);
+    await guest.host.attempt(['curl', '-sm1', `http://${NODE}:8080/`]);
+    expect(await arrived()).toBeGreaterThan(0);
+  });
+
+  test('router advertisements are ignored, and those from before the start undone', async (context) => {
+    const { expect } = context;
+    const { pod, guest, start } = await setUp(context);
+    for (const host of [pod, guest.host]) await set(host, 'ipv6/conf/eth1/disable_ipv6', 0);
+    await pod.ip('address add fe80::2/64 dev eth1 nodad');
+    await guest.host.ip('address add fe80::1/64 dev eth1 nodad');
+    const index = (await guest.host.run(['cat', '/sys/class/net/eth1/ifindex'])).trim();
+    const advertise = () => guest.host.run(['perl', '-e', ADVERTISE, index]);
+    const learnt = () => pod.run(['sh', '-c', 'ip -6 route show dev eth1; ip -6 address']);
+    await advertise();
+    await expect.poll(learnt, PATIENCE).toContain('default via fe80::');
+
+    await start();
+    await advertise();
+    // The ping follows the advertisement, so that has arrived too.
+    await guest.host.run(['busybox', 'ping6', '-c1', '-I', 'eth1', 'fe80::2']);
+    expect(await learnt()).not.toMatch(/default|fd00:77/);
+  });
+
+  test("the HTTP port cannot be reached at the pod's own IPv6 address", async (context) => {
+    const { pod, guest, start } = await setUp(context);
+    for (const host of [pod, guest.host]) await set(host, 'ipv6/conf/all/disable_ipv6', 0);
+    await pod.ip(
+      'address add fe80::2/64 dev eth1 nodad',
+      'address add fd00:52::9/64 dev eth2 nodad',
+    );
+    await guest.host.ip(
+      'address add fe80::1/64 dev eth1 nodad',
+      'route add fd00:52::/64 via fe80::2 dev eth1',
+    );
+    await start();
+    const { code } = await guest.host.attempt(['curl', '-sm2', 'http://[fd00:52::9]:8080/status']);
+    // curl's code for no answer.
+    context.expect(code).toBe(28);
+  });
+
+  test("a NIC that a pool file's host also uses stays open", async (context) => {
+    const { lab, pod, guest } = await setUp(context);
+    await pod.ip('address add 192.168.48.50/24 dev eth1');
+    const file = lab.file('pool', JSON.stringify(samplePool()));
+    await new Agent(pod, ['--pool-file', file]).becomes('owner');
+    await guest.host.run(['busybox', 'ping', '-c1', '192.168.48.50']);
+    context
+      .expect(await pod.run(['sh', '-c', 'ip rule; nft list ruleset']))
+      .not.toMatch(/blackhole|table/);
+  });
+});
