@@ -17,6 +17,7 @@ export interface ReceivedOptions {
   readonly first: Part | undefined;
 }
 
+const ADDRESS_LENGTH = 4;
 /** Bits of option 52 (RFC 2132 §9.3). */
 const OVERLOADS_FILE = 1;
 const OVERLOADS_SNAME = 2;
@@ -85,6 +86,22 @@ export function numberOf(
     missing -= size;
   }
   return value === undefined || missing === 0 ? value : Number.NaN;
+}
+
+/**
+ * Like `numberOf`, but of several whole addresses the first counts, as in dnsmasq. systemd-networkd
+ * sends its own option 50 and then the one that its `SendOption` sets.
+ */
+export function addressOf(options: ReceivedOptions, code: number): number | undefined {
+  const joined = numberOf(options, code, ADDRESS_LENGTH);
+  if (!Number.isNaN(joined)) return joined;
+  let first: number | undefined;
+  for (let part = options.first; part; part = part.next) {
+    if (part.code !== code) continue;
+    if (part.end - part.start !== ADDRESS_LENGTH) return Number.NaN;
+    first ??= readUint(options.packet, part.start, ADDRESS_LENGTH);
+  }
+  return first;
 }
 
 /** How many bytes `echo` writes: 0 if the option is absent or empty. */

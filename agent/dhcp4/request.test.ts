@@ -51,6 +51,14 @@ test('joins a split number', () => {
   expect(request.requestedAddress).toBe(parseIpv4('10.0.0.7'));
 });
 
+test.each([
+  [50, 'requestedAddress'],
+  [54, 'serverId'],
+])('takes the first of two whole options %i', (code, field) => {
+  const packet = withOptions(53, 1, 3, code, 4, 10, 0, 0, 7, code, 4, 10, 0, 0, 8, 255);
+  expect(decodeRequest(packet)[field]).toBe(parseIpv4('10.0.0.7'));
+});
+
 describe('overload', () => {
   const overloaded = (fields) => {
     const packet = withOptions(53, 1, 3, 52, 1, fields, 61, 1, 0xa1, 255);
@@ -92,6 +100,7 @@ test.each([
   ['a code with no length', [53, 1, 1, 12], 'bad_option'],
   ['a length past the end', [53, 1, 1, 12, 3, 1, 1], 'bad_option'],
   ['an address of three bytes', [53, 1, 3, 50, 3, 1, 1, 1, 255], 'bad_option'],
+  ['an address and a half', [53, 1, 3, 50, 4, 1, 1, 1, 1, 50, 2, 1, 1, 255], 'bad_option'],
   ['an empty message type', [53, 0, 255], 'bad_option'],
   ['two message types', [53, 1, 1, 53, 1, 3, 255], 'bad_option'],
   ['plain BOOTP', [255], 'bad_message_type'],

@@ -11,7 +11,7 @@ import {
   REQUEST_TYPE,
   type RequestType,
 } from './protocol.ts';
-import { numberOf, readOptions, type ReceivedOptions } from './received-options.ts';
+import { addressOf, numberOf, readOptions, type ReceivedOptions } from './received-options.ts';
 
 export const MALFORMATIONS = [
   'truncated',
@@ -50,8 +50,8 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   const options = readOptions(packet);
   if (!options) return 'bad_option';
   const typeCode = numberOf(options, OPTION.messageType, 1);
-  const requestedAddress = numberOf(options, OPTION.requestedAddress, 4);
-  const serverId = numberOf(options, OPTION.serverId, 4);
+  const requestedAddress = addressOf(options, OPTION.requestedAddress);
+  const serverId = addressOf(options, OPTION.serverId);
   const maxSize = numberOf(options, OPTION.maxMessageSize, 2);
   if (Number.isNaN((typeCode ?? 0) + (requestedAddress ?? 0) + (serverId ?? 0) + (maxSize ?? 0)))
     return 'bad_option';
@@ -69,6 +69,12 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
     maxSize,
     options,
   };
+}
+
+/** Of any packet that is long enough to have one. */
+export function senderOf(packet: Buffer): number | undefined {
+  const whole = packet.length >= FIELD.chaddr + MAC_LENGTH;
+  return whole ? readUint(packet, FIELD.chaddr, MAC_LENGTH) : undefined;
 }
 
 function requestType(code: number | undefined): RequestType | undefined {

@@ -6,7 +6,7 @@ import type { Logger } from '../../shared/log.ts';
 import { REFUSALS, type Decision } from './decide.ts';
 import { OPTION, type ReplyType, type RequestType } from './protocol.ts';
 import { codesOf, valueOf } from './received-options.ts';
-import { MALFORMATIONS, type Malformation, type Request } from './request.ts';
+import { MALFORMATIONS, senderOf, type Malformation, type Request } from './request.ts';
 import { formatMac } from '../pool/leases.ts';
 import { LogLimit } from '../system/log-limit.ts';
 
@@ -46,7 +46,9 @@ export class Traffic {
 
   malformed(reason: Malformation, packet: Buffer, from: string): void {
     if (!this.#drop(reason)) return;
-    this.#log.warn({ reason, from, bytes: packet.length }, 'dropped a malformed packet');
+    const sender = senderOf(packet);
+    const mac = sender === undefined ? undefined : formatMac(sender);
+    this.#log.warn({ reason, mac, from, bytes: packet.length }, 'dropped a malformed packet');
   }
 
   decided(request: Request, decision: Decision, leased: Ipv4 | undefined): void {

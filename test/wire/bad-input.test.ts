@@ -37,6 +37,7 @@ describe('bad packets', () => {
     for (const reason of Object.keys(BAD_PACKETS)) {
       expect([reason, await agent.metric('packets_dropped_total', reason)]).toEqual([reason, 1]);
       await expect.poll(() => agent.logged(reason), PATIENCE).toHaveLength(1);
+      expect(agent.logged(reason)[0]).toContain(MAC);
     }
   });
 

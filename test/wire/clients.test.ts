@@ -24,6 +24,8 @@ LinkLocalAddressing=no
 [DHCPv4]
 UseMTU=yes
 ClientIdentifier=mac
+# Its REQUEST then has option 50 twice.
+SendOption=50:ipv4address:192.168.48.77
 `;
 
 const lab = sharedLab();
