@@ -15,6 +15,7 @@ export const REFUSALS = [
   'wrong_address',
   'standby',
   'stale',
+  'rate_limited',
 ] as const;
 export type Refusal = (typeof REFUSALS)[number];
 

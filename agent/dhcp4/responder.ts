@@ -10,6 +10,7 @@ import { decide, destinationOf, isReply, type Decision, type Destination } from 
 import { encodePoolOptions } from './options.ts';
 import type { Permissions } from './permissions.ts';
 import type { ReplyType } from './protocol.ts';
+import { RateLimit } from './rate-limit.ts';
 import { encodeReply, type ReplyTemplate } from './reply.ts';
 import { decodeRequest, type Request } from './request.ts';
 import type { Traffic } from './traffic.ts';
@@ -43,6 +44,7 @@ export class Responder {
   readonly #findings: Findings;
   readonly #traffic: Traffic;
   readonly #log: Logger;
+  readonly #rateLimit = new RateLimit();
   #deferred = 0;
   #awaitingConfirmation = 0;
   #warnedAbout: PoolConfig | undefined;
@@ -61,8 +63,12 @@ export class Responder {
     const request = decodeRequest(packet);
     if (typeof request === 'string') return this.#traffic.malformed(request, packet, from);
 
+    const lease = this.#pool.leases.get(request.chaddr);
+    if (lease && !this.#rateLimit.allows(request)) {
+      return this.#traffic.decided(request, 'rate_limited', lease.address);
+    }
     const permissions = sender.permissions();
-    if (!permissions.defers || !this.#pool.leases.has(request.chaddr)) {
+    if (!permissions.defers || !lease) {
       this.#answer(request, permissions, sender);
     } else if (this.#deferred < MOST_DEFERRED) {
       this.#defer(request, sender);
