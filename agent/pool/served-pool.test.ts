@@ -80,7 +80,7 @@ test('host names are sent only with sendHostname', () => {
   expect(offlineAgent(samplePool()).ask(DISCOVER).options.has(12)).toBe(false);
 });
 
-test('NTP names are resolved in the background, retried, refreshed and let go', async () => {
+test('NTP names are resolved in the background, retried, refreshed, kept through a failure, and let go', async () => {
   vi.useFakeTimers();
   const resolve = vi.fn().mockRejectedValue(new Error('no such name'));
   const pool = samplePool({ ntp: ['ntp.test', '10.0.0.9'] });
@@ -98,6 +98,8 @@ test('NTP names are resolved in the background, retried, refreshed and let go', 
   agent.pool.update(structuredClone(pool));
   expect(resolve).not.toHaveBeenCalled();
   expect(await after(300_000)).toEqual(ipBytes('10.0.0.3', '10.0.0.9'));
+  resolve.mockRejectedValue(new Error('timed out'));
+  expect(await after(600_000)).toEqual(ipBytes('10.0.0.3', '10.0.0.9'));
 
   agent.pool.update(samplePool());
   expect(vi.getTimerCount()).toBe(0);

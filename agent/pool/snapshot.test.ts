@@ -1,4 +1,11 @@
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -29,6 +36,30 @@ test('keeps the last of many versions, and nothing once the pool is gone', async
   await snapshot.flush();
   expect(await snapshot.load()).toBeUndefined();
   expect(lines).toEqual([]);
+});
+
+test('removes a snapshot that it could not replace', async () => {
+  const { directory, snapshot, lines } = setUp(JSON.stringify(STORED));
+  symlinkSync('/dev/full', join(directory, 'snapshot.json.new'));
+  snapshot.save(samplePool({}, {}));
+  await snapshot.flush();
+  expect(await snapshot.load()).toBeUndefined();
+  expect(lines).toEqual([expect.stringContaining('ENOSPC')]);
+});
+
+test('keeps fields that only a newer CRD knows, and a ledger of any size', async () => {
+  const { directory, snapshot } = setUp();
+  const allocated = Object.fromEntries(
+    Array.from({ length: 4_321 }, (_, i) => [`"${i}`, `\n${i}`]),
+  );
+  const later = {
+    spec: { ...spec, later: [{}] },
+    status: { ipv4: { allocated }, later: { a: null, b: {} } },
+  };
+  snapshot.save({ metadata, ...later });
+  await snapshot.flush();
+  const stored = JSON.parse(readFileSync(join(directory, 'snapshot.json'), 'utf8'));
+  expect(stored).toEqual({ ...STORED, ...later });
 });
 
 test('reads past fields that only a newer CRD knows', async () => {

@@ -83,6 +83,10 @@ export class Snapshot {
     try {
       await writeFile(draft, JSON.stringify({ version: VERSION, ippool: this.#key, spec, status }));
       await rename(draft, this.#path);
+    } catch (error) {
+      // After a restart the old one could give a guest an address that is now another's.
+      await rm(this.#path, { force: true });
+      throw error;
     } finally {
       await rm(draft, { force: true });
     }

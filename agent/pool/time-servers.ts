@@ -45,7 +45,7 @@ export class TimeServers {
     }
   }
 
-  /** In the pool's order, without the names that have no address at present. */
+  /** In the pool's order, without the names that have never resolved. */
   addresses(): Ipv4[] {
     const all = this.#servers.flatMap((server) =>
       typeof server === 'string' ? (this.#lookups.get(server)?.addresses ?? []) : [server],
@@ -60,8 +60,9 @@ export class TimeServers {
       const answer = await this.#resolve(name, signal).catch(messageOf);
       if (signal.aborted) return;
       if (typeof answer === 'string') {
-        if (failures++ === 0) this.#log.warn(`leaving out NTP server ${name}: ${answer}`);
-        lookup.addresses = [];
+        const outcome =
+          lookup.addresses.length > 0 ? 'keeping the last addresses of' : 'leaving out';
+        if (failures++ === 0) this.#log.warn(`${outcome} NTP server ${name}: ${answer}`);
       } else {
         failures = 0;
         // Sorted, so that round-robin DNS does not look like a change.
