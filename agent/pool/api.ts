@@ -7,6 +7,7 @@ import { isNewer } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
+import { letPacketsIn } from '../system/turns.ts';
 import { ApiContact } from './freshness.ts';
 import { shareCheck } from './shared-check.ts';
 import type { Snapshot } from './snapshot.ts';
@@ -33,6 +34,7 @@ export class ApiSource implements PoolSource {
   readonly #ref: ObjectRef;
   readonly #snapshot: Snapshot | undefined;
   readonly #log: Logger;
+  #delivered: { pool: IPPool | undefined } | undefined;
   #confirm = () => Promise.resolve(false);
 
   constructor(client: KubeClient, ref: ObjectRef, snapshot: Snapshot | undefined, log: Logger) {
@@ -53,21 +55,22 @@ export class ApiSource implements PoolSource {
   }
 
   async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
-    let delivered: IPPool | undefined | 'nothing yet' = 'nothing yet';
     const cache: WatchCache<IPPool> = new WatchCache(this.#client, IPPOOLS, {
       namespace: this.#ref.namespace,
       fieldSelector: `metadata.name=${this.#ref.name}`,
       log: this.#log,
-      onContact: () => {
-        this.freshness.renew();
-        const pool = cache.get(this.key);
-        if (pool === delivered) return;
-        delivered = pool;
-        onPool(pool);
-        this.#snapshot?.save(pool);
-      },
+      // Packets have already waited while the version was parsed.
+      onContact: () => void letPacketsIn().then(deliver),
     });
-    const check = () => this.#matchesApi(cache, signal).catch(() => false);
+    const deliver = () => {
+      this.freshness.renew();
+      const pool = cache.get(this.key);
+      if (this.#delivered && pool === this.#delivered.pool) return;
+      this.#delivered = { pool };
+      onPool(pool);
+      this.#snapshot?.save(pool);
+    };
+    const check = () => this.#matchesApi(signal).catch(() => false);
     this.#confirm = shareCheck(check, CONFIRMATION_GAP_MS);
     const fallBack = async () => {
       await sleep(HEAD_START_MS, signal);
@@ -87,7 +90,7 @@ export class ApiSource implements PoolSource {
     while (!signal.aborted) {
       await sleep(pause, signal);
       try {
-        const current = await this.#matchesApi(cache, signal);
+        const current = await this.#matchesApi(signal);
         if (current) this.freshness.renew();
         // A watch that was open during an outage may never deliver again.
         if (!current || !reachable) void cache.refresh();
@@ -102,8 +105,8 @@ export class ApiSource implements PoolSource {
     }
   }
 
-  async #matchesApi(cache: WatchCache<IPPool>, signal: AbortSignal): Promise<boolean> {
-    const version = () => cache.get(this.key)?.metadata.resourceVersion;
+  async #matchesApi(signal: AbortSignal): Promise<boolean> {
+    const version = () => this.#delivered?.pool?.metadata.resourceVersion;
     const before = version();
     const stored = await this.#client
       .request<KubeObject>({
@@ -116,7 +119,7 @@ export class ApiSource implements PoolSource {
       .catch(unlessNotFound);
     const latest = stored?.metadata.resourceVersion;
     const caughtUp = () =>
-      cache.synced &&
+      this.#delivered !== undefined &&
       (version() === latest || (version() !== before && isNewer(version(), latest)));
     if (!caughtUp()) await sleep(WATCH_LAG_MS, signal);
     return caughtUp();

@@ -5,6 +5,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import { letPacketsIn } from '../system/turns.ts';
 import { ALWAYS_CURRENT } from './freshness.ts';
 import { readPoolFileAside } from './file-worker.ts';
 import { readPoolFile } from './pool-file.ts';
@@ -71,6 +72,7 @@ export class FileSource implements PoolSource {
     try {
       const large = sizeOf(this.#path) > LARGE_FILE_BYTES;
       const pool = await (large ? readPoolFileAside(this.#path, signal) : readPoolFile(this.#path));
+      await letPacketsIn();
       if (stampOf(this.#path) !== this.#readStamp) return;
       onPool(pool);
       this.#log.info(`reloaded ${this.#path}`);

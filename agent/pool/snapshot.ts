@@ -6,6 +6,7 @@ import { messageOf } from '../../shared/errors.ts';
 import { refOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import { jsonInPieces } from '../system/turns.ts';
 
 const VERSION = 1;
 const RETRY_MS = 5_000;
@@ -81,7 +82,7 @@ export class Snapshot {
     const { spec, status } = pool;
     const draft = `${this.#path}.new`;
     try {
-      await writeFile(draft, JSON.stringify({ version: VERSION, ippool: this.#key, spec, status }));
+      await writeFile(draft, jsonInPieces({ version: VERSION, ippool: this.#key, spec, status }));
       await rename(draft, this.#path);
     } catch (error) {
       // After a restart the old one could give a guest an address that is now another's.

@@ -1,0 +1,35 @@
+// Packets wait while JavaScript runs, so long work is done in turns.
+import { setImmediate } from 'node:timers/promises';
+
+/** Node reads up to 32 packets from a socket in each turn of its loop. */
+const TURNS_FOR_A_BACKLOG = 8;
+
+/** Lets waiting packets in. If there are none, it takes next to no time. */
+export async function letPacketsIn(): Promise<void> {
+  for (let turn = 0; turn < TURNS_FOR_A_BACKLOG; turn++) await setImmediate();
+}
+
+const PIECE_CHARACTERS = 64 * 1024;
+
+/** What `JSON.stringify` makes of plain data, in pieces that each take a millisecond or two. */
+export function* jsonInPieces(value: object): Generator<string> {
+  let piece = '';
+  function* write(map: object): Generator<string> {
+    let separator = '';
+    piece += '{';
+    for (const key of Object.keys(map)) {
+      const field: unknown = Reflect.get(map, key);
+      if (field === undefined) continue;
+      piece += `${separator}${JSON.stringify(key)}:`;
+      separator = ',';
+      if (typeof field === 'object' && field && !Array.isArray(field)) yield* write(field);
+      else piece += JSON.stringify(field);
+      if (piece.length < PIECE_CHARACTERS) continue;
+      yield piece;
+      piece = '';
+    }
+    piece += '}';
+  }
+  yield* write(value);
+  yield piece;
+}
