@@ -2,11 +2,22 @@
 //
 // This uses js-yaml because the `yaml` package needs five times as long, and 40 MB more, for a
 // ledger of 16,000 entries.
-import { CORE_SCHEMA, loadAll, YAMLException } from 'js-yaml';
+import { CORE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions } from 'js-yaml';
 import { InputError } from '../../shared/errors.ts';
 import { quote } from '../../shared/text.ts';
 
 export type Path = readonly PropertyKey[];
+
+/** The core schema leaves timestamps as text, as the API has them. kubectl also reads `<<` keys. */
+const SCHEMA = CORE_SCHEMA.extend({
+  implicit: [
+    new Type('tag:yaml.org,2002:merge', { kind: 'scalar', resolve: (key) => key === '<<' }),
+  ],
+});
+
+const MOST_ADDED_BY_ALIASES = 100_000;
+/** The parser's reason may quote the text. */
+const LONGEST_REASON = 200;
 
 /** One value for each document in the text. */
 export function parseDocuments(text: string): unknown[] {
@@ -19,12 +30,35 @@ export function parseDocuments(text: string): unknown[] {
 
 function parseYaml(text: string): unknown[] {
   try {
-    // The core schema leaves timestamps as text, which is how the API has them.
-    return loadAll(text, null, { schema: CORE_SCHEMA });
+    return loadAll(text, null, { schema: SCHEMA, listener: limitAliases(text.length) });
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    throw new InputError(`${error.mark ? `line ${error.mark.line + 1}: ` : ''}${error.reason}`);
+    throw new InputError(
+      `${error.mark ? `line ${error.mark.line + 1}: ` : ''}${error.reason.replace(/\s+/g, ' ').slice(0, LONGEST_REASON)}`,
+    );
   }
+}
+
+/** Aliases of aliases let a few lines stand for gigabytes, so values are measured as they are read. */
+function limitAliases(textLength: number): LoadOptions['listener'] {
+  const sizes = new WeakMap<object, number>();
+  /** The size so far of each value that is being read, outermost first. */
+  const open: number[] = [];
+  return (event, { result, kind, line }) => {
+    if (event === 'open') return void open.push(0);
+    let size = (open.pop() ?? 0) || (typeof result === 'string' ? result.length : 0) || 1;
+    if (isObject(result)) {
+      // Only an alias has no kind. If its value has no size yet, the alias lies within that value.
+      size = sizes.get(result) ?? (kind ? size : Infinity);
+      sizes.set(result, size);
+    }
+    const total = open.length > 0 ? size + (open.pop() ?? 0) : undefined;
+    if (total !== undefined) open.push(total);
+    if ((total ?? size) <= textLength + MOST_ADDED_BY_ALIASES) return;
+    throw new InputError(
+      `line ${line + 1}: aliases add more than ${MOST_ADDED_BY_ALIASES} characters to the file`,
+    );
+  };
 }
 
 export function isObject(value: unknown): value is Record<PropertyKey, unknown> {
@@ -39,7 +73,7 @@ export function valueAt(root: unknown, path: Path): unknown {
 export function formatPath(path: Path): string {
   const step = (key: PropertyKey) => {
     if (typeof key === 'number') return `[${key}]`;
-    return /^\w+$/.test(String(key)) ? `.${String(key)}` : `[${quote(String(key))}]`;
+    return /^\w{1,80}$/.test(String(key)) ? `.${String(key)}` : `[${quote(String(key))}]`;
   };
   return path.map(step).join('').replace(/^\./, '');
 }

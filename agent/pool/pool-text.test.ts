@@ -29,6 +29,11 @@ const POOL = parse(YAML);
 const JSON_TEXT = JSON.stringify(POOL, null, '\t');
 const read = (bytes) => parsePoolText(legacyHookDecode(Buffer.from(bytes)));
 
+const BOMB = Array.from(
+  { length: 10 },
+  (_, n) => `a${n}: &a${n} [${Array(9).fill(n ? `*a${n - 1}` : 'x')}]\n`,
+).join('');
+
 const FROM_KUBECTL = YAML.replace(
   '  name: net-48\n',
   `  annotations:
@@ -50,6 +55,11 @@ test.each([
   ['document marks', `---\n${YAML}---\n`],
   ['other objects beside it', `kind: Namespace\n---\n${YAML}`],
   ['a field with no value', YAML.replace('    leaseTime', '    dns:\n    leaseTime')],
+  [
+    'a merge key',
+    `defaults: &defaults {leaseTime: 300, cidr: none}\n${YAML.replace('leaseTime: 300', '<<: *defaults')}`,
+  ],
+  ['an alias', YAML.replace('gateway: ', 'gateway: &via ').replace('192.168.48.9}', '*via }')],
   ['JSON', JSON_TEXT],
   ['JSON with a byte-order mark', `\ufeff${JSON_TEXT}`],
   ['kubectl get -o yaml', FROM_KUBECTL],
@@ -78,7 +88,13 @@ test.each([
   [`${YAML}---\n${YAML}`, 'it has 2 IPPools'],
   ['kind: ConfigMap', 'it has no IPPool, only kind "ConfigMap"'],
   ['', 'it has no IPPool'],
-  ['spec: &loop {ipv4Config: *loop}', 'unknown field spec.ipv4Config.ipv4Config'],
+  ['spec: &loop {ipv4Config: *loop}', 'line 1: aliases add more than'],
+  [`${BOMB}${YAML.replace('300', '*a9')}`, 'aliases add more than'],
+  [`${BOMB}${YAML.replace('192.168.48.2', '[[[[[[[[*a9]]]]]]]]')}`, 'aliases add more than'],
+  [
+    `a: &a ${'x'.repeat(30_000)}\n? [${'*a,'.repeat(15_000)}]\n: b`,
+    'line 2: aliases add more than',
+  ],
 ])('a mistake is refused with its place: %#', async (text, message) => {
   await expect(read(text)).rejects.toThrow(message);
 });

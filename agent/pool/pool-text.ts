@@ -15,21 +15,24 @@ const fileSchema = z.object({
   status: ipPoolStatusSchema.optional(),
 });
 
-/** Deeper than any field of a pool, and a bound for YAML aliases that refer to themselves. */
+/** Deeper than any field of a pool. JSON may be nested deeper than the stack allows. */
 const DEEPEST_FIELD = 6;
+/** Finding a line takes some 70 times the text's size in memory. */
+const LONGEST_TEXT_TO_SEARCH = 2 ** 20;
 
 /** Rejects with an `InputError` that names the field and its line. */
 export async function parsePoolText(text: string): Promise<IPPool> {
   const documents = parseDocuments(text);
   const root = findPool(documents);
   const refusal = async (path: Path, problem: string) => {
+    if (text.length > LONGEST_TEXT_TO_SEARCH) return new InputError(problem);
     const { lineOfField } = await import('./field-line.ts');
     const line = lineOfField(text, [...root, ...path]);
     return new InputError(line ? `line ${line}: ${problem}` : problem);
   };
 
   const data = valueAt(documents, root);
-  unsetNulls(data, DEEPEST_FIELD, new Set());
+  unsetNulls(data, DEEPEST_FIELD);
   const result = fileSchema.safeParse(data);
   if (!result.success) throw await refusal(...explain(result.error.issues, data));
 
@@ -67,12 +70,11 @@ function findPool(documents: unknown[]): Path {
 }
 
 /** The API server reads a field with no value as absent, so a file must too. Its name still counts. */
-function unsetNulls(value: unknown, depth: number, seen: Set<unknown>): void {
-  if (!isObject(value) || depth === 0 || seen.has(value)) return;
-  seen.add(value);
+function unsetNulls(value: unknown, depth: number): void {
+  if (!isObject(value) || depth === 0) return;
   for (const key in value) {
     if (value[key] === null && !Array.isArray(value)) value[key] = undefined;
-    else unsetNulls(value[key], depth - 1, seen);
+    else unsetNulls(value[key], depth - 1);
   }
 }
 
