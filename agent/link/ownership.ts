@@ -160,10 +160,11 @@ export class Ownership {
   /** A probe that could not be sent is no evidence, so the role stays. */
   async #probe(listener: ArpListener): Promise<boolean> {
     const { arp, serverIP } = this.#options;
+    const started = performance.now();
     const probing = arp.probe(serverIP, this.#confirmation.listenMs, listener).then(() => true);
     const sent = (await this.#failures.attempt(probing, listener.signal)) ?? false;
     this.#probes = sent ? this.#probes + 1 : 0;
-    this.#probingSince = sent ? (this.#probingSince ?? performance.now()) : undefined;
+    this.#probingSince = sent ? (this.#probingSince ?? started) : undefined;
     return sent;
   }
 

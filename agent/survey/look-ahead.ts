@@ -9,7 +9,6 @@ import type { Attachment, Service } from '../link/service.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { Findings } from '../status/findings.ts';
 import { FailureLog } from '../system/failure-log.ts';
-import { letPacketsIn } from '../system/turns.ts';
 import { Wakeup } from '../system/wakeup.ts';
 import type { askFor } from './neighbours.ts';
 
@@ -24,6 +23,7 @@ export interface LookAheadOptions {
 
 const AHEAD = 8;
 const FIRST_LOOK_AFTER_MS = 500;
+const CATCH_UP_MS = 100;
 const EVERY_MS = 25_000;
 /** After each look, so that a burst of allocations does not become a scan of the subnet. */
 const REST_MS = 2_500;
@@ -71,7 +71,8 @@ export class LookAhead implements Service {
       const due = performance.now() >= dueAt || next.some((address) => !asked.includes(address));
       if (!due) {
         await this.#wakeup.wait(dueAt - performance.now(), signal);
-        await letPacketsIn();
+        // Packets have already waited while the pool was read.
+        await sleep(CATCH_UP_MS, signal);
       } else if (isCurrent()) {
         dueAt = performance.now() + EVERY_MS;
         asked = next;

@@ -2,8 +2,15 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { createHost, createVlan, startApiServer, startFaultProxy } from '../../lab/index.ts';
+import {
+  createHost,
+  createVlan,
+  startApiServer,
+  startFaultProxy,
+  waitUntil,
+} from '../../lab/index.ts';
 import { sharedLab, testLab } from '../../lab/testing.ts';
+import { sleep } from '../../shared/clock.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
 import { Agent } from '../wire/rig/agent.ts';
 import { createClient } from '../wire/rig/client.ts';
@@ -49,7 +56,7 @@ async function setUp(context) {
     return { host, proxy, start, snapshot: join(stateDir, 'snapshot.json') };
   };
   const guest = await createClient(lab, vlan, LEASED);
-  return { lab, metadata, guest, create, patch, setStatus, replica };
+  return { lab, vlan, metadata, guest, create, patch, setStatus, replica };
 }
 
 describe.concurrent('an agent that follows the API', () => {
@@ -155,6 +162,63 @@ describe.concurrent('an agent that follows the API', () => {
     // The name stays on a replica that is gone, as it does until the controller notices.
     expect(await b.process.stop()).toMatchObject({ code: 0 });
     await a.becomes('owner');
+  });
+
+  test('leaves a stranger its address even when named, until the pool has held it', async (context) => {
+    const { expect } = context;
+    const { lab, vlan, guest, create, setStatus, replica } = await setUp(context);
+    await createHost(lab, { vlan, mac: STRANGER, address: `${SERVER}/24` });
+    const { host, start } = await replica('a');
+    await create();
+    await setStatus({ agentMacs: [await macOf({ host })] });
+    const named = start();
+    await named.becomes('standby');
+    expect((await guest.ask(DISCOVER)).yiaddr).toBe(LEASED);
+    await named.reports('it', ({ strangers }) => strangers[0]?.first);
+    expect(named.logged('serving as owner')).toEqual([]);
+    expect(await guest.whoHas(SERVER)).toEqual([STRANGER]);
+
+    await setStatus({ heldServerIP: SERVER });
+    await named.becomes('owner');
+    expect((await named.status()).vlan.strangers).toEqual([{ mac: STRANGER, first: false }]);
+  });
+
+  test('loses no unicast renewal while the name moves between listed replicas', async (context) => {
+    const { guest, create, setStatus, replica } = await setUp(context);
+    const hosts = [await replica('a'), await replica('b'), await replica('c')];
+    await create();
+    await setStatus({ agentMacs: await Promise.all(hosts.map(macOf)), heldServerIP: SERVER });
+    const agents = hosts.map(({ start }) => start());
+    const roles = async () =>
+      (await Promise.all(agents.map((each) => each.status()))).map(({ role }) => role[0]).join('');
+    await waitUntil('the roles settle', async () => (await roles()) === 'oss');
+    for (const [name, settled] of Object.entries({ b: 'sos', c: 'sso', a: 'oss' })) {
+      await setStatus({ agentPodRef: { name } });
+      // Each is sent once, so a lost one fails the test.
+      do
+        await guest
+          .ask({ type: 'REQUEST', mac: MAC, ciaddr: LEASED }, SERVER)
+          .then(() => sleep(20));
+      while ((await roles()) !== settled);
+    }
+  });
+
+  test('logs each exchange while the pool has agent.debug', async (context) => {
+    const { expect } = context;
+    const { guest, create, patch, replica } = await setUp(context);
+    await create();
+    const agent = (await replica('a')).start();
+    const logged = () => agent.logged('handled a request');
+    const askWith = async (debug, leaseTime) => {
+      await patch({ spec: { agent: { debug }, ipv4Config: { leaseTime } } });
+      await guest.askUntil(DISCOVER, ({ options }) => options.get(51).readUInt32BE() === leaseTime);
+    };
+    await askWith(true, 400);
+    await expect.poll(logged, PATIENCE).toContainEqual(expect.stringContaining(MAC));
+    await askWith(false, 500);
+    await guest.send({ type: 'INFORM', mac: STRANGER });
+    await agent.process.waitForOutput('ignored a request');
+    expect(logged().join()).not.toContain(STRANGER);
   });
 
   test('follows a pool from before its creation to after its deletion', async (context) => {

@@ -143,7 +143,7 @@ describe.concurrent('between replicas', () => {
     await standby.reports('both', (vlan) => ages(vlan).every((ms) => ms < HEARD_WITHIN_MS));
     await ip(`link set ${standby.host.port()} nomaster`);
     await standby.reports('neither', (vlan) => ages(vlan).every((ms) => ms > HEARD_WITHIN_MS));
-    context.expect((await standby.status()).vlan.probingForMs).toBeGreaterThan(HEARD_WITHIN_MS);
+    await standby.reports('that it has been asking', (vlan) => vlan.probingForMs > HEARD_WITHIN_MS);
   });
 });
 
