@@ -2,17 +2,12 @@
 // plugin reads it through the pod proxy. What a release added is optional, so older agents parse.
 import * as z from 'zod';
 
+export * from './agent-report-limits.ts';
+
 export const ROLES = ['owner', 'standby', 'idle'] as const;
 
 /** The owner answers ARP for the server address. An idle agent has no sockets open. */
 export type Role = (typeof ROLES)[number];
-
-/** No list in a report is longer, but for `acked`. */
-export const MOST_REPORTED = 32;
-export const MOST_ACKS_REPORTED = 100;
-
-/** Three probes in a row have gone unanswered once an answer is older than this. */
-export const HEARD_WITHIN_MS = 10_000;
 
 /** Ages are durations on the agent's monotonic clock, in whole milliseconds. */
 const ms = z.number();
@@ -64,6 +59,7 @@ export const agentStatusSchema = z.object({
   name: z.string(),
   /** `NS/NAME` */
   ippool: z.string(),
+  version: z.string().optional(),
   role: z.enum(ROLES),
   /** Whether it has been in contact with the API in the last 30 s. */
   current: z.boolean(),
@@ -102,3 +98,23 @@ export const leaseActivitySchema = z.object({
     .optional(),
 });
 export type LeaseActivity = z.infer<typeof leaseActivitySchema>;
+
+/** `GET /unknown`: MACs that asked in the last hour and have no lease, the latest first. */
+export const unknownMacsSchema = z.object({
+  /** When the agent started (RFC 3339). */
+  since: z.string(),
+  /** `time` and `asked` are of the latest message. */
+  macs: z.array(
+    z.object({ mac: z.string(), time: z.string(), asked: z.string(), count: z.number() }),
+  ),
+});
+export type UnknownMacs = z.infer<typeof unknownMacsSchema>;
+
+/** `GET /acks`: this agent's last ACK of each present lease. It is as long as the ledger, so do not poll it. */
+export const acksSchema = z.object({
+  since: z.string(),
+  acks: z.array(
+    z.object({ mac: z.string(), address: z.string(), time: z.string(), leaseSeconds: z.number() }),
+  ),
+});
+export type Acks = z.infer<typeof acksSchema>;

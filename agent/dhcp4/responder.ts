@@ -112,7 +112,10 @@ export class Responder {
   #answer(request: Request, permissions: Permissions, sender: Sender, confirmed = false): void {
     const { config, leases } = this.#pool;
     const lease = leases.get(request.chaddr);
-    if (!config || !lease) return this.#traffic.decided(request, 'unknown_mac', undefined);
+    if (!config || !lease) {
+      this.#activity.unknownAsked(request.chaddr, request.type);
+      return this.#traffic.decided(request, 'unknown_mac', undefined);
+    }
 
     const decision = decide(
       this.#asIfToUs(request, config),
@@ -138,7 +141,7 @@ export class Responder {
       );
       if (omitted.length > 0) this.#warnOnce(config, request, omitted);
     }
-    this.#record(request, decision, lease.address);
+    this.#record(request, decision, lease.address, config);
     this.#traffic.decided(request, decision, lease.address);
   }
 
@@ -158,7 +161,7 @@ export class Responder {
     return this.#template;
   }
 
-  #record(request: Request, decision: Decision, leased: Ipv4): void {
+  #record(request: Request, decision: Decision, leased: Ipv4, { settings }: PoolConfig): void {
     const record = this.#activity.recordOf(request.chaddr);
     record.asked = request.type;
     record.askedAtMs = Date.now();
@@ -169,7 +172,7 @@ export class Responder {
     const { type, chaddr, serverId } = request;
     if (type === 'DECLINE' && decision === 'noted') this.#findings.declined(chaddr, leased);
     if (type !== 'REQUEST') return;
-    if (decision === 'ACK') this.#activity.acked(chaddr, leased);
+    if (decision === 'ACK') this.#activity.acked(chaddr, leased, settings.leaseSeconds);
     if (decision === 'other_server' && serverId) this.#findings.otherServers.set(chaddr, serverId);
   }
 

@@ -1,6 +1,6 @@
 // The other hosts that answer ARP for the server address, and what each is known to be.
 import type { Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report.ts';
+import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
 import { Recent } from '../system/recent.ts';
 import { STRANGER_GONE_MS, type Claimant } from './role.ts';
 

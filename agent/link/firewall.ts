@@ -1,7 +1,7 @@
 // Closes the NIC to all but DHCP, with nftables. In a pod `/proc/sys` is read-only, so neither
 // forwarding nor router advertisements can be turned off there.
 import { formatIpv4, parseMac, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report.ts';
+import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
 import type { Logger } from '../../shared/log.ts';
 import { runCommand } from '../system/command.ts';
 import { FailureLog } from '../system/failure-log.ts';

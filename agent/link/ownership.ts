@@ -1,7 +1,8 @@
 // Keeps asking who has the server address, and works out from the answers whether this replica
 // should be the owner. For a moment there may be two owners, or none.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { HEARD_WITHIN_MS, type VlanReport } from '../../shared/agent-report.ts';
+import { HEARD_WITHIN_MS } from '../../shared/agent-report-limits.ts';
+import type { VlanReport } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { ServedPool } from '../pool/served-pool.ts';

@@ -1,7 +1,9 @@
 // What each guest last asked, and was told.
 import { formatIpv4, ipv4, parseMac, type Ipv4 } from '../../shared/address.ts';
-import type { LeaseActivity } from '../../shared/agent-report.ts';
-import { macToNumber, type Leases } from '../pool/leases.ts';
+import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
+import type { Acks, LeaseActivity, UnknownMacs } from '../../shared/agent-report.ts';
+import { formatMac, macToNumber, type Leases } from '../pool/leases.ts';
+import { Recent } from '../system/recent.ts';
 import type { Findings } from './findings.ts';
 
 /** Overwritten in place: an object for each message would outlive a collection and grow the heap. */
@@ -14,12 +16,23 @@ export interface GuestRecord {
   dropped: string | undefined;
   /** Its present address, once that has been ACKed; otherwise 0. */
   acked: number;
+  ackedAtMs: number;
+  /** The lease time that the ACK gave. */
+  leaseSeconds: number;
 }
+
+const UNKNOWN_KEPT_MS = 60 * 60_000;
+const timeOf = (ms: number) => new Date(ms).toISOString();
+const SINCE = timeOf(performance.timeOrigin);
 
 export class Activity {
   readonly #pool: { readonly leases: Leases };
   readonly #findings: Findings;
   readonly #records = new Map<number, GuestRecord>();
+  readonly #unknown = new Recent<number, { asked: string; askedAtMs: number; count: number }>(
+    MOST_REPORTED,
+    UNKNOWN_KEPT_MS,
+  );
 
   constructor(pool: { readonly leases: Leases }, findings: Findings) {
     this.#pool = pool;
@@ -37,6 +50,8 @@ export class Activity {
         answered: undefined,
         dropped: undefined,
         acked: 0,
+        ackedAtMs: 0,
+        leaseSeconds: 0,
       };
       this.#records.set(mac, record);
     }
@@ -44,11 +59,18 @@ export class Activity {
   }
 
   /** Call at each ACK of a guest's own address. */
-  acked(mac: number, address: Ipv4): void {
+  acked(mac: number, address: Ipv4, leaseSeconds: number): void {
     this.#findings.otherServers.delete(mac);
     const record = this.recordOf(mac);
     if (record.acked !== address) this.#findings.acked.set(mac, address);
     record.acked = address;
+    record.ackedAtMs = Date.now();
+    record.leaseSeconds = leaseSeconds;
+  }
+
+  unknownAsked(mac: number, asked: string): void {
+    const count = (this.#unknown.get(mac)?.count ?? 0) + 1;
+    this.#unknown.set(mac, { asked, askedAtMs: Date.now(), count });
   }
 
   /** Call with the MACs whose entries in the ledger may have changed. */
@@ -63,6 +85,31 @@ export class Activity {
     }
   }
 
+  reportUnknown(): UnknownMacs {
+    const macs = this.#unknown
+      .list()
+      .filter(({ key }) => !this.#pool.leases.has(key))
+      .map(({ key, value: { asked, askedAtMs, count } }) => ({
+        mac: formatMac(key),
+        time: timeOf(askedAtMs),
+        asked,
+        count,
+      }));
+    return { since: SINCE, macs: macs.reverse() };
+  }
+
+  reportAcks(): Acks {
+    const acks = [...this.#records]
+      .filter(([, { acked }]) => acked !== 0)
+      .map(([mac, { acked, ackedAtMs, leaseSeconds }]) => ({
+        mac: formatMac(mac),
+        address: formatIpv4(ipv4(acked)),
+        time: timeOf(ackedAtMs),
+        leaseSeconds,
+      }));
+    return { since: SINCE, acks };
+  }
+
   /** Undefined if `text` is not a MAC. */
   report(text: string): LeaseActivity | undefined {
     const mac = parseMac(text);
@@ -73,7 +120,7 @@ export class Activity {
       mac,
       address: lease && formatIpv4(lease.address),
       acked: record?.acked ? true : undefined,
-      since: new Date(performance.timeOrigin).toISOString(),
+      since: SINCE,
       last: record && describe(record),
     };
   }
@@ -82,5 +129,5 @@ export class Activity {
 function describe(record: GuestRecord): LeaseActivity['last'] {
   const { asked, askedAtMs, askedFor, answered, dropped } = record;
   const requested = askedFor ? formatIpv4(ipv4(askedFor)) : undefined;
-  return { time: new Date(askedAtMs).toISOString(), asked, requested, answered, dropped };
+  return { time: timeOf(askedAtMs), asked, requested, answered, dropped };
 }

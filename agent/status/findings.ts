@@ -1,6 +1,7 @@
 // What the services have noticed on the VLAN, for the controller to record.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_ACKS_REPORTED, MOST_REPORTED, type VlanReport } from '../../shared/agent-report.ts';
+import { MOST_ACKS_REPORTED, MOST_REPORTED } from '../../shared/agent-report-limits.ts';
+import type { VlanReport } from '../../shared/agent-report.ts';
 import type { LinkReport } from '../link/link.ts';
 import { formatMac, type Leases } from '../pool/leases.ts';
 import { Recent } from '../system/recent.ts';

@@ -2,6 +2,7 @@
 import type { AgentStatus } from '../../shared/agent-report.ts';
 import { serveHttp } from '../../shared/http.ts';
 import type { Logger } from '../../shared/log.ts';
+import { VERSION } from '../../shared/program.ts';
 import { isIpv6AddressOf } from '../link/ipv6.ts';
 import type { Link } from '../link/link.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
@@ -45,6 +46,8 @@ export function openHttpPort(
     routes: {
       status: () => reportStatus(flags, parts),
       activity: ([mac = '']) => activity.report(mac),
+      unknown: () => activity.reportUnknown(),
+      acks: () => activity.reportAcks(),
       ...(flags.enableCacheDumpApi && { leases: () => dumpLeases(pool) }),
     },
   });
@@ -67,6 +70,7 @@ function reportStatus(
   return {
     name: flags.name,
     ippool: source.key,
+    version: VERSION,
     role: link.role,
     current: source.freshness.isCurrent(),
     serving: reason === undefined,

@@ -1,7 +1,8 @@
 // The owner asks for the next few free addresses before they are given out, so that the controller
 // can skip one that another host uses, and no allocation waits for a probe.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_REPORTED, type Role } from '../../shared/agent-report.ts';
+import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
+import type { Role } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
 import type { Logger } from '../../shared/log.ts';
 import { proxiesAmong } from '../link/proxy-arp.ts';

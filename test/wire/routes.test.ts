@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { AGENT, createHost, createVlan, NODE24, run } from '../../lab/index.ts';
 import { testLab } from '../../lab/testing.ts';
-import { leaseActivitySchema } from '../../shared/agent-report.ts';
+import { acksSchema, leaseActivitySchema, unknownMacsSchema } from '../../shared/agent-report.ts';
 import { serveFile } from './rig/agent.ts';
 import { createClient } from './rig/client.ts';
 import { LEASED, MAC, samplePool, SERVER, STRANGER } from './rig/pools.ts';
@@ -33,6 +33,21 @@ test('/activity tells what a guest last asked and was told, across pool versions
   expect(last).toMatchObject({ asked: 'REQUEST', requested: '192.168.48.9', answered: 'NAK' });
   expect(await activity(STRANGER)).toEqual({ mac: STRANGER, since: expect.any(String) });
   expect((await agent.get('/activity/web-1')).status).toBe(404);
+});
+
+test('/unknown lists who asked in vain, and /acks the lease that each guest was given', async () => {
+  const lab = testLab();
+  const { agent, vlan, edit } = await serveFile(lab);
+  const guest = await createClient(lab, vlan);
+  const unknown = async () => unknownMacsSchema.parse(await agent.json('/unknown')).macs;
+  for (const type of ['DISCOVER', 'INFORM']) await guest.send({ type, mac: STRANGER });
+  await guest.ask({ type: 'REQUEST', mac: MAC, requested: LEASED });
+  expect(await unknown()).toMatchObject([{ mac: STRANGER, asked: 'INFORM', count: 2 }]);
+
+  await edit(samplePool({ leaseTime: 900 }, { [LEASED]: MAC, '192.168.48.120': STRANGER }));
+  expect(await unknown()).toEqual([]);
+  const { acks } = acksSchema.parse(await agent.json('/acks'));
+  expect(acks).toMatchObject([{ mac: MAC, address: LEASED, leaseSeconds: 300 }]);
 });
 
 test('/metrics counts packets, names the pool on every series, and satisfies promtool', async () => {

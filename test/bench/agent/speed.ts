@@ -72,7 +72,7 @@ export async function startContender(
 }
 
 /** Of all its threads, in the kernel too. */
-function cpuSeconds({ pid }: Child): number {
+export function cpuSeconds({ pid }: Pick<Child, 'pid'>): number {
   const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
     Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8')),
   );
