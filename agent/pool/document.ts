@@ -15,12 +15,15 @@ const SCHEMA = CORE_SCHEMA.extend({
   ],
 });
 
+/** More than a ledger that fills the largest file has. */
+const MOST_VALUES = 500_000;
 const MOST_ADDED_BY_ALIASES = 100_000;
 /** The parser's reason may quote the text. */
 const LONGEST_REASON = 200;
 
 /** One value for each document in the text. */
 export function parseDocuments(text: string): unknown[] {
+  limitValues(text);
   try {
     return [JSON.parse(text)];
   } catch {
@@ -36,6 +39,16 @@ function parseYaml(text: string): unknown[] {
     throw new InputError(
       `${error.mark ? `line ${error.mark.line + 1}: ` : ''}${error.reason.replace(/\s+/g, ' ').slice(0, LONGEST_REASON)}`,
     );
+  }
+}
+
+/** A value of three bytes can take hundreds in memory. Each follows one of these, in JSON or YAML. */
+function limitValues(text: string): void {
+  if (text.length <= MOST_VALUES) return;
+  const separators = /,?\r?\n|[[{,\r]|[-?]\s/g;
+  for (let count = 0; separators.test(text); count++) {
+    if (count === MOST_VALUES)
+      throw new InputError(`it has more than ${MOST_VALUES} lines and values`);
   }
 }
 

@@ -13,8 +13,6 @@ import type { PoolSource } from './source.ts';
 
 /** About 2,000 leases. Below that the wait is short, and a thread is not worth its memory. */
 const LARGE_FILE_BYTES = 80 * 1024;
-/** At the start no packet waits, so a thread is needed only to limit the memory. */
-const HUGE_FILE_BYTES = 2 ** 20;
 /** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
 const POLL_MS = 100;
 
@@ -37,9 +35,7 @@ export class FileSource implements PoolSource {
 
   /** Rejects with an `InputError` if the file is not a pool. */
   static async open(path: string, log: Logger): Promise<FileSource> {
-    const stamp = stampOf(path);
-    const read = sizeOf(path) > HUGE_FILE_BYTES ? readPoolFileAside : readPoolFile;
-    return new FileSource(path, stamp, await read(path), log);
+    return new FileSource(path, stampOf(path), await readPoolFile(path), log);
   }
 
   names(): boolean {
@@ -87,12 +83,7 @@ export class FileSource implements PoolSource {
 }
 
 function sizeOf(path: string): number {
-  try {
-    return statSync(path).size;
-  } catch {
-    // Reading it will say why.
-    return 0;
-  }
+  return statSync(path, { throwIfNoEntry: false })?.size ?? 0;
 }
 
 /** Differs whenever the file does. */

@@ -116,7 +116,10 @@ describe.concurrent('a start that cannot work says why in one line', () => {
     [() => ['--http-port', 'http'], 'port number'],
     [() => ['--pool-file', '/none.yaml'], '/none.yaml: ENOENT'],
     [(lab) => ['--pool-file', lab.directory()], 'not a regular file'],
-    [(lab) => ['--pool-file', lab.file('pool', `[${'[],'.repeat(5e6)}]`)], 'memory limit'],
+    [
+      (lab) => ['--pool-file', lab.file('pool', `[${'[],'.repeat(5e6)}]`)],
+      '500000 lines and values',
+    ],
     [(lab) => ['--pool-file', oversized(lab)], 'the limit is 16 MB'],
     [
       (lab) => ['--pool-file', lab.file('pool', 'spec:\n  pasued: true')],
