@@ -6,7 +6,7 @@ import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { Agent, memoryMb, replaceFile } from '../../wire/rig/agent.ts';
 import { createClient } from '../../wire/rig/client.ts';
 import { createPerfdhcpHost, perfdhcp } from './load.ts';
-import { benchPool, leaseOf } from './servers.ts';
+import { benchPool, leaseOf, SERVER } from './servers.ts';
 
 export interface Life {
   firstReplyMs: number;
@@ -28,15 +28,18 @@ export const inYamlFile: Store = async (lab, count) => {
 
 export function inApi({ client, kubeconfig }: ApiServer): Store {
   return async (lab, count) => {
-    const statusOf = (size: number) => ({ ...benchPool(size).status, agentPodRef: { name: 'a' } });
+    const agents = { agentPodRef: { name: 'a' }, agentMacs: [], heldServerIP: SERVER };
+    const statusOf = (size: number) => ({ ...benchPool(size).status, ...agents });
     const created = await client.create(IPPOOLS, benchPool(0));
     lab.onClose(() => client.delete(IPPOOLS, created.metadata));
-    const stored = await client.updateStatus(IPPOOLS, { ...created, status: statusOf(count) });
-    const grown = { ...stored, status: statusOf(count + 1) };
+    let stored = await client.updateStatus(IPPOOLS, { ...created, status: statusOf(count) });
+    let size = count;
     const flags = ['--ippool-ref=default/net-48', '--name=a', `--kubeconfig=${kubeconfig}`];
     return {
       flags: [...flags, `--state-dir=${lab.directory()}`],
-      grow: () => client.updateStatus(IPPOOLS, grown),
+      grow: async () => {
+        stored = await client.updateStatus(IPPOOLS, { ...stored, status: statusOf(++size) });
+      },
     };
   };
 }
@@ -62,6 +65,8 @@ export async function measureLife(lab: Lab, store: Store, count: number): Promis
   }
   const firstReplyMs = performance.now() - started;
 
+  // Only the owner answers a relay, which is what the load comes from.
+  await agent.becomes('owner');
   const loadEnds = performance.now() + LOAD.seconds * 1_000;
   const load = perfdhcp(generator, { ...LOAD, clients: count });
   await sleep(GROW_AFTER_MS);

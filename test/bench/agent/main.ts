@@ -1,13 +1,21 @@
 import { inLab, Lab, startApiServer } from '../../../lab/index.ts';
 import { median, repeat, type Row } from '../report.ts';
+import { benchIdle } from './idle.ts';
 import { inApi, inYamlFile, measureLife, type Life } from './life.ts';
 import { BARE_NODE, DNSMASQ, KEA, OURS } from './servers.ts';
 import { startContender, type Speed } from './speed.ts';
+import { benchFlood, benchLedgerChange } from './strain.ts';
 
 export async function* benchAgent(runs: number): AsyncIterable<Row> {
   yield* compareServers(runs);
   yield* comparePoolSizes(runs);
   yield* followLives(runs);
+  yield* await inLab(async (lab) => {
+    const api = await startApiServer(lab, { crds: ['ours'] });
+    const idle = await inLab((own) => benchIdle(own, api, runs));
+    return [idle, ...(await inLab((own) => benchLedgerChange(own, inApi(api))))];
+  });
+  yield* await inLab((lab) => benchFlood(lab, runs));
 }
 
 /** The contenders take turns, so that a slow spell of the machine falls on all alike. */

@@ -8,7 +8,7 @@ import { samplePool } from '../../wire/rig/pools.ts';
 
 const CIDR = '10.60.0.0/16';
 export const SERVER = '10.60.0.2';
-const ROUTER = '10.60.0.1';
+export const ROUTER = '10.60.0.1';
 const DNS = '10.60.0.4';
 const DOMAIN = 'example.com';
 const LEASE_SECONDS = 3600;

@@ -22,9 +22,11 @@ export class Agent {
   readonly process: Child;
 
   /** The host must be on the management network. */
-  constructor(host: Host, args: string[]) {
+  constructor(host: Host, args: string[], nodeArgs: string[] = []) {
     this.host = host;
-    this.process = host.spawn([...AS_IN_POD, NODE24, AGENT, ...args], { name: host.name });
+    this.process = host.spawn([...AS_IN_POD, NODE24, ...nodeArgs, AGENT, ...args], {
+      name: host.name,
+    });
   }
 
   get(path: string): Promise<Response> {
