@@ -6,4 +6,3 @@ export const MOST_ACKS_REPORTED = 100;
 
 /** Three probes in a row have gone unanswered once an answer is older than this. */
 export const HEARD_WITHIN_MS = 10_000;
-

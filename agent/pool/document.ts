@@ -23,7 +23,9 @@ const LONGEST_REASON = 200;
 
 /** One value for each document in the text. */
 export function parseDocuments(text: string): unknown[] {
-  limitValues(text);
+  if (hasMoreValues(text, MOST_VALUES)) {
+    throw new InputError(`it has more than ${MOST_VALUES} lines and values`);
+  }
   try {
     return [JSON.parse(text)];
   } catch {
@@ -42,14 +44,14 @@ function parseYaml(text: string): unknown[] {
   }
 }
 
-/** A value of three bytes can take hundreds in memory. Each follows one of these, in JSON or YAML. */
-function limitValues(text: string): void {
-  if (text.length <= MOST_VALUES) return;
+/** Judged without parsing, since a value of three bytes can take hundreds in memory. */
+export function hasMoreValues(text: string, most: number): boolean {
+  if (text.length <= most) return false;
+  // Each value follows one of these, in JSON or YAML.
   const separators = /,?\r?\n|[[{,\r]|[-?]\s/g;
-  for (let count = 0; separators.test(text); count++) {
-    if (count === MOST_VALUES)
-      throw new InputError(`it has more than ${MOST_VALUES} lines and values`);
-  }
+  let count = 0;
+  while (count <= most && separators.test(text)) count++;
+  return count > most;
 }
 
 /** Aliases of aliases let a few lines stand for gigabytes, so values are measured as they are read. */

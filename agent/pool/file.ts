@@ -11,8 +11,8 @@ import { readPoolFileAside } from './file-worker.ts';
 import { readPoolFile } from './pool-file.ts';
 import type { PoolSource } from './source.ts';
 
-/** About 2,000 leases. Below that the wait is short, and a thread is not worth its memory. */
-const LARGE_FILE_BYTES = 80 * 1024;
+/** About 800 leases. Below that the wait is short, and a thread is not worth its memory. */
+const LARGE_FILE_BYTES = 32 * 1024;
 /** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
 const POLL_MS = 100;
 

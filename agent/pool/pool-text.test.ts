@@ -31,7 +31,10 @@ const read = (bytes) => parsePoolText(legacyHookDecode(Buffer.from(bytes)));
 
 const BOMB = Array.from(
   { length: 10 },
-  (_, n) => `a${n}: &a${n} [${Array(9).fill(n ? `*a${n - 1}` : 'x')}]\n`,
+  (_, n) =>
+    `a${n}: &a${n} [${Array(9)
+      .fill(n ? `*a${n - 1}` : 'x')
+      .join()}]\n`,
 ).join('');
 
 const FROM_KUBECTL = YAML.replace(

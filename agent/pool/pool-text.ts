@@ -6,7 +6,14 @@ import { InputError } from '../../shared/errors.ts';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { quote } from '../../shared/text.ts';
-import { formatPath, isObject, parseDocuments, valueAt, type Path } from './document.ts';
+import {
+  formatPath,
+  hasMoreValues,
+  isObject,
+  parseDocuments,
+  valueAt,
+  type Path,
+} from './document.ts';
 
 const fileSchema = z.object({
   metadata: z.object({ name: z.string().optional(), namespace: z.string().optional() }).optional(),
@@ -17,15 +24,15 @@ const fileSchema = z.object({
 
 /** Deeper than any field of a pool. JSON may be nested deeper than the stack allows. */
 const DEEPEST_FIELD = 6;
-/** Finding a line takes some 70 times the text's size in memory. */
-const LONGEST_TEXT_TO_SEARCH = 2 ** 20;
+/** Finding a line takes a kilobyte of memory for each value. This is enough for a cluster's ledger. */
+const MOST_VALUES_TO_SEARCH = 50_000;
 
 /** Rejects with an `InputError` that names the field and its line. */
 export async function parsePoolText(text: string): Promise<IPPool> {
   const documents = parseDocuments(text);
   const root = findPool(documents);
   const refusal = async (path: Path, problem: string) => {
-    if (text.length > LONGEST_TEXT_TO_SEARCH) return new InputError(problem);
+    if (hasMoreValues(text, MOST_VALUES_TO_SEARCH)) return new InputError(problem);
     const { lineOfField } = await import('./field-line.ts');
     const line = lineOfField(text, [...root, ...path]);
     return new InputError(line ? `line ${line}: ${problem}` : problem);
