@@ -4,11 +4,13 @@ import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
 import { Recent } from '../system/recent.ts';
 import { STRANGER_GONE_MS, type Claimant } from './role.ts';
 
-/** What a host has shown itself to be: proxy ARP, an owner, or a DHCP server at our address. */
-export type Evidence = 'answers for any address' | 'keeps announcing' | 'answers DHCP';
+/** What a host has shown itself to be: a replica, proxy ARP, an owner, or a DHCP server at our address. */
+export type Evidence =
+  'was listed' | 'answers for any address' | 'keeps announcing' | 'answers DHCP';
 
 interface History {
-  firstAt: number;
+  /** Its first answer since there has been a list of the replicas. */
+  firstAt: number | undefined;
   lastAt: number;
   /** The start of its unbroken answers while this replica has been the owner. */
   contestAt: number | undefined;
@@ -23,16 +25,26 @@ const CONTEST_ENDS_AFTER_MS = 2_500;
 
 export class Claimants {
   readonly #histories = new Recent<Mac, History>(MOST_REPORTED, REMEMBERED_FOR_MS);
+  readonly #listed: () => ReadonlySet<Mac> | undefined;
+
+  /** `listed` gives the replicas' MACs, if they are known. */
+  constructor(listed: () => ReadonlySet<Mac> | undefined) {
+    this.#listed = listed;
+  }
 
   /** `contested` is whether this replica is the owner. */
   answered(mac: Mac, contested: boolean): void {
     const now = performance.now();
     let history = this.#histories.get(mac);
     if (!history || now - history.lastAt > STRANGER_GONE_MS) {
-      history = { firstAt: now, lastAt: now, contestAt: undefined, evidence: new Set() };
+      history = { firstAt: undefined, lastAt: now, contestAt: undefined, evidence: new Set() };
     }
     if (!contested || now - history.lastAt > CONTEST_ENDS_AFTER_MS) history.contestAt = undefined;
     if (contested) history.contestAt ??= now;
+    const listed = this.#listed();
+    history.firstAt = listed && (history.firstAt ?? now);
+    // A replica that is shutting down may leave the list before it stops answering.
+    if (listed?.has(mac)) history.evidence.add('was listed');
     history.lastAt = now;
     this.#histories.set(mac, history);
   }
@@ -46,8 +58,8 @@ export class Claimants {
     return this.#histories.get(mac)?.evidence.has(evidence) ?? false;
   }
 
-  /** `listed` are the replicas' MACs, if known. */
-  list(listed: ReadonlySet<Mac> | undefined): Claimant[] {
+  list(): Claimant[] {
+    const listed = this.#listed();
     return this.#histories.list().map(({ key: mac, value: history, msAgo: silentMs }) => ({
       mac,
       kind: !listed || listed.has(mac) ? 'peer' : kindOf(history),
@@ -58,6 +70,7 @@ export class Claimants {
 }
 
 function kindOf({ evidence, firstAt, lastAt }: History): Claimant['kind'] {
+  if (firstAt === undefined || evidence.has('was listed')) return 'peer';
   if (evidence.has('keeps announcing') || evidence.has('answers DHCP')) return 'peer';
   if (evidence.has('answers for any address')) return 'proxy';
   return lastAt - firstAt < NEWCOMER_FOR_MS ? 'newcomer' : 'stranger';

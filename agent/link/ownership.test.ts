@@ -295,3 +295,19 @@ test('a replica that the list lacks does not take the address from one that it l
   await pass(60_000);
   expect(standby.changes).toBe(0);
 });
+
+test.each([
+  ['the list drops it', new Set([A, B])],
+  ['the first list comes', undefined],
+])('an owner that has gone is no stranger when %s', async (_, agentMacs) => {
+  const vlan = createVlan({ agentMacs, heldServerIP: undefined });
+  const { owner, standby } = await startPair(vlan);
+  await pass(20_000);
+  owner.leave();
+  await pass(3_000);
+  vlan.pool.agentMacs = new Set([B]);
+  standby.ownership.reconsider();
+  await pass(1_000);
+  expect(vlan.owners()).toEqual([B]);
+  expect([standby.ownership.report().strangers, standby.lines]).toEqual([[], []]);
+});

@@ -48,7 +48,7 @@ const NOBODY: ReadonlySet<Mac> = new Set();
 
 export class Ownership {
   readonly #options: OwnershipOptions;
-  readonly #claimants = new Claimants();
+  readonly #claimants = new Claimants(() => this.#listed);
   readonly #wakeup = new Wakeup();
   readonly #announcer: Announcer;
   readonly #identifier: Identifier;
@@ -76,7 +76,7 @@ export class Ownership {
     this.#identifier = new Identifier({
       arp,
       claimants: this.#claimants,
-      hasNewcomer: () => this.#claimants.list(this.#listed).some(({ kind }) => kind === 'newcomer'),
+      hasNewcomer: () => this.#claimants.list().some(({ kind }) => kind === 'newcomer'),
       unusedAddresses: (count) => pool.unusedAddresses(count),
       isStale: () => !source.freshness.isCurrent(),
       overhear,
@@ -103,7 +103,7 @@ export class Ownership {
     const listed = this.#listed;
     const serves = ({ mac, silentMs }: Claimant) =>
       silentMs < HEARD_WITHIN_MS && (listed?.has(mac) || this.#claimants.has(mac, 'answers DHCP'));
-    return !listed || this.#claimants.list(listed).some(serves);
+    return !listed || this.#claimants.list().some(serves);
   }
 
   /** Call when the name or the list of replicas may have changed. */
@@ -118,7 +118,7 @@ export class Ownership {
   }
 
   report(): ClaimReport {
-    const all = this.#claimants.list(this.#listed);
+    const all = this.#claimants.list();
     const lately = all.filter(({ silentMs }) => silentMs < STRANGER_GONE_MS);
     const since = this.#probingSince;
     return {
@@ -220,7 +220,7 @@ export class Ownership {
       named: isNamed(),
       list: !listed ? 'none' : included ? 'has this replica' : 'lacks this replica',
       held: this.held,
-      claimants: this.#claimants.list(listed),
+      claimants: this.#claimants.list(),
       probed: this.#probingSince !== undefined,
       confirmed: this.#probes >= this.#confirmation.probes,
     };
