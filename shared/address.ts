@@ -1,4 +1,4 @@
-import ipaddr from 'ipaddr.js';
+import { isIPv4 } from 'node:net';
 
 /** An IPv4 address as an unsigned 32-bit number. */
 export type Ipv4 = number & { readonly brand: 'Ipv4' };
@@ -19,8 +19,14 @@ export function ipv4(value: number): Ipv4 {
 
 /** Takes dotted decimal only: `010.0.0.1` is octal to some parsers and decimal to others. */
 export function parseIpv4(text: string): Ipv4 | undefined {
-  if (!ipaddr.IPv4.isValidFourPartDecimal(text)) return undefined;
-  return ipv4(ipaddr.IPv4.parse(text).octets.reduce((value, octet) => value * 256 + octet, 0));
+  if (!isIPv4(text)) return undefined;
+  // By character, since this runs for every entry of a ledger.
+  let [value, octet] = [0, 0];
+  for (let at = 0; at < text.length; at++) {
+    if (text[at] === '.') [value, octet] = [(value + octet) * 256, 0];
+    else octet = octet * 10 + text.charCodeAt(at) - 0x30;
+  }
+  return ipv4(value + octet);
 }
 
 export function formatIpv4(ip: Ipv4): string {
@@ -49,11 +55,13 @@ export function subnetsOverlap(a: Subnet, b: Subnet): boolean {
   return a.network <= b.broadcast && b.network <= a.broadcast;
 }
 
+const CANONICAL_MAC = /^[0-9a-f]{2}(?::[0-9a-f]{2}){5}$/;
 const MAC = /^[0-9a-f]{2}([:-][0-9a-f]{2}){5}$/i;
 const DOTTED_MAC = /^[0-9a-f]{4}(\.[0-9a-f]{4}){2}$/i;
 
 /** Takes the spellings that KubeVirt takes: any case, with colons, dashes or dots. */
 export function parseMac(text: string): Mac | undefined {
+  if (CANONICAL_MAC.test(text)) return text as Mac;
   if (MAC.test(text)) return text.toLowerCase().replaceAll('-', ':') as Mac;
   if (DOTTED_MAC.test(text)) return parseMac(text.replace(/(\w\w)\.?(?=\w)/g, '$1:'));
   return undefined;

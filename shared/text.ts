@@ -11,13 +11,25 @@ export function someOf(names: string[], most = 3): string {
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
 
-/** The string values of a JSON object; undefined if the text is anything else. */
-export function readJsonMap(text = '{}'): Map<string, string> | undefined {
+/** The fields of a parsed JSON object; undefined if the value is anything else. */
+export function fieldsOf(value: unknown): Map<string, unknown> | undefined {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
+  return new Map(Object.entries(value));
+}
+
+export function readJsonObject(text = '{}'): Map<string, unknown> | undefined {
   try {
-    const value: unknown = JSON.parse(text);
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return undefined;
-    return new Map(Object.entries(value).filter(([, item]) => typeof item === 'string'));
+    return fieldsOf(JSON.parse(text));
   } catch {
     return undefined;
   }
+}
+
+/** The string values of a JSON object; undefined if the text is anything else. */
+export function readJsonMap(text?: string): Map<string, string> | undefined {
+  const fields = readJsonObject(text);
+  return (
+    fields &&
+    new Map([...fields].filter((field): field is [string, string] => typeof field[1] === 'string'))
+  );
 }

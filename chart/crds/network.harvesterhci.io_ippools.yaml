@@ -98,17 +98,14 @@ spec:
                           message: cidr is immutable
                     serverIP:
                       type: string
-                      description: "The agents' address. Default: the first that is neither the router nor excluded."
+                      description: "The agents' address. Default: the first that is not excluded, nor may be the gateway."
                       format: ipv4
-                      x-kubernetes-validations:
-                        - rule: self == oldSelf
-                          message: serverIP is immutable
                     pool:
                       type: object
                       properties:
                         start:
                           type: string
-                          description: "The first address. Default: the subnet's first."
+                          description: "The first address. Default: the subnet's first, or with no router its second."
                           format: ipv4
                         end:
                           type: string

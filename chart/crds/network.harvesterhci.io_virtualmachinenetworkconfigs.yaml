@@ -72,9 +72,13 @@ spec:
                         type: string
                         description: The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.
                         maxLength: 64
+                      interface:
+                        type: string
+                        description: The VM's interface. The address then stays with it whatever its MAC.
+                        pattern: ^[A-Za-z0-9_-]{1,253}$
                       macAddress:
                         type: string
-                        description: The NIC's MAC address.
+                        description: The NIC's MAC address. It may be left out if there is an interface.
                         maxLength: 17
                       ipAddress:
                         type: string
@@ -82,7 +86,6 @@ spec:
                         format: ipv4
                     required:
                       - networkName
-                      - macAddress
                   description: One entry for each NIC.
                   maxItems: 16
               required:

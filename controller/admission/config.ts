@@ -6,18 +6,17 @@ import {
   type NetworkContext,
 } from '../../shared/checks/config.ts';
 import { newProblems, type Problem } from '../../shared/checks/problem.ts';
-import { KubeClient } from '../../shared/kube/client.ts';
 import type { Config } from '../../shared/resources/config.ts';
 import { LABEL, qualifyNetwork } from '../../shared/resources/names.ts';
 import { findNetwork } from '../../shared/resources/networks.ts';
-import { findPool } from './lookups.ts';
+import { listed, type Lookups } from './lookups.ts';
 
 export async function admitConfig(
   config: Config,
   old: Config | undefined,
-  client: KubeClient,
+  lookups: Lookups,
 ): Promise<Problem[]> {
-  const networks = await readNetworks(changedNetworks(config, old), client);
+  const networks = await readNetworks(changedNetworks(config, old), lookups);
   const check = (each: Config) => [...checkConfig(each), ...checkConfigInCluster(each, networks)];
   const problems = newProblems(check(config), old ? check(old) : []);
 
@@ -35,13 +34,13 @@ function changedNetworks({ metadata, spec }: Config, old: Config | undefined): S
   );
 }
 
-async function readNetworks(keys: Set<string>, client: KubeClient) {
+async function readNetworks(keys: Set<string>, { client, cluster }: Lookups) {
   const networks = new Map<string, NetworkContext>();
   for (const key of keys) {
     const network = await findNetwork(client, key);
     networks.set(key, {
       exists: network !== undefined,
-      pool: await findPool(client, key, network),
+      pool: listed(cluster).poolFor(key),
     });
   }
   return networks;

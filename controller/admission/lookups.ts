@@ -1,21 +1,20 @@
-// Admission reads the API and not a cache: one `kubectl apply` creates a network and its pool
-// within milliseconds.
-import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
-import type { Network } from '../../shared/resources/foreign.ts';
-import { IPPOOLS, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
-import { LABEL } from '../../shared/resources/names.ts';
+// Admission reads an object's own network from the API, since one `kubectl apply` creates a network
+// and its pool within milliseconds. For all else it has the caches: listing pools for each request
+// would make the cost of creating them grow with their square.
+import type { Subnet } from '../../shared/address.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import type { Cluster } from '../cluster/cluster.ts';
 
-/** The pool that serves a network. The network's labels, if right, save reading every ledger. */
-export async function findPool(
-  client: KubeClient,
-  key: string,
-  network: Network | undefined,
-): Promise<IPPool | undefined> {
-  const labels = network?.metadata.labels ?? {};
-  const { [LABEL.poolNamespace]: namespace, [LABEL.poolName]: name } = labels;
-  const labelled = namespace && name && (await client.get(IPPOOLS, { namespace, name }));
-  if (labelled && networkOf(labelled) === key) return labelled;
-  const pools = await client.list(IPPOOLS);
-  return poolInCharge(pools.filter((pool) => networkOf(pool) === key));
+export interface Lookups {
+  client: KubeClient;
+  cluster: Cluster;
+  /** Used where the API does not tell the service range. */
+  serviceCidr: Subnet;
+}
+
+/** Throws until the caches can be trusted to be whole. */
+export function listed(cluster: Cluster): Cluster {
+  const unlisted = cluster.essentialCaches.find((cache) => !cache.synced);
+  if (unlisted) throw new Error(`${unlisted.resource.plural} are not listed yet`);
+  return cluster;
 }

@@ -1,79 +1,88 @@
 // What admission does to an IPPool. A fault that is already stored never blocks another change.
 import { isDeepStrictEqual } from 'node:util';
-import type { Subnet } from '../../shared/address.ts';
-import { withDefaults } from '../../shared/checks/defaults.ts';
+import { likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
+import { checkIntent } from '../../shared/checks/network.ts';
 import { checkPoolEdit } from '../../shared/checks/pool-edit.ts';
-import { checked, checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
+import { checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
+import { checked } from '../../shared/checks/pool.ts';
 import { isError, newProblems, type Problem } from '../../shared/checks/problem.ts';
-import { claimsOf } from '../../shared/ipam/claims.ts';
-import { ledgerOf } from '../../shared/ipam/ledger.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
+import { heldAddresses, ledgerOf } from '../../shared/ipam/ledger.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
-import { isDeleting, keyOf } from '../../shared/kube/object.ts';
+import { isDeleting, refOf } from '../../shared/kube/object.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { networkOf, type IPPool, type Ipv4Config } from '../../shared/resources/ippool.ts';
+import { ANNOTATION } from '../../shared/resources/names.ts';
 import { findNetwork } from '../../shared/resources/networks.ts';
+import { contextOf, holdersOf } from '../cluster/pool-state.ts';
 import { readServiceRanges } from '../cluster/service-ranges.ts';
-import { findPool } from './lookups.ts';
+import { listed, type Lookups } from './lookups.ts';
 
 const HOLDERS_NAMED = 3;
 
-/** The pool's `ipv4Config` with defaults filled in, or undefined if it needs none. */
-export function defaultsFor(pool: IPPool, old: IPPool | undefined): Ipv4Config | undefined {
+/** The pool's `ipv4Config` with defaults filled in, or undefined if it is to stay as it is. */
+export async function defaultsFor(
+  pool: IPPool,
+  old: IPPool | undefined,
+  { client }: Lookups,
+): Promise<Ipv4Config | undefined> {
   const given = pool.spec?.ipv4Config;
-  if (!given) return undefined;
+  if (!given || withDefaults(given) === given) return undefined;
   // `kubectl replace` resends a manifest with no serverIP, whose default may since have moved.
   const serverIP = given.serverIP || old?.spec?.ipv4Config?.serverIP;
-  const complete = withDefaults(serverIP ? { ...given, serverIP } : given);
-  return isDeepStrictEqual(complete, given) ? undefined : complete;
+  const network = await findNetwork(client, networkOf(pool));
+  // Its gateway cannot be known yet. The controller fills in the defaults once it can.
+  if (!network && !serverIP) return undefined;
+  const inRange = old?.status?.ipv4 && checked(old).plan?.range;
+  const avoided = likelyGateways(given, network).filter((ip) => !inRange?.has(ip));
+  const filled = withDefaults({ ...given, serverIP }, avoided);
+  return filled.serverIP ? filled : undefined;
 }
 
 export async function admitPool(
   pool: IPPool,
   old: IPPool | undefined,
-  client: KubeClient,
-  serviceCidr: Subnet,
+  lookups: Lookups,
 ): Promise<Problem[]> {
   const own = old ? checkPoolEdit(pool, old) : checked(pool).problems;
-  // The network and the subnet are immutable, so they are checked when they are first set.
-  if (own.some(isError) || old?.spec?.ipv4Config) return own;
+  if (own.some(isError) || isDeepStrictEqual(pool.spec, old?.spec)) return own;
 
-  const key = networkOf(pool);
-  const network = await findNetwork(client, key);
-  const [inCharge, serviceRanges] = await Promise.all([
-    findPool(client, key, network),
-    readServiceRanges(client, serviceCidr),
+  const { client, cluster, serviceCidr } = lookups;
+  const [network, serviceRanges] = await Promise.all([
+    findNetwork(client, networkOf(pool)),
+    // The subnet is immutable, so it is checked when it is first set.
+    old?.spec?.ipv4Config ? [] : readServiceRanges(client, serviceCidr),
   ]);
-  const check = (each: IPPool) => checkPoolInCluster(each, { network, inCharge, serviceRanges });
-  return [...own, ...newProblems(check(pool), old?.spec ? check(old) : [])];
+  const context = { ...contextOf(pool, network, listed(cluster)), serviceRanges };
+  const stored = old?.spec ? checkPoolInCluster(old, context) : [];
+  // These name addresses, and an edit that makes an overlap smaller must not count as a new one.
+  const isStored = ({ code, field }: Problem) =>
+    stored.some((each) => each.code === code && isDeepStrictEqual(each.field, field));
+  return [
+    ...own,
+    ...checkPoolInCluster(pool, context).filter((problem) => !isStored(problem)),
+    ...newProblems(checkIntent(pool, network), old ? checkIntent(old, network) : []),
+  ];
 }
 
-export async function admitPoolDeletion(pool: IPPool, client: KubeClient): Promise<Problem[]> {
-  if (ledgerOf(pool).macAt.size === 0 || isDeleting(pool)) return [];
+export async function admitPoolDeletion(
+  pool: IPPool,
+  { client, cluster }: Lookups,
+): Promise<Problem[]> {
+  const mayWait = pool.metadata.annotations?.[ANNOTATION.deleteWhenUnused] === 'true';
+  if (mayWait || isDeleting(pool) || heldAddresses(ledgerOf(pool)).size === 0) return [];
   const namespace = await client.get(NAMESPACES, { name: pool.metadata.namespace ?? 'default' });
   if (!namespace || isDeleting(namespace)) return [];
 
-  const holders = await someHolders(pool, client);
+  // The configs may have been deleted a moment ago, by the same command.
+  const holders: string[] = [];
+  for (const key of holdersOf(pool, listed(cluster)).sort()) {
+    const config = await client.get(CONFIGS, refOf(key));
+    if (config && !isDeleting(config) && holders.push(key) > HOLDERS_NAMED) break;
+  }
   if (holders.length === 0) return [];
   const others = holders.length > HOLDERS_NAMED ? ' and others' : '';
-  const named = holders.slice(0, HOLDERS_NAMED).join(', ') + others;
-  const message = `it is in use by ${named}; delete those VMs or configs, or take them off the network`;
+  const message =
+    `it is in use by ${holders.slice(0, HOLDERS_NAMED).join(', ')}${others}; delete those VMs or configs, ` +
+    `or annotate the pool ${ANNOTATION.deleteWhenUnused}=true to have it go after them`;
   return [{ field: [], code: 'InUse', message, severity: 'error' }];
-}
-
-/** Stops at the first page that gives more than can be named. */
-async function someHolders(pool: IPPool, client: KubeClient): Promise<string[]> {
-  const network = networkOf(pool);
-  const holders: string[] = [];
-  for await (const { items } of client.pages(CONFIGS)) {
-    for (const config of items) {
-      const holds = claimsOf(config).some(
-        (claim) =>
-          claim.network === network && claim.wanted && ledgerOf(pool).addressOf.has(claim.mac),
-      );
-      if (holds) holders.push(keyOf(config.metadata));
-    }
-    if (holders.length > HOLDERS_NAMED) break;
-  }
-  return holders;
 }

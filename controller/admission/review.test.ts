@@ -1,11 +1,13 @@
 import { describe, expect, it } from 'vitest';
 import { parseSubnet } from '../../shared/address.ts';
 import { KubeClient } from '../../shared/kube/client.ts';
-import { TransportError } from '../../shared/kube/errors.ts';
+import { ApiError, TransportError } from '../../shared/kube/errors.ts';
 import { silentLogger } from '../../shared/log.ts';
-import { mutate, validate } from './review.ts';
+import { watchCluster } from '../cluster/cluster.ts';
+import { fillDefaults, validate } from './review.ts';
 
 const unreachable = () => Promise.reject(new TransportError('timed out'));
+const nothingFound = () => Promise.reject(new ApiError(404, 'not found'));
 const context = {
   client: new KubeClient({ request: unreachable, stream: unreachable }),
   serviceCidr: parseSubnet('10.53.0.0/16'),
@@ -37,24 +39,108 @@ const request = (object, oldObject?) => ({
 const refusal = async (object, oldObject?) =>
   (await validate(request(object, oldObject), context)).status?.message;
 
-const defaulted = (object, oldObject?) => {
-  const { patch } = mutate(request(object, oldObject));
-  return patch && JSON.parse(Buffer.from(patch, 'base64').toString())[0].value;
-};
+/** With an API that has only this network, and caches that have nothing. */
+function contextWith(network) {
+  const request = ({ path }) =>
+    network && path.endsWith('/net')
+      ? Promise.resolve(network)
+      : path.endsWith('/nodes')
+        ? Promise.resolve({ items: [], metadata: {} })
+        : nothingFound();
+  const client = new KubeClient({ request, stream: unreachable });
+  const cluster = watchCluster({ client, log: context.log, agentNamespace: 'agents' });
+  return { ...context, client, cluster: { ...cluster, essentialCaches: [] } };
+}
+
+const network = (gateway?) => ({
+  metadata: {
+    namespace: 'default',
+    name: 'net',
+    annotations: { 'network.harvesterhci.io/route': JSON.stringify({ gateway }) },
+  },
+});
+
+/** The fields that the patch sets. */
+async function defaulted(object, oldObject?, found = network()) {
+  const { patch } = await fillDefaults(request(object, oldObject), contextWith(found));
+  const steps = patch && JSON.parse(Buffer.from(patch, 'base64').toString());
+  return (
+    steps && Object.fromEntries(steps.map(({ path, value }) => [path.split('/').at(-1), value]))
+  );
+}
 
 describe('defaults', () => {
-  it('leaves a complete pool alone', () => {
-    expect(defaulted(pool())).toBeUndefined();
+  const bare = (config?) => pool({ serverIP: undefined, pool: {}, ...config });
+  const at = (serverIP, start, end) => ({
+    serverIP: `192.168.48.${serverIP}`,
+    start: `192.168.48.${start}`,
+    end: `192.168.48.${end}`,
   });
 
-  it('keeps the stored server address when an update leaves it out', () => {
-    expect(defaulted(pool({ serverIP: undefined }), pool())).toEqual(pool().spec.ipv4Config);
+  it('leaves a complete pool alone', async () => {
+    expect(await defaulted(pool())).toBeUndefined();
+  });
+
+  it('keeps the stored server address when an update leaves it out', async () => {
+    expect(await defaulted(pool({ serverIP: undefined }), pool())).toEqual(at(2, 101, 200));
+  });
+
+  it.each([
+    ['no router', {}, undefined, at(2, 2, 254)],
+    ['a router', { router: '192.168.48.254' }, undefined, at(1, 1, 254)],
+    ["a gateway in the network's route", {}, '192.168.48.2', at(3, 3, 254)],
+    ['that gateway at the end', {}, '192.168.48.254', at(2, 2, 253)],
+    ['no room for a gateway', { cidr: '192.168.48.0/30' }, undefined, at(1, 1, 2)],
+  ])('keeps clear of the gateway with %s', async (_, config, gateway, expected) => {
+    expect(await defaulted(bare(config), undefined, network(gateway))).toEqual(expected);
+  });
+
+  it('keeps the first address in the range of a stored pool that has it there', async () => {
+    const stored = pool({ pool: { start: '192.168.48.1', end: '192.168.48.254' } });
+    expect(await defaulted(bare(), stored)).toEqual(at(2, 1, 254));
+  });
+
+  it('leaves them to the controller while the network is missing', async () => {
+    expect(await defaulted(bare(), undefined, null)).toBeUndefined();
   });
 
   it.each([null, 7, { spec: { ipv4Config: { cidr: 7 } } }, pool({ cidr: 'x', pool: undefined })])(
     'leaves %j for the API server to judge',
-    (object) => expect(mutate(request(object))).toEqual({ allowed: true }),
+    async (object) => expect(await defaulted(object)).toBeUndefined(),
   );
+});
+
+describe('a pool', () => {
+  const judged = (object, found = network()) => validate(request(object), contextWith(found));
+  const cni = (config) => ({ ...network(), spec: { config: JSON.stringify(config) } });
+
+  it('with a field of a later release is still checked', async () => {
+    expect(await refusal(pool({ later: true, cidr: 'nonsense' }))).toContain('cidr "nonsense"');
+  });
+
+  it('with too long a list is refused, and one that is stored so can lose its finalizer', async () => {
+    const vast = pool({ pool: { exclude: Array(45_000).fill('192.168.48.9') } });
+    expect(await refusal(vast)).toContain('pool.exclude has 45000 entries; the most is 20000');
+    expect(await refusal(vast, vast)).toBeUndefined();
+  });
+
+  it.each([
+    [{}, { type: 'bridge', ipam: { type: 'whereabouts' } }, 'has its own IPAM ("whereabouts")'],
+    [{}, { plugins: [{ type: 'kube-ovn' }] }, 'is an overlay (kube-ovn)'],
+    [{}, { type: 'bridge', vlanTrunk: [{ id: 48 }] }, 'is a VLAN trunk'],
+    [{ mtu: 9000 }, { type: 'bridge' }, 'mtu 9000 is above the 1500'],
+    [{ options: [{ code: 240, text: '' }] }, { type: 'bridge' }, 'code 240 with no value'],
+  ])('with %j on %j is admitted with a warning', async (config, plugin, warning) => {
+    expect(await judged(pool(config), cni(plugin))).toEqual({
+      allowed: true,
+      warnings: [expect.stringContaining(warning)],
+    });
+  });
+
+  it('on a plain bridge gets no warning', async () => {
+    const plain = cni({ type: 'bridge', bridge: 'br', ipam: {}, mtu: 9000 });
+    expect(await judged(pool({ mtu: 9000 }), plain)).toEqual({ allowed: true, warnings: [] });
+  });
 });
 
 describe('a stored fault', () => {
@@ -62,7 +148,7 @@ describe('a stored fault', () => {
 
   it('does not block an edit elsewhere, even one that moves it in its list', async () => {
     const edited = pool({ dns: ['dns.example'], router: '10.0.0.1', leaseTime: 60 });
-    expect(await validate(request(edited, faulty), context)).toEqual({
+    expect(await validate(request(edited, faulty), contextWith(network()))).toEqual({
       allowed: true,
       warnings: [],
     });

@@ -1,16 +1,17 @@
 // AdmissionReview (admission.k8s.io/v1) in and out, and which check each request gets.
+import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import type { Subnet } from '../../shared/address.ts';
+import { likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
+import { checkLimits } from '../../shared/checks/limits.ts';
 import { describeProblem, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { messageOf } from '../../shared/errors.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
-import { configSpecSchema } from '../../shared/resources/config-schema.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
-import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
 import { admitConfig } from './config.ts';
+import type { Lookups } from './lookups.ts';
+import { configSchema, namedSchema, poolSchema, readObject, specOf } from './objects.ts';
 import { admitPool, admitPoolDeletion, defaultsFor } from './pool.ts';
 
 const requestSchema = z.object({
@@ -30,24 +31,9 @@ export interface Decision {
   patch?: string;
 }
 
-export interface Context {
-  client: KubeClient;
-  serviceCidr: Subnet;
+export interface Context extends Lookups {
   log: Logger;
 }
-
-const metadata = z.object({
-  name: z.string().default(''),
-  namespace: z.string().optional(),
-  deletionTimestamp: z.string().optional(),
-  labels: z.record(z.string(), z.string()).optional(),
-});
-const poolSchema = z.object({
-  metadata,
-  spec: ipPoolSpecSchema.optional(),
-  status: ipPoolStatusSchema.pick({ ipv4: true }).optional(),
-});
-const configSchema = z.object({ metadata, spec: configSpecSchema.optional() });
 
 const MOST_PROBLEMS_SHOWN = 10;
 
@@ -65,11 +51,40 @@ export function reviewOf({ uid }: Request, decision: Decision): object {
 }
 
 /** Never refuses: the CRD's own rules run next, and say what is wrong with a misshapen pool. */
-export function mutate(request: Request): Decision {
-  const pool = poolSchema.safeParse(request.object).data;
-  if (request.kind.kind !== IPPOOLS.kind || !pool) return { allowed: true };
-  const value = defaultsFor(pool, poolSchema.safeParse(request.oldObject).data);
-  if (!value) return { allowed: true };
+export async function fillDefaults(request: Request, context: Context): Promise<Decision> {
+  const { kind, object, oldObject } = request;
+  const read = async () => {
+    const pool = kind.kind === IPPOOLS.kind ? readObject(poolSchema, object) : undefined;
+    return {
+      pool,
+      filled: pool && (await defaultsFor(pool, readObject(poolSchema, oldObject), context)),
+    };
+  };
+  const { pool, filled } = (await read().catch(() => undefined)) ?? {};
+  if (!pool || !filled) return { allowed: true };
+  // Field by field, so that those of a later release stay.
+  const { serverIP, pool: { start, end } = {} } = filled;
+  const values = {
+    serverIP,
+    ...(pool.spec?.ipv4Config?.pool
+      ? { 'pool/start': start, 'pool/end': end }
+      : { pool: { start, end } }),
+  };
+  const patch = Object.entries(values).flatMap(([field, value]) =>
+    value ? { op: 'add', path: `/spec/ipv4Config/${field}`, value } : [],
+  );
+  return {
+    allowed: true,
+    patchType: 'JSONPatch',
+    patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
+  };
+}
+
+/** With no look at the network. */
+export function mutate({ object }: Request): Decision {
+  const given = poolSchema.safeParse(object).data?.spec?.ipv4Config;
+  if (!given) return { allowed: true };
+  const value = withDefaults(given, likelyGateways(given, undefined));
   const patch = JSON.stringify([{ op: 'replace', path: '/spec/ipv4Config', value }]);
   return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(patch).toString('base64') };
 }
@@ -79,8 +94,12 @@ export async function validate(request: Request, context: Context): Promise<Deci
   try {
     const problems = await check(request, context);
     const errors = problems.filter(isError);
-    if (errors.length === 0) return { allowed: true, warnings: problems.map(describeProblem) };
-    const object = z.object({ metadata }).parse(request.object ?? request.oldObject);
+    if (errors.length === 0)
+      return {
+        allowed: true,
+        warnings: problems.slice(0, MOST_PROBLEMS_SHOWN).map(describeProblem),
+      };
+    const object = namedSchema.parse(request.object ?? request.oldObject);
     const name = `${request.kind.kind} ${keyOf(object.metadata)}`;
     return {
       allowed: false,
@@ -94,19 +113,18 @@ export async function validate(request: Request, context: Context): Promise<Deci
   }
 }
 
-async function check(request: Request, { client, serviceCidr }: Context): Promise<Problem[]> {
+async function check(request: Request, lookups: Lookups): Promise<Problem[]> {
   const { kind, operation, object, oldObject } = request;
-  if (kind.kind === IPPOOLS.kind) {
-    return operation === 'DELETE'
-      ? admitPoolDeletion(poolSchema.parse(oldObject), client)
-      : admitPool(poolSchema.parse(object), stored(poolSchema, oldObject), client, serviceCidr);
-  }
-  if (kind.kind === CONFIGS.kind && operation !== 'DELETE') {
-    return admitConfig(configSchema.parse(object), stored(configSchema, oldObject), client);
-  }
-  return [];
-}
+  // A stored object that is past a limit must stay open to other changes, and to its deletion.
+  const oversize = checkLimits(specOf(object));
+  if (oversize) return isDeepStrictEqual(specOf(object), specOf(oldObject)) ? [] : [oversize];
 
-function stored<T>(schema: z.ZodType<T>, oldObject: unknown): T | undefined {
-  return oldObject ? schema.parse(oldObject) : undefined;
+  if (kind.kind === IPPOOLS.kind) {
+    const [pool, old] = [readObject(poolSchema, object), readObject(poolSchema, oldObject)];
+    if (operation === 'DELETE') return old ? admitPoolDeletion(old, lookups) : [];
+    return pool ? admitPool(pool, old, lookups) : [];
+  }
+  if (kind.kind !== CONFIGS.kind) return [];
+  const config = readObject(configSchema, object);
+  return config ? admitConfig(config, readObject(configSchema, oldObject), lookups) : [];
 }

@@ -1,15 +1,21 @@
 // Everything that the controller watches, and the look-ups that reconcilers make in it.
-import type { Ipv4, Mac, Subnet } from '../../shared/address.ts';
+import { parseSubnet, type Subnet } from '../../shared/address.ts';
 import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
-import { NAMESPACES } from '../../shared/kube/kinds.ts';
-import { isDeleting, keyOf } from '../../shared/kube/object.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { NAMESPACES, type Node } from '../../shared/kube/kinds.ts';
+import { keyOf } from '../../shared/kube/object.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
-import { CONFIGS } from '../../shared/resources/config.ts';
-import { NETWORKS, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
-import { IPPOOLS, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
-import { readNics, trimVm } from '../../shared/resources/nics.ts';
+import type { Logger } from '../../shared/log.ts';
+import { memo } from '../../shared/memo.ts';
+import { CONFIGS, shownBy, type ConfigEntryStatus } from '../../shared/resources/config.ts';
+import { NETWORKS, type Network } from '../../shared/resources/foreign.ts';
+import { IPPOOLS, networkOf, type Hold, type IPPool } from '../../shared/resources/ippool.ts';
+import { vlanOf } from '../../shared/resources/networks.ts';
+import type { EventSink } from '../runtime/events.ts';
 import { watchAgents, type AgentCacheOptions } from './agent-caches.ts';
+import { InstalledCrds } from './installed-crds.ts';
+import { watchMachines } from './machines.ts';
 
 export type Cluster = ReturnType<typeof watchCluster>;
 
@@ -19,46 +25,84 @@ export function watchCluster(options: AgentCacheOptions) {
     pools: new WatchCache(client, IPPOOLS, { log }),
     configs: new WatchCache(client, CONFIGS, { log }),
     networks: new WatchCache(client, NETWORKS, { log, optional: true }),
-    vms: new WatchCache(client, VIRTUAL_MACHINES, { log, optional: true, trim: trimVm }),
     namespaces: new WatchCache(client, NAMESPACES, { log }),
   };
-  const { pools, configs, vms } = caches;
+  const { pools, configs, networks } = caches;
   const agents = watchAgents(options, pools);
+  const machines = watchMachines(options, configs);
+  /** VMs and instances can take long to list, and only their own reconciler waits for that. */
+  const essentialCaches = [...Object.values(caches), ...agents.caches];
 
   const poolsOn = pools.index((pool) => [networkOf(pool)]);
-  const configsOn = configs.index((config) => claimsOf(config).map((claim) => claim.network));
-  const configsByMac = configs.index((config) => claimsOf(config).map((claim) => claim.mac));
-  const configsByShown = configs.index((config) =>
-    claimsOf(config).flatMap(({ shown }) => (shown === undefined ? [] : String(shown))),
-  );
-  const vmsByNic = vms.index((vm) =>
-    readNics(vm).flatMap(({ network, mac, optedOut }) =>
-      mac && !optedOut ? `${network} ${mac}` : [],
-    ),
-  );
-  const claimsIn = (found: ReturnType<typeof configsOn>, network: string) =>
-    found.flatMap((config) => claimsOf(config).filter((claim) => claim.network === network));
+  const poolFor = (network: string): IPPool | undefined => poolInCharge(poolsOn(network));
+  const passedHolds = (pool: IPPool) =>
+    pool.status?.ipv4?.holds?.filter((hold) => hold.ignoredPin) ?? [];
+  const poolsPassingTo = pools.index((pool) => passedHolds(pool).map(({ vm }) => vm));
+  const networksByVlan = networks.index((network) => [vlanOf(network) ?? []].flat());
+  /** The keys of the other networks on this one's VLAN. */
+  const networksBeside = (network: Network | undefined) =>
+    networksByVlan(vlanOf(network) ?? '')
+      .map(({ metadata }) => keyOf(metadata))
+      .filter((key) => key !== (network && keyOf(network.metadata)));
 
+  const claimsBy = (termOf: (claim: Claim) => string | undefined) => {
+    const configsBy = configs.index((config) =>
+      claimsOf(config).flatMap((claim) => termOf(claim) ?? []),
+    );
+    return (term: string): Claim[] =>
+      configsBy(term).flatMap((config) =>
+        claimsOf(config).filter((claim) => termOf(claim) === term),
+      );
+  };
+  const configsShowing = configs.index((config) => shownBy(config).map(({ address }) => address));
   const serviceRanges: Subnet[] = [];
 
   return {
     ...caches,
     ...agents,
-    caches: [...Object.values(caches), ...agents.caches],
+    ...machines,
+    essentialCaches,
+    caches: [...essentialCaches, machines.vms, machines.instances],
+    crds: new InstalledCrds(client, log),
     /** Read at the start of each term. */
     serviceRanges,
+    podRanges: (): Subnet[] => agents.nodes.list().flatMap(podRangesOf),
     poolsOn,
-    poolFor: (network: string): IPPool | undefined => poolInCharge(poolsOn(network)),
-    claimsOn: (network: string): Claim[] => claimsIn(configsOn(network), network),
-    claimsFor: (network: string, mac: Mac): Claim[] =>
-      claimsIn(configsByMac(mac), network).filter((claim) => claim.mac === mac),
-    claimsShowing: (network: string, ip: Ipv4): Claim[] =>
-      claimsIn(configsByShown(String(ip)), network).filter((claim) => claim.shown === ip),
-    /** Whether a VM with this NIC is about to be given a config, as when its last was deleted. */
-    awaitsConfig: (network: string, mac: Mac): boolean =>
-      vmsByNic(`${network} ${mac}`).some((vm) => {
-        const config = configs.get(keyOf(vm.metadata));
-        return !isDeleting(vm) && (!config || isDeleting(config));
-      }),
+    poolFor,
+    networksBeside,
+    /** The pools that serve the other networks on this one's VLAN. */
+    poolsBeside: (network: Network | undefined): IPPool[] =>
+      networksBeside(network).flatMap((key) => poolFor(key) ?? []),
+    claimsOn: claimsBy(({ network }) => network),
+    claimsOfVm: claimsBy(({ vm }) => vm),
+    /** The status entries, of any config, that have this address. */
+    entriesShowing: (network: string, address: string): ConfigEntryStatus[] =>
+      configsShowing(address)
+        .flatMap(shownBy)
+        .flatMap((each) =>
+          each.network === network && each.address === address ? each.entry : [],
+        ),
+    /** What the ledgers keep for this VM's next config, besides its addresses. */
+    holdsPassedTo: (vm: string): Hold[] =>
+      poolsPassingTo(vm)
+        .flatMap(passedHolds)
+        .filter((hold) => hold.vm === vm),
   };
+}
+
+const podRangesOf = memo(
+  ({ spec }: Node) => spec?.podCIDRs?.flatMap((cidr) => parseSubnet(cidr) ?? []) ?? [],
+);
+
+/** The cluster, with what a leader needs in order to act on it. */
+export interface TermTools {
+  cluster: Cluster;
+  /** Refuses to send once the term is over. */
+  client: KubeClient;
+  events: EventSink;
+  log: Logger;
+  /** Milliseconds on the monotonic clock, for durations. */
+  elapsed: () => number;
+  /** Epoch milliseconds, only for the timestamps that people read. */
+  now: () => number;
 }

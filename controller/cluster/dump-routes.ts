@@ -1,6 +1,6 @@
 // The routes of `--enable-cache-dump-api`, in the Go controller's formats.
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
-import { checked } from '../../shared/checks/pool-in-cluster.ts';
+import { checked } from '../../shared/checks/pool.ts';
 import type { JsonRoute } from '../../shared/http.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';

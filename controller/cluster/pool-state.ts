@@ -1,11 +1,13 @@
 // Whether a pool may give out addresses, and if not, why.
 import type { Ipv4 } from '../../shared/address.ts';
-import { checked, checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
-import { summarise } from '../../shared/checks/problem.ts';
+import { checkPoolInCluster, type PoolContext } from '../../shared/checks/pool-in-cluster.ts';
+import { checked } from '../../shared/checks/pool.ts';
+import { summarise, type Problem } from '../../shared/checks/problem.ts';
 import { AddressPlan } from '../../shared/ipam/address-plan.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { isDeleting, keyOf } from '../../shared/kube/object.ts';
-import type { Finding, PoolFault } from '../../shared/resources/conditions.ts';
+import type { Finding, NetworkFault, PoolFault } from '../../shared/resources/conditions.ts';
+import type { Network } from '../../shared/resources/foreign.ts';
 import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import type { Cluster } from './cluster.ts';
 
@@ -18,20 +20,34 @@ export interface PoolState {
   open: boolean;
   /** Why it is not registered. With `InvalidOption` it still has a plan. */
   fault: Finding<PoolFault> | undefined;
+  /** What is wrong with its network. These stop nothing. */
+  warnings: Problem<NetworkFault>[];
 }
 
 /** The first of these that a pool has is the one reported. All but the last block it. */
 const FAULTS = ['InvalidSpec', 'NetworkTaken', 'NetworkNotFound', 'InvalidOption'] as const;
 const PROBLEMS_SHOWN = 5;
 
-export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
-  const network = networkOf(pool);
-  const inCharge = cluster.poolFor(network) ?? pool;
-  const context = {
-    network: cluster.networks.get(network),
-    inCharge,
+const isNetworkFault = (problem: Problem): problem is Problem<NetworkFault> =>
+  problem.code === 'VlanShared' || problem.code === 'UnsuitableNetwork';
+
+export function contextOf(
+  pool: IPPool,
+  network: Network | undefined,
+  cluster: Cluster,
+): PoolContext {
+  return {
+    network,
+    inCharge: cluster.poolFor(networkOf(pool)),
+    neighbours: cluster.poolsBeside(network),
     serviceRanges: cluster.serviceRanges,
+    podRanges: cluster.podRanges(),
   };
+}
+
+export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
+  const inCharge = cluster.poolFor(networkOf(pool)) ?? pool;
+  const context = contextOf(pool, cluster.networks.get(networkOf(pool)), cluster);
   const problems = [...checked(pool).problems, ...checkPoolInCluster(pool, context)];
 
   const reason = FAULTS.find((fault) => problems.some(({ code }) => code === fault));
@@ -46,6 +62,7 @@ export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
     inCharge: keyOf(inCharge.metadata) === keyOf(pool.metadata),
     open: works && !pool.spec?.paused && !isDeleting(pool),
     fault: reason && { reason, message },
+    warnings: problems.filter(isNetworkFault),
   };
 }
 
@@ -59,7 +76,10 @@ export function holdersOf(pool: IPPool, cluster: Cluster): string[] {
   const { addressOf } = ledgerOf(pool);
   const configs = cluster
     .claimsOn(networkOf(pool))
-    .filter(({ wanted, mac, shown }) => wanted && (shown !== undefined || addressOf.has(mac)))
+    .filter(
+      ({ wanted, mac, shown, entry }) =>
+        (wanted || entry?.instance) && (shown !== undefined || (mac && addressOf.has(mac))),
+    )
     .map(({ config }) => config.metadata)
     .filter((config) => !localOnly || config.namespace === namespace);
   return [...new Set(configs.map(keyOf))];

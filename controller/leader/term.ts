@@ -1,15 +1,15 @@
 // The work of one term of leadership.
 import type { Subnet } from '../../shared/address.ts';
-import { aborted } from '../../shared/clock.ts';
+import { aborted, sleep } from '../../shared/clock.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Term } from '../../shared/kube/elector.ts';
-import { silentLogger, type Logger } from '../../shared/log.ts';
+import type { Logger } from '../../shared/log.ts';
 import type { Cluster } from '../cluster/cluster.ts';
-import type { Context } from '../cluster/context.ts';
+import { createContext, type Context } from '../cluster/context.ts';
+import { CRD_CHECK_MS } from '../cluster/installed-crds.ts';
 import type { Metrics } from '../cluster/metrics.ts';
 import { readServiceRanges } from '../cluster/service-ranges.ts';
-import { warnIfCrdsAreOld } from '../install/crd-check.ts';
 import { agentReconcilers } from '../reconcilers/agents/reconcilers.ts';
 import type { AgentSettings } from '../reconcilers/agents/settings.ts';
 import { poolReconciler } from '../reconcilers/ippool/reconciler.ts';
@@ -30,14 +30,14 @@ export interface LeaderOptions {
 
 export function contextFor({ client: unscoped, cluster, log }: LeaderOptions, term: Term): Context {
   const client = unscoped.scoped(term);
-  return {
+  return createContext({
     cluster,
     client,
     log,
     events: new EventRecorder(client, log),
     elapsed: () => performance.now(),
     now: Date.now,
-  };
+  });
 }
 
 export async function lead(options: LeaderOptions, term: Term): Promise<void> {
@@ -48,28 +48,40 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
   const run = (reconciler: Reconciler) => runReconciler(reconciler, { log, metrics, signal });
 
   // A follower's caches may be behind what the last leader acted on, and acting on an older config
-  // would free an address that is in use. VMs take longest to list, so only their reconciler waits.
+  // would free an address that is in use. VMs and instances take longest to list, so only their
+  // reconciler waits: the allocator reads those that it takes an address from.
   const refresh = (caches: Cluster['caches']) =>
     Promise.race([Promise.all(caches.map((cache) => cache.refresh())), aborted(signal)]);
-  const vmsFresh = refresh([cluster.vms]);
-  const [oldCrds, serviceRanges] = await Promise.all([
-    warnIfCrdsAreOld(client, silentLogger()),
+  const followMachines = async () => {
+    await refresh([cluster.vms, cluster.instances]);
+    context.allocations.machinesAreListed();
+    await run(vmReconciler(context));
+  };
+  const followCrds = async () => {
+    while (!signal.aborted) {
+      await sleep(CRD_CHECK_MS, signal);
+      if (!signal.aborted) await cluster.crds.check();
+    }
+  };
+  const [serviceRanges] = await Promise.all([
     readServiceRanges(client, options.serviceCidr).catch((error: unknown) => {
       log.warn({ error: messageOf(error) }, 'cannot read the service range; using --service-cidr');
       return [options.serviceCidr];
     }),
-    refresh(cluster.caches.filter((cache) => cache !== cluster.vms)),
+    cluster.crds.check(),
+    refresh(cluster.essentialCaches),
   ]);
   if (signal.aborted) return;
 
   cluster.serviceRanges = serviceRanges;
   metrics.leading = true;
   await Promise.all([
-    run(poolReconciler(context, { runsAgents, oldCrds })),
+    run(poolReconciler(context, { runsAgents })),
     run(configReconciler(context)),
     cluster.agentReports.follow(signal),
     ...agentReconcilers(context, { settings: agents, runsAgents, metrics }).map(run),
-    vmsFresh.then(() => run(vmReconciler(context))),
+    followMachines(),
+    followCrds(),
   ]);
   metrics.leading = false;
 }

@@ -18,6 +18,8 @@ export interface Reconciler {
   workers: number;
   /** What wakes it. */
   watches: Watch[];
+  /** Workers take from the lanes in turn, so that a flood in one delays the others by little. */
+  laneOf?: (key: string) => string;
   reconcile(key: string): Promise<Result | void>;
 }
 
@@ -36,7 +38,7 @@ export async function runReconciler(
   { log, metrics, signal }: { log: Logger; metrics: Meters; signal: AbortSignal },
 ): Promise<void> {
   const { name } = reconciler;
-  const queue = new WorkQueue(signal);
+  const queue = new WorkQueue(signal, reconciler.laneOf);
   const meter = metrics.meterFor(name, () => (signal.aborted ? 0 : queue.depth));
 
   const report = (key: string, error: unknown) => {

@@ -1,6 +1,7 @@
 // One NIC's chain. The network and the pool are checked afresh, since their conditions are stale
 // when no controller leads.
-import { checked, poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
+import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
+import { checked } from '../../shared/checks/pool.ts';
 import { summarise } from '../../shared/checks/problem.ts';
 import { isDeleting, keyOf, refOf } from '../../shared/kube/object.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';

@@ -6,7 +6,7 @@ import type { Config } from '../resources/config.ts';
 import type { IPPool } from '../resources/ippool.ts';
 import { qualifyNetwork } from '../resources/names.ts';
 import { quote } from '../text.ts';
-import { checked } from './pool-in-cluster.ts';
+import { checked } from './pool.ts';
 import { FieldCheck, type Problem } from './problem.ts';
 
 /** What there is on one network. */
@@ -19,17 +19,22 @@ export interface NetworkContext {
 export function checkConfig({ metadata, spec }: Config): Problem<ConfigFault>[] {
   const problems: Problem<ConfigFault>[] = [];
   const seen = new Set<string>();
-  for (const [index, { networkName, macAddress }] of (spec?.networkConfigs ?? []).entries()) {
+  for (const [index, entry] of (spec?.networkConfigs ?? []).entries()) {
     const check = (code: ConfigFault, field: string) =>
       new FieldCheck(problems, code, ['networkConfigs', index, field]);
+    const { networkName, interface: name, macAddress = '' } = entry;
     const mac = parseMac(macAddress);
-    const nic = `${qualifyNetwork(networkName, metadata.namespace)} ${mac}`;
+    const nic = `${qualifyNetwork(networkName, metadata.namespace)} ${name ?? mac}`;
     if (!networkName) {
       check('NoPool', 'networkName').refuse('is empty');
-    } else if (!mac) {
+    } else if (!name && !macAddress) {
+      check('InvalidMac', 'macAddress').refuse('is missing; give it, or the interface of a VM');
+    } else if (macAddress && !mac) {
       check('InvalidMac', 'macAddress').refuse(`${quote(macAddress)} is not a MAC address`);
     } else if (seen.has(nic)) {
-      check('DuplicateMac', 'macAddress').refuse(`${mac} is given twice`);
+      check('DuplicateMac', name ? 'interface' : 'macAddress').refuse(
+        `${name ?? mac} is given twice`,
+      );
     }
     seen.add(nic);
   }
@@ -50,8 +55,8 @@ export function checkConfigInCluster(
 
     const name = new FieldCheck(problems, 'NoPool', ['networkConfigs', index, 'networkName']);
     if (!exists) {
-      name.refuse(
-        `${quote(network)}: there is no such NetworkAttachmentDefinition; create it first`,
+      name.warn(
+        `${quote(network)}: there is no such NetworkAttachmentDefinition, so this NIC will wait`,
       );
     } else if (!pool) {
       name.warn(`${quote(network)} has no IPPool yet, so this NIC will wait`);

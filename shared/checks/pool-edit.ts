@@ -1,10 +1,10 @@
 // What an edit of a stored pool makes worse.
 import { formatIpv4, type Ipv4 } from '../address.ts';
 import { AddressPlan } from '../ipam/address-plan.ts';
-import { ledgerOf } from '../ipam/ledger.ts';
+import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
 import type { PoolFault } from '../resources/conditions.ts';
 import type { IPPool } from '../resources/ippool.ts';
-import { checked } from './pool-in-cluster.ts';
+import { checked } from './pool.ts';
 import { FieldCheck, newProblems, type Field, type Problem } from './problem.ts';
 
 export function checkPoolEdit(pool: IPPool, old: IPPool): Problem<PoolFault>[] {
@@ -17,11 +17,12 @@ function dropped(pool: IPPool, old: IPPool): Problem<PoolFault>[] {
   const [before, after] = [checked(old).plan, checked(pool).plan];
   if (!after) return problems;
   const check = new FieldCheck(problems, 'InvalidSpec', ['ipv4Config']);
-  for (const ip of ledgerOf(old).macAt.keys()) {
+  for (const ip of heldAddresses(ledgerOf(old))) {
     const why = after.whyNot(ip);
-    if (!why || before?.whyNot(ip)) continue;
+    const wasSo = after.canHold(ip) ? before?.whyNot(ip) : before && !before.canHold(ip);
+    if (!why || wasSo) continue;
     const address = formatIpv4(ip);
-    const holder = old.status?.ipv4?.allocated?.[address];
+    const holder = ledgerOf(old).holds.get(ip)?.vm ?? old.status?.ipv4?.allocated?.[address];
     check
       .at(...fieldThatBars(after, ip))
       .refuse(`drops ${address}, which ${holder} holds: with this edit it ${why}`);

@@ -1,23 +1,23 @@
 // What can be wrong with a pool because of the objects around it.
 import { formatSubnet, subnetsOverlap, type Subnet } from '../address.ts';
 import { byAge, isDeleting, keyOf } from '../kube/object.ts';
-import { memo } from '../memo.ts';
-import type { PoolFault } from '../resources/conditions.ts';
+import type { NetworkFault, PoolFault } from '../resources/conditions.ts';
 import type { Network } from '../resources/foreign.ts';
 import { networkOf, type IPPool } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
-import { checkPool } from './pool.ts';
+import { checkSharing, checkSuitability } from './network.ts';
+import { checked } from './pool.ts';
 import { FieldCheck, type Problem } from './problem.ts';
 
 export interface PoolContext {
   network: Network | undefined;
   /** The pool that serves that network, which may be this one. */
   inCharge: IPPool | undefined;
+  /** The pools that serve other networks of the same VLAN. */
+  neighbours: IPPool[];
   serviceRanges: Subnet[];
+  podRanges: Subnet[];
 }
-
-/** `checkPool`, once for each version of a stored pool. */
-export const checked = memo((pool: IPPool) => checkPool(pool.spec));
 
 /** Of the pools that name one network, the one that serves it. A working pool is never displaced. */
 export function poolInCharge(pools: IPPool[]): IPPool | undefined {
@@ -28,9 +28,12 @@ export function poolInCharge(pools: IPPool[]): IPPool | undefined {
   return pools.toSorted((a, b) => rank(a) - rank(b) || byAge(a, b))[0];
 }
 
-export function checkPoolInCluster(pool: IPPool, context: PoolContext): Problem<PoolFault>[] {
+export function checkPoolInCluster(
+  pool: IPPool,
+  context: PoolContext,
+): Problem<PoolFault | NetworkFault>[] {
   const problems: Problem<PoolFault>[] = [];
-  const { network, inCharge, serviceRanges } = context;
+  const { network, inCharge, neighbours, serviceRanges, podRanges } = context;
 
   const subnet = checked(pool).server?.subnet;
   const cidr = new FieldCheck(problems, 'InvalidSpec', ['ipv4Config', 'cidr']);
@@ -46,10 +49,16 @@ export function checkPoolInCluster(pool: IPPool, context: PoolContext): Problem<
       `${name} already has IPPool ${keyOf(inCharge.metadata)}; ${wayOut}`,
     );
   }
-  if (!network) {
-    new FieldCheck(problems, 'NetworkNotFound', ['networkName']).refuse(
-      `${name}: there is no NetworkAttachmentDefinition ${networkOf(pool)}; create it first`,
-    );
+  if (network) {
+    return [
+      ...problems,
+      ...checkSharing(pool, network, neighbours),
+      ...checkSuitability(pool, network, podRanges),
+    ];
   }
+  // Helm, Flux and Velero choose their own order, so what is missing may be about to come.
+  new FieldCheck(problems, 'NetworkNotFound', ['networkName']).warn(
+    `${name}: there is no NetworkAttachmentDefinition ${networkOf(pool)}; the pool waits for it`,
+  );
   return problems;
 }

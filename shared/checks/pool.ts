@@ -4,8 +4,9 @@ import { ipv4, parseSubnet, type Ipv4, type Subnet } from '../address.ts';
 import { AddressPlan } from '../ipam/address-plan.ts';
 import { AddressSet } from '../ipam/address-set.ts';
 import { IPV4 } from '../ipam/family.ts';
+import { memo } from '../memo.ts';
 import type { PoolFault } from '../resources/conditions.ts';
-import type { IPPoolSpec, Ipv4Config } from '../resources/ippool.ts';
+import type { IPPool, IPPoolSpec, Ipv4Config } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import { LONGEST_PREFIX, withDefaults } from './defaults.ts';
 import { FieldCheck, type Problem } from './problem.ts';
@@ -86,3 +87,6 @@ function readRange(
     excluded: AddressSet.of(IPV4, excluded),
   };
 }
+
+/** `checkPool`, once for each version of a stored pool. */
+export const checked = memo((pool: IPPool) => checkPool(pool.spec));

@@ -1,6 +1,7 @@
 // What a check finds. Code goes by `field` and `code`; only people read `message`.
 import { formatSubnet, inSubnet, parseIpv4, type Ipv4, type Subnet } from '../address.ts';
 import { quote } from '../text.ts';
+import { whyTooLong } from './limits.ts';
 
 /** A path from `spec`, such as `['ipv4Config', 'dns', 1]`. */
 export type Field = readonly (string | number)[];
@@ -64,11 +65,13 @@ export class FieldCheck<Code extends string> {
     this.#problems.push({ field: this.#field, code: this.#code, message, severity: 'warning' });
   }
 
-  /** The items that can be read. */
+  /** The items that can be read; none, if there are too many. */
   each<In, Out>(
     items: In[] | undefined,
     read: (check: FieldCheck<Code>, item: In) => Out | undefined,
   ): Out[] {
+    const tooLong = items && whyTooLong(this.#field.at(-1), items);
+    if (tooLong) return this.refuse(tooLong) ?? [];
     return (items ?? [])
       .map((item, index) => read(this.at(index), item))
       .filter((value) => value !== undefined);

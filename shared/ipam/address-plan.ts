@@ -70,3 +70,13 @@ export class AddressPlan<A extends Address> {
     return undefined;
   }
 }
+
+/** Counts without walking the range, so that a /8 costs what a /24 does. */
+export function countAvailable<A extends Address>(
+  { assignable }: AddressPlan<A>,
+  held: ReadonlyMap<A, unknown>,
+): number {
+  let available = assignable.size;
+  for (const address of held.keys()) if (assignable.has(address)) available--;
+  return available;
+}

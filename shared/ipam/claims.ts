@@ -1,16 +1,24 @@
 // What configs ask of pools, parsed once from spec, status and annotations.
-import { parseIpv4, parseMac, type Ipv4, type Mac } from '../address.ts';
-import { byAge, isDeleting } from '../kube/object.ts';
+import { parseIpv4, type Ipv4, type Mac } from '../address.ts';
+import { byAge, isDeleting, keyOf } from '../kube/object.ts';
 import { memo } from '../memo.ts';
-import type { Config } from '../resources/config.ts';
-import { ANNOTATION, qualifyNetwork } from '../resources/names.ts';
-import { readJsonMap } from '../text.ts';
+import type { Config, ConfigEntryStatus } from '../resources/config.ts';
+import { pairNics, readEntries, type Listed } from './entries.ts';
+import type { Address } from './family.ts';
+import { isLeftByGo, readRecords } from './records.ts';
 
-/** One MAC of one config on one network. */
-export interface Claim {
+/** One NIC of one config on one network. */
+export interface Claim<A extends Address = Ipv4> {
   config: Config;
+  /** Unique among the claims on its network. */
+  id: string;
   network: string;
-  mac: Mac;
+  /** As `NS/NAME`. */
+  vm: string;
+  /** Without one, the NIC is known by its MAC. */
+  interface: string | undefined;
+  /** The spec's. A running instance may have another. */
+  mac: Mac | undefined;
   /** Its place in `spec.networkConfigs`; undefined if only the status still has it. */
   position: number | undefined;
   /** In the spec of a config that is neither paused nor being deleted. */
@@ -19,58 +27,78 @@ export interface Claim {
   pin: string | undefined;
   /** A pin that the Go controller never applied. Applying it now would renumber the VM. */
   ignoredPin: string | undefined;
-  /** The address that the config's status shows as held. */
-  shown: Ipv4 | undefined;
-  /** The address that it held last, by its annotation or a Pending entry. */
-  remembered: Ipv4 | undefined;
+  /** Its entry in the config's status. */
+  entry: ConfigEntryStatus | undefined;
+  /** The address that the entry shows as held, and the MAC that it shows beside it. */
+  shown: A | undefined;
+  shownMac: Mac | undefined;
+  /** The address that it held last, by its annotations or a Pending entry. */
+  remembered: A | undefined;
 }
 
+/** Who an address belongs to: a VM's interface, or else a MAC. */
+export function holderKey(nic: { vm: string; interface?: string; mac?: string }): string {
+  return nic.interface ? `${nic.vm} ${nic.interface}` : (nic.mac ?? '');
+}
+
+/** An entry of the spec that `checkConfig` refuses makes no claim. */
 export const claimsOf = memo((config: Config): Claim[] => {
   const { metadata, spec, status } = config;
-  const mirror = readMacMap(metadata.annotations?.[ANNOTATION.allocated]);
-  const ignoredPins = readMacMap(metadata.annotations?.[ANNOTATION.ignoredPins]);
-  const leftByGo =
-    metadata.annotations?.[ANNOTATION.allocated] === undefined &&
-    status?.observedGeneration === undefined;
+  const asked = readEntries(spec?.networkConfigs, metadata.namespace).filter(
+    ({ entry, mac }) => mac || !entry.macAddress,
+  );
+  const inStatus = readEntries(status?.networkConfigs, metadata.namespace);
+  const pairs = pairNics(asked, inStatus);
 
-  const claims: Claim[] = [];
-  const claimFor = (entry: { networkName?: string; macAddress?: string }) => {
-    const mac = parseMac(entry.macAddress ?? '');
-    if (!mac || !entry.networkName) return undefined;
-    const network = qualifyNetwork(entry.networkName, metadata.namespace);
-    const known = claims.find((claim) => claim.mac === mac && claim.network === network);
-    if (known) return known;
-    const claim: Claim = {
+  const vm = vmOf(config);
+  const records = readRecords(config);
+  const claimFor = (
+    nic: Listed<ConfigEntryStatus>,
+    listed: Listed<ConfigEntryStatus> | undefined,
+  ): Claim => {
+    const address = parseIpv4(listed?.entry.allocatedIPAddress ?? '');
+    const waits = listed?.entry.state === 'Pending';
+    return {
       config,
-      network,
-      mac,
+      id: `${keyOf(metadata)} ${nic.interface ?? nic.mac}`,
+      network: nic.network,
+      vm,
+      interface: nic.interface,
+      mac: nic.mac,
       position: undefined,
       wanted: false,
       pin: undefined,
       ignoredPin: undefined,
-      shown: undefined,
-      remembered: parseIpv4(mirror.get(mac) ?? ''),
+      entry: listed?.entry,
+      shown: waits ? undefined : address,
+      shownMac: listed?.mac,
+      remembered: (waits ? address : undefined) ?? records.addressOf(nic),
     };
-    claims.push(claim);
-    return claim;
   };
 
-  for (const entry of status?.networkConfigs ?? []) {
-    const ip = parseIpv4(entry.allocatedIPAddress ?? '');
-    const claim = ip === undefined ? undefined : claimFor(entry);
-    if (claim) claim[entry.state === 'Pending' ? 'remembered' : 'shown'] = ip;
-  }
-  for (const [position, entry] of (spec?.networkConfigs ?? []).entries()) {
-    const claim = claimFor(entry);
-    if (!claim || claim.position !== undefined) continue;
-    claim.position = position;
+  const claims = asked.map((nic) => {
+    const claim = claimFor(nic, pairs.get(nic));
+    claim.position = nic.position;
     claim.wanted = !spec?.paused && !isDeleting(config);
-    const pin = entry.ipAddress || undefined;
-    const ignored = pin === ignoredPins.get(claim.mac) || (leftByGo && contradicts(pin, claim));
+    const pin = nic.entry.ipAddress || undefined;
+    const ignored = records.ignores(claim, pin) || (isLeftByGo(config) && contradicts(pin, claim));
     claim[ignored ? 'ignoredPin' : 'pin'] = pin;
-  }
-  return claims;
+    return claim;
+  });
+  const paired = new Set(pairs.values());
+  const dropped = inStatus
+    .filter((listed) => !paired.has(listed))
+    .map((listed) => claimFor(listed, listed));
+  return claims.concat(dropped.filter(({ shown }) => shown !== undefined));
 });
+
+/** `vmName` may be any text. One that no VM could have would only take up room in a ledger. */
+function vmOf({ metadata: { namespace, name }, spec }: Config): string {
+  const isName = /^[a-z0-9][a-z0-9.-]{0,252}$/.test(spec?.vmName ?? '');
+  return keyOf({ namespace, name: spec && isName ? spec.vmName : name });
+}
+
+export const configKeyOf = ({ config }: Claim): string => keyOf(config.metadata);
 
 /** Whether a pin names another address than the one that the claim has or had. */
 export function contradicts(pin: string | undefined, { shown, remembered }: Claim): boolean {
@@ -79,7 +107,7 @@ export function contradicts(pin: string | undefined, { shown, remembered }: Clai
 }
 
 /** Sorts first those that already show an address, then the oldest. */
-export function bySeniority(a: Claim, b: Claim): number {
+export function bySeniority<A extends Address>(a: Claim<A>, b: Claim<A>): number {
   return Number(a.shown === undefined) - Number(b.shown === undefined) || byAge(a.config, b.config);
 }
 
@@ -88,12 +116,14 @@ export function holderAmong(claims: Claim[]): Claim | undefined {
   return claims.filter((claim) => claim.wanted).sort(bySeniority)[0];
 }
 
-function readMacMap(text: string | undefined): Map<Mac | undefined, string> {
-  return new Map([...(readJsonMap(text) ?? [])].map(([mac, value]) => [parseMac(mac), value]));
-}
-
-/** An annotation's value; undefined if there is nothing to note. */
-export function writeMacMap(entries: [Mac, string | undefined][]): string | undefined {
-  const present = entries.filter(([, value]) => value !== undefined);
-  return present.length > 0 ? JSON.stringify(Object.fromEntries(present)) : undefined;
+/** Whether two versions of a claim ask for the same. */
+export function asksTheSame<A extends Address>(a: Claim<A>, b: Claim<A>): boolean {
+  return (
+    a === b ||
+    (a.config.metadata.uid === b.config.metadata.uid &&
+      isDeleting(a.config) === isDeleting(b.config) &&
+      a.wanted === b.wanted &&
+      a.mac === b.mac &&
+      a.pin === b.pin)
+  );
 }

@@ -1,7 +1,13 @@
 // The one reading of a pool's ledger, for the controller, the agents and the plugin alike.
 import { parseMac, type Mac } from '../address.ts';
 import { memo } from '../memo.ts';
-import { EXCLUDED, RESERVED, type IPPool, type Ipv4Status } from '../resources/ippool.ts';
+import {
+  EXCLUDED,
+  RESERVED,
+  type Hold,
+  type IPPool,
+  type Ipv4Status,
+} from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import { IPV4, type Address, type Family } from './family.ts';
 
@@ -21,6 +27,8 @@ export interface Ledger<A extends Address> {
   addressOf: ReadonlyMap<Mac, A>;
   /** The addresses that are marked `RESERVED`. */
   reserved: ReadonlySet<A>;
+  /** Who holds each address whose MAC does not tell, as when it has none and is `RESERVED`. */
+  holds: ReadonlyMap<A, Hold>;
   /** Oldest first. */
   released: Release<A>[];
 }
@@ -47,25 +55,51 @@ export function readLedger<A extends Address>(
   family: Family<A>,
   stored: Ipv4Status | undefined,
 ): Ledger<A> {
-  const [macAt, addressOf, reserved] = [new Map<A, Mac>(), new Map<Mac, A>(), new Set<A>()];
+  const [macAt, addressOf, holds] = [new Map<A, Mac>(), new Map<Mac, A>(), new Map<A, Hold>()];
+  const reserved = new Set<A>();
   const { allocated = {} } = stored ?? {};
   for (const key in allocated) {
     const entry = readEntry(family, key, allocated[key] ?? '');
     if ('problem' in entry) continue;
     const { address, mac } = entry;
-    if (mac) {
-      macAt.set(address, mac);
-      const other = addressOf.get(mac);
-      if (other === undefined || address < other) addressOf.set(mac, address);
-    } else if (allocated[key] === RESERVED) {
-      reserved.add(address);
-    }
+    if (allocated[key] === RESERVED) reserved.add(address);
+    if (!mac) continue;
+    macAt.set(address, mac);
+    const other = addressOf.get(mac);
+    if (other === undefined || address < other) addressOf.set(mac, address);
+  }
+  for (const hold of stored?.holds ?? []) {
+    const address = family.parse(hold.ip);
+    if (address !== undefined && hold.ip in allocated) holds.set(address, hold);
   }
   const released = (stored?.released ?? []).flatMap(({ ip, mac, time }) => {
     const address = family.parse(ip);
     return address === undefined ? [] : { address, mac: parseMac(mac), time };
   });
-  return { exists: stored !== undefined, macAt, addressOf, reserved, released };
+  return { exists: stored !== undefined, macAt, addressOf, reserved, holds, released };
+}
+
+/** Every address that a VM holds, served or not. */
+export function heldAddresses<A extends Address>({ macAt, holds }: Ledger<A>): Set<A> {
+  return new Set([...macAt.keys(), ...holds.keys()]);
+}
+
+const RELEASES_KEPT = 500;
+
+/** The releases so far, then what is no longer `held`, less any address that is held again. */
+export function releasesAfter<A extends Address>(
+  ledger: Ledger<A>,
+  held: ReadonlyMap<A, unknown>,
+  time: string,
+): Release<A>[] {
+  const released = ledger.released.filter(({ address }) => !held.has(address));
+  for (const [address, mac] of ledger.macAt)
+    if (!held.has(address)) released.push({ address, mac, time });
+  for (const address of ledger.holds.keys()) {
+    if (!held.has(address) && !ledger.macAt.has(address))
+      released.push({ address, mac: undefined, time });
+  }
+  return released.slice(-RELEASES_KEPT);
 }
 
 export const ledgerOf = memo((pool: Pick<IPPool, 'status'>) => readLedger(IPV4, pool.status?.ipv4));

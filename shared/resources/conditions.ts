@@ -16,6 +16,9 @@ export type ConfigConditionType = 'Allocated' | 'Disabled' | 'InSynced';
 /** Why a pool's `Registered` is false. With `InvalidOption` it still works, without that option. */
 export type PoolFault = 'InvalidSpec' | 'InvalidOption' | 'NetworkNotFound' | 'NetworkTaken';
 
+/** What is wrong with a pool's network. The pool goes on as well as it can. */
+export type NetworkFault = 'VlanShared' | 'UnsuitableNetwork';
+
 /** Why a config's `Allocated` is false. */
 export type ConfigFault =
   | 'Paused'

@@ -13,6 +13,9 @@ import {
 export const MAX_NICS = 16;
 export const MAX_NETWORK_NAME = 64;
 
+/** What KubeVirt allows. */
+export const INTERFACE_NAME = /^[A-Za-z0-9_-]{1,253}$/;
+
 export const configSpecSchema = z
   .strictObject({
     vmName: text("The VM's name. No such VM need exist.", {
@@ -25,7 +28,12 @@ export const configSpecSchema = z
         networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
           maxLength: MAX_NETWORK_NAME,
         }),
-        macAddress: text("The NIC's MAC address.", { maxLength: 17 }),
+        interface: text("The VM's interface. The address then stays with it whatever its MAC.", {
+          pattern: INTERFACE_NAME.source,
+        }).optional(),
+        macAddress: text("The NIC's MAC address. It may be left out if there is an interface.", {
+          maxLength: 17,
+        }).optional(),
         ipAddress: address('A pin: the address that the NIC must get.').optional(),
       }),
       'One entry for each NIC.',

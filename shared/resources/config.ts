@@ -2,8 +2,8 @@ import type * as z from 'zod';
 import { resource } from '../kube/kinds.ts';
 import type { KubeObject } from '../kube/object.ts';
 import type { configSpecSchema, configStatusSchema } from './config-schema.ts';
-import { VIRTUAL_MACHINES } from './foreign.ts';
-import { API_VERSION, LABEL } from './names.ts';
+import { isVmReference } from './foreign.ts';
+import { API_VERSION, LABEL, qualifyNetwork } from './names.ts';
 
 export type ConfigSpec = z.infer<typeof configSpecSchema>;
 export type ConfigStatus = z.infer<typeof configStatusSchema>;
@@ -24,7 +24,17 @@ export const CONFIGS = resource<Config>(API_VERSION, 'VirtualMachineNetworkConfi
  */
 export function isGenerated({ metadata }: Config): boolean {
   const owned = metadata.ownerReferences?.some(
-    (owner) => owner.kind === VIRTUAL_MACHINES.kind && owner.name === metadata.name,
+    (owner) => isVmReference(owner) && owner.name === metadata.name,
   );
   return owned === true || metadata.labels?.[LABEL.generated] === 'true';
+}
+
+/** The entries of a config's status that have an address, whatever their state. */
+export function shownBy({ metadata, status }: Config) {
+  return (status?.networkConfigs ?? []).flatMap((entry) => {
+    const { networkName = '', allocatedIPAddress: address } = entry;
+    return address
+      ? { entry, address, network: qualifyNetwork(networkName, metadata.namespace) }
+      : [];
+  });
 }

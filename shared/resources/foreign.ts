@@ -1,15 +1,25 @@
 // The parts that are read of other projects' kinds.
 import { resource } from '../kube/kinds.ts';
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject, OwnerReference } from '../kube/object.ts';
+
+/** The same in a VM's template and in an instance. */
+export interface MachineSpec {
+  domain?: { devices?: { interfaces?: { name: string; macAddress?: string; state?: string }[] } };
+  networks?: { name: string; multus?: { networkName?: string } }[];
+}
 
 export interface VirtualMachine extends KubeObject {
-  spec?: {
-    template?: {
-      spec?: {
-        domain?: { devices?: { interfaces?: { name: string; macAddress?: string }[] } };
-        networks?: { name: string; multus?: { networkName?: string } }[];
-      };
-    };
+  spec?: { template?: { spec?: MachineSpec } };
+}
+
+/** A VirtualMachineInstance: one run of a VM, from its start to its stop. */
+export interface Instance extends KubeObject {
+  spec?: MachineSpec;
+  status?: {
+    phase?: string;
+    nodeName?: string;
+    interfaces?: { name?: string; mac?: string; infoSource?: string }[];
+    conditions?: { type?: string; status?: string }[];
   };
 }
 
@@ -20,6 +30,10 @@ export interface Network extends KubeObject {
 }
 
 export const VIRTUAL_MACHINES = resource<VirtualMachine>('kubevirt.io/v1', 'VirtualMachine');
+
+export const INSTANCES = resource<Instance>('kubevirt.io/v1', 'VirtualMachineInstance');
+
+export const isVmReference = ({ kind }: OwnerReference): boolean => kind === VIRTUAL_MACHINES.kind;
 
 export const NETWORKS = resource<Network>(
   'k8s.cni.cncf.io/v1',

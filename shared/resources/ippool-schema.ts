@@ -52,7 +52,9 @@ const boot = z.strictObject({
 });
 
 const range = z.strictObject({
-  start: address("The first address. Default: the subnet's first.").optional(),
+  start: address(
+    "The first address. Default: the subnet's first, or with no router its second.",
+  ).optional(),
   end: address("The last address. Default: the subnet's last.").optional(),
   exclude: list(z.string(), 'Addresses that are never given out.').optional(),
 });
@@ -61,8 +63,7 @@ const ipv4Config = z
   .strictObject({
     cidr: text('The subnet. Host bits may be set.', immutable('cidr')),
     serverIP: address(
-      "The agents' address. Default: the first that is neither the router nor excluded.",
-      immutable('serverIP'),
+      "The agents' address. Default: the first that is not excluded, nor may be the gateway.",
     ).optional(),
     pool: range.meta({ description: 'The addresses to give out.' }).optional(),
     router: address('The default gateway.', immutable('router')).optional(),

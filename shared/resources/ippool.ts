@@ -9,6 +9,8 @@ export type IPPoolStatus = z.infer<typeof ipPoolStatusSchema>;
 export type Ipv4Config = NonNullable<IPPoolSpec['ipv4Config']>;
 export type Ipv4Status = NonNullable<IPPoolStatus['ipv4']>;
 
+export type Hold = NonNullable<Ipv4Status['holds']>[number];
+
 export interface IPPool extends KubeObject {
   spec?: IPPoolSpec;
   status?: IPPoolStatus;

@@ -17,7 +17,17 @@ export const LABEL = {
 } as const;
 
 export const ANNOTATION = {
-  /** On a config: JSON, MAC to address. It mirrors the status, which backups drop. */
+  /** On a config: JSON, `NETWORK/INTERFACE` or `NETWORK/MAC` to address. Backups drop statuses. */
+  addresses: `${GROUP}/addresses`,
+  /** The same, for an address that has gone to another NIC while this one had none. */
+  lostAddresses: `${GROUP}/lost-addresses`,
+  /** On a config whose status was written under a CRD that drops `observedGeneration`. */
+  oldCrds: `${GROUP}/written-under-old-crds`,
+  /** On a pool: admission lets it be deleted while in use. */
+  deleteWhenUnused: `${GROUP}/delete-when-unused`,
+  /** On a network, from Harvester: JSON, with its `gateway`. */
+  route: `${GROUP}/route`,
+  /** On a config: JSON, MAC to address. It is older than `addresses`, and older releases read it. */
   allocated: `${GROUP}/allocated`,
   /** On a config: JSON, MAC to a pin that the Go controller never applied. */
   ignoredPins: `${GROUP}/ignored-pins`,

@@ -1,10 +1,12 @@
 // The admission server in this process, behind the chart's webhooks, certificate and RBAC.
 import assert from 'node:assert';
 import { X509Certificate } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { startAdmission } from '../../controller/admission/server.ts';
+import { watchCluster } from '../../controller/cluster/cluster.ts';
 import { claimPort, GATEWAY, startApiServer, waitUntil, type Lab } from '../../lab/index.ts';
 import { poolManifest } from '../../lab/objects.ts';
 import { argv } from '../../lab/system/argv.ts';
@@ -38,6 +40,19 @@ export async function startWebhook(lab: Lab) {
   lab.onClose(stop);
   lab.onReport('admission', () => logged.join(''));
 
+  const cluster = watchCluster({
+    client: controller,
+    log,
+    agentNamespace: namespace,
+    agentServiceAccount: 'agent',
+  });
+  const watching = new AbortController();
+  setMaxListeners(0, watching.signal);
+  lab.onClose(() => watching.abort());
+  const listed = cluster.caches.map((cache) => cache.refresh());
+  for (const cache of cluster.caches) void cache.run(watching.signal);
+  await Promise.all(listed);
+
   /** Does the kubelet's part, and returns the certificate's fingerprint. */
   async function mountSecret() {
     const secret = await api.client.get(SECRETS, { namespace, name: `${RELEASE}-admission-tls` });
@@ -48,7 +63,7 @@ export async function startWebhook(lab: Lab) {
   }
 
   async function isRefusing() {
-    const body = poolManifest('nowhere', { cidr: '192.168.48.0/24' });
+    const body = poolManifest('nowhere', { cidr: '192.168.48.0/31' });
     const path = pathOf(IPPOOLS, { namespace: 'default' });
     return api.client.request({ method: 'POST', path, query: { dryRun: 'All' }, body }).then(
       () => false,
@@ -62,6 +77,7 @@ export async function startWebhook(lab: Lab) {
       certDir,
       serviceCidr,
       client: controller,
+      cluster,
       log,
       signal: running.signal,
       port,
@@ -83,5 +99,17 @@ export async function startWebhook(lab: Lab) {
   });
   await mountSecret();
   await start();
-  return { api, controller, certDir, port, logged, upgrade, mountSecret, isRefusing, start, stop };
+  return {
+    api,
+    controller,
+    cluster,
+    certDir,
+    port,
+    logged,
+    upgrade,
+    mountSecret,
+    isRefusing,
+    start,
+    stop,
+  };
 }

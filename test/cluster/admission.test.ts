@@ -1,6 +1,7 @@
 // The admission rules, through a real API server. No reconciler runs, so the tests write the ledgers.
 import { createServer } from 'node:net';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { attempt } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { connect, pathOf } from '../../shared/kube/client.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
@@ -27,6 +28,15 @@ const dryRun = (kind, object) =>
     query: { dryRun: 'All' },
     body: { apiVersion: kind.apiVersion, kind: kind.kind, ...object },
   });
+
+/** What kubectl prints beside a server-side dry run that succeeds. */
+async function warningsOn({ apiVersion, kind }, object) {
+  const command = ['kubectl', 'create', '--dry-run=server', '--validate=false', '--filename=-'];
+  const input = JSON.stringify({ apiVersion, kind, ...object });
+  const { code, stderr } = await attempt(command, { input, env: { KUBECONFIG: api.kubeconfig } });
+  expect([code, stderr]).toEqual([0, expect.any(String)]);
+  return stderr;
+}
 
 const addNetwork = (name, namespace = 'default') =>
   client.create(NETWORKS, { metadata: { namespace, name } });
@@ -104,10 +114,10 @@ describe('a new pool', () => {
   });
 
   it.each(['default/nowhere', 'free/', '/free', 'default/..', 'a/b/c', ''])(
-    'is refused on the missing network %j',
+    'is admitted with a warning on the missing network %j',
     async (networkName) => {
       const { metadata, spec } = pool('free');
-      await expect(dryRun(IPPOOLS, { metadata, spec: { ...spec, networkName } })).rejects.toThrow(
+      expect(await warningsOn(IPPOOLS, { metadata, spec: { ...spec, networkName } })).toContain(
         `networkName "${networkName}": there is no NetworkAttachmentDefinition`,
       );
     },
@@ -176,7 +186,7 @@ describe('a config', () => {
   });
 
   it.each([
-    [[{ networkName: 'nowhere', macAddress: mac(1) }], '[0].networkName "default/nowhere"'],
+    [[{ networkName: 'pins' }], '[0].macAddress is missing; give it, or the interface'],
     [[{ networkName: 'pins', macAddress: 'fa:cf' }], '[0].macAddress "fa:cf" is not a MAC'],
     [
       [...pinned(), { networkName: 'default/pins', macAddress: 'FA-CF-8E-50-82-09' }],
@@ -184,6 +194,11 @@ describe('a config', () => {
     ],
   ])('is refused with %j', async (entries, message) => {
     await expect(dryRun(CONFIGS, config('vm', entries))).rejects.toThrow(message);
+  });
+
+  it('may come before its network, and is warned of it', async () => {
+    const early = config('early', [{ networkName: 'nowhere', macAddress: mac(1) }]);
+    expect(await warningsOn(CONFIGS, early)).toContain('[0].networkName "default/nowhere"');
   });
 
   it('may have a NIC on a network with no pool, and is warned of it', async () => {
@@ -256,7 +271,6 @@ describe('with the webhook down', () => {
 
   it.each([
     [{ cidr: '192.168.49.0/24' }, 'cidr is immutable'],
-    [{ serverIP: at(9) }, 'serverIP is immutable'],
     [{ router: at(9) }, 'router is immutable'],
     [{ router: null }, 'router cannot be removed'],
     [{ options: [{ code: 54, ips: [at(9)] }] }, 'options[0].code'],

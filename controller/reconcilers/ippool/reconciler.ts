@@ -1,22 +1,30 @@
 // Keeps pools' statuses. Its key is the network, so that two pools can never both start on one.
-import type { Mac } from '../../../shared/address.ts';
-import { withDefaults } from '../../../shared/checks/defaults.ts';
-import { claimsOf, contradicts } from '../../../shared/ipam/claims.ts';
-import { ledgerOf } from '../../../shared/ipam/ledger.ts';
+import { likelyGateways, withDefaults } from '../../../shared/checks/defaults.ts';
+import { messageOf } from '../../../shared/errors.ts';
+import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
 import { DEPLOYMENTS, PODS } from '../../../shared/kube/kinds.ts';
 import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
-import { deploymentNameOf, goPodOf, poolLabelsOf } from '../../../shared/resources/agent-names.ts';
-import type { Config } from '../../../shared/resources/config.ts';
-import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import {
+  agentLabelsOf,
+  deploymentNameOf,
+  poolLabelsOf,
+} from '../../../shared/resources/agent-names.ts';
+import { CONFIGS } from '../../../shared/resources/config.ts';
+import { IPPOOLS, networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { LABEL, POOL_FINALIZER } from '../../../shared/resources/names.ts';
-import { readNics } from '../../../shared/resources/nics.ts';
-import { allocate, type Sightings } from '../../cluster/allocator.ts';
+import { someOf } from '../../../shared/text.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
-import { holdingLimit, writeLedger } from '../../cluster/ledger.ts';
 import { isRetired, stateOf } from '../../cluster/pool-state.ts';
 import { earliest, type Reconciler, type Result } from '../../runtime/reconciler.ts';
-import { on } from '../../runtime/watches.ts';
-import { edit, setStatus, withFinalizer, withoutFinalizer } from '../../runtime/writes.ts';
+import { noUpdate, on } from '../../runtime/watches.ts';
+import {
+  edit,
+  setStatus,
+  withFinalizer,
+  withoutFinalizer,
+  type Edit,
+} from '../../runtime/writes.ts';
 import { announce } from './events.ts';
 import { planStatus, statusWatches } from './status.ts';
 
@@ -26,78 +34,68 @@ const REST_PER_CHANGE_MS = 50;
 const LONGEST_REST_MS = 500;
 const AGENTS_GONE_POLL_MS = 1_000;
 
-export interface PoolPolicy {
-  /** False with `--no-agent`. */
-  runsAgents: boolean;
-  /** The installed CRD would drop `released` and `hostnames`. */
-  oldCrds: boolean;
-}
+/** `runsAgents` is false with `--no-agent`. */
+export function poolReconciler(
+  context: Context,
+  { runsAgents }: { runsAgents: boolean },
+): Reconciler {
+  const { cluster, client, allocations, events } = context;
 
-export function poolReconciler(context: Context, policy: PoolPolicy): Reconciler {
-  const { cluster, client } = context;
-  const sightingsByPool = new Map<string | undefined, Sightings>();
-
-  async function reconcilePool(cached: IPPool): Promise<Result> {
-    const finalizers = isDeleting(cached) ? undefined : withFinalizer(cached, POOL_FINALIZER);
-    const before = await edit(client, cluster.pools, cached, { finalizers });
-
-    const { uid } = before.metadata;
-    const [state, ledger, now] = [stateOf(before, cluster), ledgerOf(before), context.now()];
-    const { holdings, holders, ...allocation } = allocate({
-      ledger,
-      standing: state,
-      claims: state.inCharge ? cluster.claimsOn(networkOf(before)) : [],
-      awaitsConfig: (mac) => cluster.awaitsConfig(networkOf(before), mac),
-      limit: holdingLimit(before),
-      sightings: sightingsByPool.get(uid) ?? new Map(),
-      now,
+  async function reconcilePool(cached: IPPool, inCharge: boolean): Promise<Result> {
+    const before = await edit(client, cluster.pools, cached, {
+      finalizers: isDeleting(cached) ? undefined : withFinalizer(cached, POOL_FINALIZER),
+      spec: defaultsToStore(cached, cluster),
     });
-    sightingsByPool.set(uid, allocation.sightings);
-    let ipv4 = before.status?.ipv4;
-    if (state.inCharge && (ledger.exists || state.plan)) {
-      const vmNameOf = (mac: Mac) => holders.get(mac)?.config.spec?.vmName;
-      ipv4 = writeLedger(before, { holdings, plan: state.plan, vmNameOf, now });
-      if (policy.oldCrds) ipv4 = { ...ipv4, released: undefined, hostnames: undefined };
-    }
-    const status = planStatus(context, before, { ipv4, runsAgents: policy.runsAgents });
+    const decision = inCharge ? await allocations.decide(before) : undefined;
+    const ipv4 = decision ? decision.ipv4 : before.status?.ipv4;
+    const status = cluster.crds.storable(
+      IPPOOLS,
+      planStatus(context, before, { ipv4, runsAgents }),
+    );
     const pool = await setStatus(client, cluster.pools, before, status);
+    const { rings = [], changes = 0, recheckInMs } = decision?.stored(pool) ?? {};
     announce(context, before, pool);
-
-    if (isRetired(pool, cluster)) {
-      sightingsByPool.delete(uid);
-      return finalize(context, pool);
+    for (const ring of rings) {
+      const message = `${someOf(ring.map(({ vm }) => vm))} have swapped addresses, as their pins ask; restart them all, or running guests share addresses until they renew`;
+      for (const { config } of ring)
+        events.record(CONFIGS, config, { reason: 'PinsSwapped', message });
     }
-    if (state.open) await storeDefaults(context, pool);
-    const kept = [...holdings].filter(([ip, mac]) => ledger.macAt.get(ip) === mac).length;
-    const changes = Math.max(holdings.size, ledger.macAt.size) - kept;
+
+    if (isRetired(pool, cluster)) return finalize(context, pool);
     const restMs = Math.min(changes * REST_PER_CHANGE_MS, LONGEST_REST_MS);
-    return { recheckInMs: allocation.recheckInMs, restMs: changes > 1 ? restMs : 0 };
+    return { recheckInMs, restMs: changes > 1 ? restMs : 0 };
   }
 
   return {
     name: 'pool',
     workers: 8,
-
+    laneOf: (network) => (allocations.isAwaited(network) ? 'claims' : 'upkeep'),
     watches: [
       on(cluster.pools, (pool) => [networkOf(pool)]),
       on(
-        cluster.configs,
-        (config) => claimsOf(config).map(({ network }) => network),
-        (now, before) => !asksTheSame(now, before),
+        cluster.deployments,
+        ({ metadata }) => [cluster.poolOfGroup(metadata.name) ?? []].flat().map(networkOf),
+        noUpdate,
       ),
-      on(cluster.vms, (vm) => {
-        const config = cluster.configs.get(keyOf(vm.metadata));
-        return !config || isDeleting(config) ? readNics(vm).map(({ network }) => network) : [];
-      }),
+      ...allocations.watches(),
       ...statusWatches(context),
     ],
 
     async reconcile(network) {
       const inCharge = cluster.poolFor(network);
-      const others = cluster.poolsOn(network).filter((pool) => pool !== inCharge);
       const results: Result[] = [];
-      for (const pool of inCharge ? [inCharge, ...others] : [])
-        results.push(await reconcilePool(pool));
+      if (!inCharge) allocations.forget(network);
+      try {
+        if (inCharge) results.push(await reconcilePool(inCharge, true));
+      } catch (error) {
+        if (inCharge && !isConflict(error) && !isNotFound(error))
+          allocations.failed(inCharge, messageOf(error));
+        throw error;
+      }
+      for (const pool of cluster.poolsOn(network)) {
+        if (pool.metadata.uid !== inCharge?.metadata.uid)
+          results.push(await reconcilePool(pool, false));
+      }
       await labelNetwork(context, network);
       const recheckInMs = earliest(results.map((result) => result.recheckInMs));
       return { recheckInMs, restMs: results[0]?.restMs };
@@ -105,30 +103,18 @@ export function poolReconciler(context: Context, policy: PoolPolicy): Reconciler
   };
 }
 
-/** True of a config that only caught up with the ledger, which is most of the changes to configs. */
-function asksTheSame(now: Config, before: Config): boolean {
-  const [current, previous] = [claimsOf(now), claimsOf(before)];
-  return (
-    now.metadata.uid === before.metadata.uid &&
-    now.metadata.generation === before.metadata.generation &&
-    isDeleting(now) === isDeleting(before) &&
-    current.length === previous.length &&
-    previous.every(({ network, mac, pin, shown }) => {
-      const claim = current.find((other) => other.mac === mac && other.network === network);
-      return (
-        claim &&
-        claim.pin === pin &&
-        (claim.shown === shown || (shown === undefined && !contradicts(pin, claim)))
-      );
-    })
-  );
-}
-
-/** Admission may not have run, and a default that is not stored could move with a later edit. */
-async function storeDefaults({ client, cluster }: Context, pool: IPPool): Promise<void> {
+/**
+ * Admission may not have run, and a default that is not stored could move with a later edit. They go
+ * in before a pool's first ledger; one that has a ledger already keeps the defaults that it ran on.
+ */
+function defaultsToStore(pool: IPPool, cluster: Cluster): Edit['spec'] {
   const given = pool.spec?.ipv4Config;
-  const ipv4Config = given && withDefaults(given);
-  if (ipv4Config !== given) await edit(client, cluster.pools, pool, { spec: { ipv4Config } });
+  if (!given || !stateOf(pool, cluster).plan) return undefined;
+  const avoided = pool.status?.ipv4
+    ? []
+    : likelyGateways(given, cluster.networks.get(networkOf(pool)));
+  const ipv4Config = withDefaults(given, avoided);
+  return ipv4Config === given ? undefined : { ipv4Config };
 }
 
 async function labelNetwork({ client, cluster }: Context, key: string): Promise<void> {
@@ -141,15 +127,16 @@ async function labelNetwork({ client, cluster }: Context, key: string): Promise<
   await edit(client, cluster.networks, network, { labels });
 }
 
-/** Reads the API, not the caches: a pod that they have yet to see would be left behind. */
+/** Once the caches show no agent, the API has the last word on a Deployment that they have yet to see. */
 async function finalize({ client, cluster }: Context, pool: IPPool): Promise<Result> {
-  const [namespace, name] = [cluster.agentNamespace, deploymentNameOf(pool.metadata)];
-  const deployment = await client.get(DEPLOYMENTS, { namespace, name });
-  const pods = await client.list(PODS, { namespace });
+  const ref = { namespace: cluster.agentNamespace, name: deploymentNameOf(pool.metadata) };
+  if (cluster.agentPods(ref.name).length > 0 || cluster.deployments.get(keyOf(ref))) return {};
+  const labelSelector = Object.entries(agentLabelsOf(pool.metadata))
+    .map((label) => label.join('='))
+    .join();
   const remains =
-    deployment ??
-    pods.find((pod) => cluster.groupOf(pod) === name) ??
-    goPodOf(pool.metadata, (goName) => pods.find((pod) => pod.metadata.name === goName));
+    (await client.get(DEPLOYMENTS, ref)) ??
+    (await client.list(PODS, { namespace: ref.namespace, labelSelector }))[0];
   if (remains) return { recheckInMs: AGENTS_GONE_POLL_MS };
   await edit(client, cluster.pools, pool, { finalizers: withoutFinalizer(pool, POOL_FINALIZER) });
   return {};

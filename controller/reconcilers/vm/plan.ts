@@ -1,14 +1,25 @@
-// The config that a VirtualMachine should have.
-import { parseMac } from '../../../shared/address.ts';
-import { claimsOf, contradicts, writeMacMap } from '../../../shared/ipam/claims.ts';
-import type { OwnerReference } from '../../../shared/kube/object.ts';
+// The config that a VirtualMachine, or an instance that has none, should have.
+import { claimsOf, contradicts } from '../../../shared/ipam/claims.ts';
+import { pairNics, readEntries } from '../../../shared/ipam/entries.ts';
+import { isLeftByGo, writeRecord } from '../../../shared/ipam/records.ts';
+import type { Resource } from '../../../shared/kube/object.ts';
 import { labelValue } from '../../../shared/resources/agent-names.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
-import { MAX_NICS } from '../../../shared/resources/config-schema.ts';
+import { INTERFACE_NAME, MAX_NICS } from '../../../shared/resources/config-schema.ts';
 import type { Config, ConfigEntry } from '../../../shared/resources/config.ts';
-import { VIRTUAL_MACHINES, type VirtualMachine } from '../../../shared/resources/foreign.ts';
-import { ANNOTATION, LABEL, qualifyNetwork } from '../../../shared/resources/names.ts';
-import { readNics, type Nic } from '../../../shared/resources/nics.ts';
+import type { Hold } from '../../../shared/resources/ippool.ts';
+import { ANNOTATION, LABEL } from '../../../shared/resources/names.ts';
+import { readNics, strayPins, type Machine, type Nic } from '../../../shared/resources/nics.ts';
+
+export interface VmInput {
+  machine: Machine;
+  kind: Resource<Machine>;
+  existing: Config | undefined;
+  /** False under a CRD that would drop an entry's `interface`. */
+  namesInterfaces: boolean;
+  /** What the ledgers have kept for this VM since its last config was deleted. */
+  holds: Hold[];
+}
 
 export interface VmPlan {
   /** Undefined if the VM needs none. */
@@ -16,20 +27,22 @@ export interface VmPlan {
   problems: Finding[];
 }
 
-const isVm = ({ kind }: OwnerReference) => kind === VIRTUAL_MACHINES.kind;
-
-export function planVm(vm: VirtualMachine, existing: Config | undefined): VmPlan {
-  const nics = readNics(vm).filter((nic) => !nic.optedOut);
-  const problems: Finding[] = nics.flatMap((nic) => nic.problem ?? []);
-  const entries = entriesFor(nics, existing);
+export function planVm(input: VmInput): VmPlan {
+  const { machine, existing } = input;
+  const nics = readNics(machine).filter((nic) => !nic.optedOut);
+  const problems: Finding[] = [...nics.map((nic) => nic.problem), strayPins(machine)].filter(
+    (each) => each !== undefined,
+  );
+  const entries = entriesFor(nics, input);
   if (entries.length > MAX_NICS) {
     const message = `only ${MAX_NICS} interfaces can get addresses; this VM has ${entries.length}`;
     problems.push({ reason: 'TooManyInterfaces', message });
   }
-  if (entries.length === 0) return { config: undefined, problems };
+  const reported = problems.slice(-MAX_NICS);
+  if (entries.length === 0) return { config: undefined, problems: reported };
 
-  const { name, namespace, uid = '' } = vm.metadata;
-  const { apiVersion, kind } = VIRTUAL_MACHINES;
+  const { name, namespace, uid = '' } = machine.metadata;
+  const { apiVersion, kind } = input.kind;
   const owners = existing?.metadata.ownerReferences ?? [];
   const config: Config = {
     ...existing,
@@ -40,52 +53,76 @@ export function planVm(vm: VirtualMachine, existing: Config | undefined): VmPlan
       labels: {
         ...existing?.metadata.labels,
         [LABEL.vmName]: labelValue(name),
-        [LABEL.generated]: 'true',
+        ...(!(existing && isLeftByGo(existing)) && { [LABEL.generated]: 'true' }),
       },
-      annotations: existing && annotationsFor(existing, nics),
+      annotations: annotationsFor(nics, input),
       ownerReferences: owners.some((owner) => owner.uid === uid)
         ? owners
-        : [...owners.filter((owner) => !isVm(owner)), { apiVersion, kind, name, uid }],
+        : [
+            ...owners.filter((owner) => owner.apiVersion !== apiVersion),
+            { apiVersion, kind, name, uid },
+          ],
     },
     spec: { vmName: name, ...existing?.spec, networkConfigs: entries.slice(0, MAX_NICS) },
   };
-  return { config, problems };
+  return { config, problems: reported };
 }
 
 /** Existing entries keep their order and spelling, so that nothing is rewritten for its own sake. */
-function entriesFor(nics: Nic[], existing: Config | undefined): ConfigEntry[] {
-  const unmatched = new Set(nics.filter((nic) => nic.problem?.reason !== 'InvalidNetwork'));
-  const take = (matches: (nic: Nic) => boolean) => {
-    const nic = [...unmatched].find(matches);
-    if (nic) unmatched.delete(nic);
-    return nic;
-  };
-
-  const kept = (existing?.spec?.networkConfigs ?? []).flatMap((entry) => {
-    const network = qualifyNetwork(entry.networkName, existing?.metadata.namespace);
-    const mac = parseMac(entry.macAddress);
-    // A NIC whose MAC cannot be read just now keeps its entry, and so its address.
-    const nic =
-      take((each) => each.network === network && each.mac === mac) ??
-      take((each) => each.network === network && each.mac === undefined);
-    if (!nic) return [];
-    return nic.problem ? entry : { ...entry, ipAddress: nic.pin };
-  });
-  const added = [...unmatched].flatMap(({ network, mac, pin }) =>
-    mac ? { networkName: network, macAddress: mac, ipAddress: pin } : [],
+function entriesFor(nics: Nic[], { existing, namesInterfaces }: VmInput): ConfigEntry[] {
+  const usable = nics.filter((nic) => nic.problem?.reason !== 'InvalidNetwork');
+  const listed = readEntries(existing?.spec?.networkConfigs, existing?.metadata.namespace);
+  const pairs = pairNics(
+    usable.map((nic) => ({ ...nic, interface: nic.name })),
+    listed,
   );
+  const nameOf = ({ name }: Nic) =>
+    namesInterfaces && INTERFACE_NAME.test(name) ? name : undefined;
+
+  const kept = [...pairs]
+    .sort(([, a], [, b]) => a.position - b.position)
+    .map(([nic, { entry, mac }]): ConfigEntry => {
+      const name = nameOf(nic);
+      // What cannot be read just now stays as it was.
+      const keepsMac =
+        nic.mac === mac || nic.problem?.reason === 'InvalidMac' || !(name ?? nic.mac);
+      return {
+        ...entry,
+        interface: name,
+        macAddress: keepsMac ? entry.macAddress : nic.mac,
+        ipAddress: nic.problem ? entry.ipAddress : nic.pin,
+      };
+    });
+  const paired = new Set([...pairs.keys()].map(({ name }) => name));
+  const added = usable
+    .filter(
+      (nic) =>
+        !paired.has(nic.name) && nic.problem?.reason !== 'InvalidMac' && (nameOf(nic) ?? nic.mac),
+    )
+    .map((nic) => ({
+      networkName: nic.network,
+      interface: nameOf(nic),
+      macAddress: nic.mac,
+      ipAddress: nic.pin,
+    }));
   return [...kept, ...added];
 }
 
-/** On first meeting a Go controller's config: a pin on the VM that it never applied must not move it. */
-function annotationsFor(existing: Config, nics: Nic[]): Record<string, string> | undefined {
-  const { annotations, labels } = existing.metadata;
-  if (labels?.[LABEL.generated] === 'true') return annotations;
-  const ignored = writeMacMap(
-    claimsOf(existing).map((claim) => {
-      const pin = nics.find((nic) => nic.mac === claim.mac && nic.network === claim.network)?.pin;
-      return [claim.mac, contradicts(pin, claim) ? pin : undefined];
-    }),
+/** A pin on the VM that the Go controller never applied must not move it now. */
+function annotationsFor(
+  nics: Nic[],
+  { existing, holds }: VmInput,
+): Record<string, string> | undefined {
+  const { annotations, labels } = existing?.metadata ?? {};
+  if (existing && labels?.[LABEL.generated] === 'true' && !isLeftByGo(existing)) return annotations;
+  const isIgnored = ({ name, network, mac, pin }: Nic) =>
+    existing
+      ? claimsOf(existing).some(
+          (claim) => claim.network === network && claim.mac === mac && contradicts(pin, claim),
+        )
+      : holds.some((hold) => hold.interface === name && pin && hold.ignoredPin === pin);
+  const ignored = writeRecord(
+    nics.filter(isIgnored).map(({ mac, name, pin }) => [mac ?? name, pin]),
   );
   return ignored ? { ...annotations, [ANNOTATION.ignoredPins]: ignored } : annotations;
 }

@@ -1,46 +1,69 @@
-// Gives each VirtualMachine a config of the same name. Garbage collection removes it with the VM.
-import { isDeleting } from '../../../shared/kube/object.ts';
-import { CONFIGS, isGenerated } from '../../../shared/resources/config.ts';
-import { VIRTUAL_MACHINES } from '../../../shared/resources/foreign.ts';
-import { readNics } from '../../../shared/resources/nics.ts';
+// Gives each VirtualMachine a config of the same name, and so each instance that has no VM. Garbage
+// collection removes the config with its owner.
+import { messageOf } from '../../../shared/errors.ts';
+import { isForbidden } from '../../../shared/kube/errors.ts';
+import { isDeleting, type KubeObject, type Resource } from '../../../shared/kube/object.ts';
+import { CONFIGS, isGenerated, type Config } from '../../../shared/resources/config.ts';
+import { INSTANCES, VIRTUAL_MACHINES } from '../../../shared/resources/foreign.ts';
+import { readNics, type Machine } from '../../../shared/resources/nics.ts';
 import type { Context } from '../../cluster/context.ts';
+import { machineChanged } from '../../cluster/machines.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
 import { same } from '../../runtime/same.ts';
 import { on, ownKey } from '../../runtime/watches.ts';
 import { planVm } from './plan.ts';
 
 export function vmReconciler({ cluster, client, events }: Context): Reconciler {
-  const { vms, configs } = cluster;
+  const { vms, instances, configs, crds } = cluster;
+  const withoutVm = (object: KubeObject) => ownKey(object).filter((key) => !vms.get(key));
+
+  async function create(config: Config, machine: Machine, kind: Resource<Machine>) {
+    // The config's deletion may be the first that we hear of the VM's.
+    const live = await client.get(kind, machine.metadata);
+    if (!live || isDeleting(live) || live.metadata.uid !== machine.metadata.uid) return;
+    try {
+      configs.wrote(await client.create(CONFIGS, config));
+    } catch (error) {
+      if (isForbidden(error)) {
+        events.record(kind, machine, { reason: 'ConfigRefused', message: messageOf(error) });
+      }
+      throw error;
+    }
+  }
+
   return {
     name: 'vm',
     workers: 8,
-
+    laneOf(key) {
+      const machine = cluster.machineOf(key);
+      return (machine && readNics(machine)[0]?.network) ?? '';
+    },
     watches: [
-      on(
-        vms,
-        ownKey,
-        (now, before) =>
-          now.metadata.uid !== before.metadata.uid || !same(readNics(now), readNics(before)),
-      ),
-      on(configs, (config) => ownKey(config).filter((key) => vms.get(key))),
+      on(vms, ownKey, machineChanged),
+      on(instances, withoutVm, machineChanged),
+      on(configs, (config) => ownKey(config).filter(cluster.machineOf)),
+      on(crds, () => [...vms.list(), ...instances.list()].flatMap(ownKey)),
     ],
 
     async reconcile(key) {
-      const [vm, existing] = [vms.get(key), configs.get(key)];
-      if (!vm || isDeleting(vm)) return;
-      if (existing && (isDeleting(existing) || !isGenerated(existing))) return;
+      const [machine, existing] = [cluster.machineOf(key), configs.get(key)];
+      if (!machine || (existing && (isDeleting(existing) || !isGenerated(existing)))) return;
+      const kind = vms.get(key) ? VIRTUAL_MACHINES : INSTANCES;
 
-      const { config, problems } = planVm(vm, existing);
-      for (const problem of problems) events.record(VIRTUAL_MACHINES, vm, problem);
+      const { config, problems } = planVm({
+        machine,
+        kind,
+        existing,
+        namesInterfaces: !crds.lacks(CONFIGS, 'spec.networkConfigs.interface'),
+        holds: existing ? [] : cluster.holdsPassedTo(key),
+      });
+      for (const problem of problems) events.record(kind, machine, problem);
       if (!config) {
         if (existing) await client.delete(CONFIGS, existing.metadata, existing.metadata);
-      } else if (existing) {
-        if (!same(config, existing)) configs.wrote(await client.update(CONFIGS, config));
-      } else {
-        // The config's deletion may be the first that we hear of the VM's.
-        const live = await client.get(VIRTUAL_MACHINES, vm.metadata);
-        if (!live || isDeleting(live) || live.metadata.uid !== vm.metadata.uid) return;
-        configs.wrote(await client.create(CONFIGS, config));
+      } else if (!existing) {
+        await create(config, machine, kind);
+      } else if (!same(config, existing)) {
+        configs.wrote(await client.update(CONFIGS, config));
       }
     },
   };

@@ -1,102 +1,92 @@
 // Keeps each config's status in step with the ledgers. Its key is the config's.
-import { claimsOf, type Claim } from '../../../shared/ipam/claims.ts';
-import { ledgerOf } from '../../../shared/ipam/ledger.ts';
-import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
+import { parseIpv4 } from '../../../shared/address.ts';
+import { claimsOf, configKeyOf } from '../../../shared/ipam/claims.ts';
+import { isLeftByGo } from '../../../shared/ipam/records.ts';
+import { isDeleting } from '../../../shared/kube/object.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
-import { CONFIGS, type Config } from '../../../shared/resources/config.ts';
-import { IPPOOLS, networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
-import { CONFIG_FINALIZER } from '../../../shared/resources/names.ts';
-import type { Cluster } from '../../cluster/cluster.ts';
+import { CONFIGS, isGenerated, shownBy, type Config } from '../../../shared/resources/config.ts';
+import { isVmReference } from '../../../shared/resources/foreign.ts';
+import { IPPOOLS, networkOf } from '../../../shared/resources/ippool.ts';
+import { CONFIG_FINALIZER, LABEL } from '../../../shared/resources/names.ts';
 import type { Context } from '../../cluster/context.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
 import { noUpdate, on, ownKey } from '../../runtime/watches.ts';
-import { edit, setStatus, withFinalizer, withoutFinalizer } from '../../runtime/writes.ts';
+import {
+  edit,
+  setStatus,
+  withFinalizer,
+  withoutFinalizer,
+  type Edit,
+} from '../../runtime/writes.ts';
 import { planConfig, type ConfigPlan } from './plan.ts';
 
 export function configReconciler(context: Context): Reconciler {
-  const { cluster, client } = context;
+  const { cluster, client, allocations, events } = context;
+  const configsOn = (network: string) => cluster.claimsOn(network).map(configKeyOf);
+  /** The configs that wait to show an address until this one no longer does. */
+  const heirsOf = (config: Config) =>
+    shownBy(config).flatMap(({ network, address: text }) => {
+      const [address, holdings] = [parseIpv4(text), allocations.published.get(network)?.holdings];
+      const heir = address === undefined ? undefined : holdings?.get(address)?.claim;
+      return heir ? configKeyOf(heir) : [];
+    });
+
   return {
     name: 'config',
     workers: 16,
-
+    laneOf(key) {
+      const config = cluster.configs.get(key);
+      return (config && claimsOf(config)[0]?.network) ?? '';
+    },
     watches: [
-      on(cluster.configs, (config) => [
-        keyOf(config.metadata),
-        ...keysOf(rivalsOf(config, cluster)),
-      ]),
-      on(
-        cluster.pools,
-        (pool) => keysOf(cluster.claimsOn(networkOf(pool))),
-        (now, before) => !sameTerms(now, before),
-      ),
-      on(cluster.pools, (pool) => keysOf(unsettled(cluster.claimsOn(networkOf(pool)), pool))),
-      on(cluster.vms, ownKey),
-      on(cluster.networks, ({ metadata }) => keysOf(cluster.claimsOn(keyOf(metadata))), noUpdate),
+      on(cluster.configs, (config) => [...ownKey(config), ...heirsOf(config)]),
+      on(allocations.published, ({ changed }) => changed),
+      on(cluster.pools, (pool) => configsOn(networkOf(pool)), noUpdate),
+      on(cluster.crds, () => cluster.configs.list().flatMap(ownKey)),
     ],
 
     async reconcile(key) {
       const cached = cluster.configs.get(key);
-      if (!cached) return;
-      const plan = planConfig(cached, cluster, context.now());
+      const plan = cached && planConfig(cached, context);
+      if (!cached || !plan) return;
       if (isDeleting(cached)) return finalize(context, cached, plan);
-      if (plan.premature) return;
 
       // The annotations go first: they must hold whatever the status is about to forget.
-      const { annotations } = plan;
-      const finalizers = withFinalizer(cached, CONFIG_FINALIZER);
-      const before = await edit(client, cluster.configs, cached, { finalizers, annotations });
-      // What other configs show may have changed during that write, and the write brings us back.
-      if (before !== cached) return;
+      const noted = await edit(client, cluster.configs, cached, {
+        finalizers: withFinalizer(cached, CONFIG_FINALIZER),
+        annotations: plan.annotations,
+        labels: isLeftByGo(cached) ? asGoMadeIt(cached) : undefined,
+      });
+      if (noted !== cached) {
+        for (const change of plan.changes) events.record(CONFIGS, noted, change);
+        // What other configs show may have changed during that write, and the write brings us back.
+        return;
+      }
       announce(
         context,
-        before,
-        await setStatus(client, cluster.configs, before, plan.status),
+        cached,
+        await setStatus(client, cluster.configs, cached, plan.status),
         plan,
       );
     },
   };
 }
 
-const keysOf = (claims: Claim[]) => claims.map(({ config }) => keyOf(config.metadata));
-
-/** The claims that may wait on this config: for one of its MACs, or for an address that it shows. */
-function rivalsOf(config: Config, cluster: Cluster): Claim[] {
-  return claimsOf(config).flatMap(({ network, mac, shown }) => {
-    const pool = cluster.poolFor(network);
-    const heir = pool && shown !== undefined ? ledgerOf(pool).macAt.get(shown) : undefined;
-    return [...new Set([mac, heir ?? mac])].flatMap((each) => cluster.claimsFor(network, each));
-  });
-}
-
-/** Whether only the ledger's entries or the reports on agents differ. */
-function sameTerms(now: IPPool, before: IPPool): boolean {
-  return (
-    now.metadata.uid === before.metadata.uid &&
-    now.metadata.generation === before.metadata.generation &&
-    isDeleting(now) === isDeleting(before) &&
-    ledgerOf(now).exists === ledgerOf(before).exists
-  );
-}
-
-/** All but the claims that show what this pool's ledger has, and ask for nothing else. */
-function unsettled(claims: Claim[], pool: IPPool): Claim[] {
-  const { macAt: holdings } = ledgerOf(pool);
-  return claims.filter(
-    ({ config, mac, shown, wanted }) =>
-      !wanted ||
-      shown === undefined ||
-      holdings.get(shown) !== mac ||
-      conditionOf(config, 'InSynced')?.status !== 'True',
-  );
+/** Our label outlives a rollback. Without it, the VM's pins are looked at as in a first take-over. */
+function asGoMadeIt({ metadata }: Config): Edit['labels'] {
+  return metadata.ownerReferences?.some(isVmReference)
+    ? { [LABEL.generated]: undefined }
+    : undefined;
 }
 
 async function finalize({ client, cluster }: Context, config: Config, plan: ConfigPlan) {
-  if (plan.releasing) return;
+  // Under older CRDs the pool frees no VM's address, and waiting would block the deletion for good.
+  const waits = plan.releasing && (cluster.crds.missing.length === 0 || !isGenerated(config));
   const finalizers = withoutFinalizer(config, CONFIG_FINALIZER);
-  // Another finalizer keeps the object around, and it must not go on showing a freed address.
-  const cleared =
-    finalizers.length > 0 ? await setStatus(client, cluster.configs, config, plan.status) : config;
-  await edit(client, cluster.configs, cleared, { finalizers });
+  // An object that stays around must show what it still holds, and no address that it has freed.
+  const stays = waits || finalizers.length > 0;
+  const updated = stays ? await setStatus(client, cluster.configs, config, plan.status) : config;
+  if (!waits) await edit(client, cluster.configs, updated, { finalizers });
 }
 
 const ROUTINE = new Set([
@@ -106,6 +96,7 @@ const ROUTINE = new Set([
   'PoolPaused',
   'Releasing',
   'PinNotApplied',
+  'GuestNotMoved',
 ]);
 
 function announce({ events }: Context, before: Config, config: Config, plan: ConfigPlan) {

@@ -51,7 +51,10 @@ test('the controller runs without the KubeVirt CRD, and picks it up when it appe
   expect(await scene.addressOf('web')).toBe(ip(102));
 
   const { metadata, spec } = await api.client.get(CONFIGS, scene.ref('web'));
-  expect(spec).toEqual({ vmName: 'web', networkConfigs: [scene.entry(2)] });
+  expect(spec).toEqual({
+    vmName: 'web',
+    networkConfigs: [{ ...scene.entry(2), interface: 'default' }],
+  });
   expect(metadata.labels[LABEL.vmName]).toBe('web');
   expect(metadata.ownerReferences).toEqual([
     { apiVersion: 'kubevirt.io/v1', kind: 'VirtualMachine', name: 'web', uid: vm.metadata.uid },
@@ -112,7 +115,7 @@ describe.concurrent('a VM', () => {
     await editVm(scene, 'web', { spec: vmSpec(['b', 'net', mac(2)], first) });
     await untilLedger(scene, { [ip(101)]: mac(1), [ip(102)]: mac(2) });
     await editVm(scene, 'web', { spec: vmSpec(['b', 'net', mac(3)], first) });
-    await untilLedger(scene, { [ip(101)]: mac(1), [ip(103)]: mac(3) });
+    await untilLedger(scene, { [ip(101)]: mac(1), [ip(102)]: mac(3) });
     await annotate(scene, 'web', {
       [`${ANNOTATION.pinPrefix}b`]: ip(150),
       [`${ANNOTATION.pinPrefix}a`]: 'x',

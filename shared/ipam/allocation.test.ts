@@ -1,9 +1,11 @@
 import { expect, test } from 'vitest';
-import { checkPool } from '../../shared/checks/pool.ts';
-import { claimsOf } from '../../shared/ipam/claims.ts';
-import { ledgerOf } from '../../shared/ipam/ledger.ts';
-import { allocate, UNCLAIMED_GRACE_MS } from './allocator.ts';
-import { writeLedger } from './ledger.ts';
+import { checkPool } from '../checks/pool.ts';
+import { allocatePool } from './allocation.ts';
+import { claimsOf } from './claims.ts';
+import { IPV4 } from './family.ts';
+import { UNCLAIMED_GRACE_MS } from './holdings.ts';
+import { writeLedger } from './ledger-writer.ts';
+import { ledgerOf } from './ledger.ts';
 
 const ip = (host) => `10.0.0.${host}`;
 const mac = (n) => `02:00:00:00:00:0${n}`;
@@ -18,25 +20,34 @@ function config(n, { pin, shown } = {}) {
   };
 }
 
+const NO_MACHINES = {
+  guestOf() {},
+  guestWith() {},
+  awaitedNics: () => [],
+  mayTakeFrom: () => true,
+};
+
 /** A pool that is allocated again and again, as one leader would. */
 function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limit = 100 } = {}) {
   const ipv4Config = { cidr: '10.0.0.0/8', serverIP: ip(2), pool: range };
   const { plan } = checkPool({ ipv4Config });
   let pool = { spec: { ipv4Config }, status: { ipv4: { allocated } } };
-  let sightings = new Map();
+  let lastUse = new Map();
   return (configs, now = 0) => {
-    const [ledger, claims] = [ledgerOf(pool), configs.flatMap(claimsOf)];
-    const result = allocate({
-      ledger,
-      standing: { plan, open: true },
-      claims,
-      awaitsConfig: () => false,
-      limit,
-      sightings,
-      now,
+    const result = allocatePool({
+      family: IPV4,
+      ledger: ledgerOf(pool),
+      plan,
+      open: true,
+      claims: configs.flatMap(claimsOf),
+      machines: NO_MACHINES,
+      capacity: { entries: limit, bytes: Infinity },
+      skipped: new Set(),
+      lastUse,
+      elapsed: now,
     });
     const ipv4 = writeLedger(pool, { ...result, plan, now });
-    [pool, sightings] = [{ ...pool, status: { ipv4 } }, result.sightings];
+    [pool, lastUse] = [{ ...pool, status: { ipv4 } }, result.lastUse];
     return { ...ipv4, recheckInMs: result.recheckInMs };
   };
 }

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { customResourceDefinitions } from '../../shared/resources/crd.ts';
-import { missingFields } from './crd-check.ts';
+import { missingFields } from './installed-crds.ts';
 
 const poolCrd = () => customResourceDefinitions()[0];
 const fieldsOf = (crd) => crd.spec.versions[0].schema.openAPIV3Schema.properties;

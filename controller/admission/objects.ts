@@ -1,0 +1,51 @@
+// The objects of a review, read as far as the checks need them. Anybody who can reach the port can
+// send one, so the cost of reading must not depend on how much is wrong with it.
+import * as z from 'zod';
+import { checkLimits } from '../../shared/checks/limits.ts';
+import { configSpecSchema } from '../../shared/resources/config-schema.ts';
+import { ipPoolSpecSchema } from '../../shared/resources/ippool-schema.ts';
+import type { Hold } from '../../shared/resources/ippool.ts';
+import { parseKnown } from '../../shared/resources/parse.ts';
+import { fieldsOf } from '../../shared/text.ts';
+
+const isText = (value: unknown) => typeof value === 'string';
+
+/** Zod would go on after the first bad item, and keep an issue for each. */
+const texts = z.custom<Record<string, string>>(
+  (value) => fieldsOf(value) !== undefined && Object.values(Object(value)).every(isText),
+);
+
+const holdSchema = z.object({ ip: z.string(), vm: z.string() });
+const holds = z.custom<Hold[]>(
+  (value) => Array.isArray(value) && value.every((item) => holdSchema.safeParse(item).success),
+);
+
+const metadata = z.object({
+  name: z.string().default(''),
+  namespace: z.string().optional(),
+  deletionTimestamp: z.string().optional(),
+  labels: texts.optional(),
+  annotations: texts.optional(),
+});
+
+export const namedSchema = z.object({ metadata: metadata.pick({ name: true, namespace: true }) });
+
+export const poolSchema = z.object({
+  metadata,
+  spec: ipPoolSpecSchema.optional(),
+  status: z
+    .object({ ipv4: z.object({ allocated: texts.optional(), holds: holds.optional() }).optional() })
+    .optional(),
+});
+
+export const configSchema = z.object({ metadata, spec: configSpecSchema.optional() });
+
+export const specOf = (object: unknown): unknown => fieldsOf(object)?.get('spec');
+
+/** Undefined if there is none, or if it is past a limit. It throws if the object is misshapen. */
+export function readObject<T>(schema: z.ZodType<T>, object: unknown): T | undefined {
+  if (!object || checkLimits(specOf(object))) return undefined;
+  const { data, error } = parseKnown(schema, object);
+  if (error) throw error;
+  return data;
+}

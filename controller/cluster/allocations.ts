@@ -1,0 +1,339 @@
+// One allocation for each network, worked out again only when something that it rests on changes.
+// The pool's reconciler stores it and then publishes it, and configs show what was published.
+import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
+import { allocatePool, type Allocation } from '../../shared/ipam/allocation.ts';
+import { claimsOf, configKeyOf, type Claim } from '../../shared/ipam/claims.ts';
+import { IPV4 } from '../../shared/ipam/family.ts';
+import type { LastUse } from '../../shared/ipam/holdings.ts';
+import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import { describeOutcome, sameOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
+import { capacityOf } from '../../shared/ipam/room.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import { isGenerated, type Config } from '../../shared/resources/config.ts';
+import { networkOf, type IPPool, type Ipv4Status } from '../../shared/resources/ippool.ts';
+import { readNics, type Machine } from '../../shared/resources/nics.ts';
+import { earliest } from '../runtime/reconciler.ts';
+import { same } from '../runtime/same.ts';
+import { LatestValues, on, ownKey, type Watch } from '../runtime/watches.ts';
+import type { TermTools } from './cluster.ts';
+import { machineChanged } from './machines.ts';
+import { readMachines } from './read-machines.ts';
+import { retire } from './retired.ts';
+import { ackKey, surroundingsOf, type Surroundings } from './surroundings.ts';
+
+/** An allocation that the pool's status has. */
+export interface Published extends Pick<Allocation<Ipv4>, 'holdings' | 'outcomes'> {
+  pool: IPPool;
+  /** The keys of the configs whose outcomes differ from those published before. */
+  changed: string[];
+  /** The instances for which addresses are kept that nobody asks for any more. */
+  lingering: string[];
+  /** Why a later allocation could not be stored. */
+  failure?: string;
+}
+
+export interface Decision {
+  ipv4: Ipv4Status | undefined;
+  /** Call once the pool's status has `ipv4`. */
+  stored(pool: IPPool): Pick<Allocation<Ipv4>, 'rings' | 'recheckInMs'> & { changes: number };
+}
+
+interface Memory {
+  uid: string | undefined;
+  lastUse: LastUse;
+  retiredSince: Map<string, number>;
+  /** The VMs that entries are kept for although no config claims them. */
+  unclaimedVms: Set<string>;
+  /** What the last stored allocation rested on, besides claims and machines. */
+  basis?: { facts: unknown; ipv4: Ipv4Status | undefined; until: number; needs: Needs };
+}
+
+/** The agents' findings matter only while somebody waits for them. */
+interface Needs {
+  acks: boolean;
+  squatters: boolean;
+}
+
+const RETRY_READ_MS = 1_000;
+
+export class Allocations {
+  readonly published = new LatestValues<Published>();
+  readonly #context: TermTools;
+  readonly #memories = new Map<string, Memory>();
+  readonly #stale = new Set<string>();
+  readonly #machinesListed = new LatestValues<true>();
+
+  constructor(context: TermTools) {
+    this.#context = context;
+  }
+
+  /** Whatever may call for another allocation. The keys are networks. */
+  watches(): Watch[] {
+    const { cluster } = this.#context;
+    const allNetworks = () => cluster.pools.list().map(networkOf);
+    const networksOf = (machine: Machine) => this.#networksOf(machine);
+    const outdating = [
+      on(
+        cluster.configs,
+        (config) => claimsOf(config).map(({ network }) => network),
+        (now, before) => this.#isNews(now, before),
+      ),
+      on(cluster.instances, networksOf, machineChanged),
+      on(
+        cluster.vms,
+        (vm) => (cluster.lacksConfig(keyOf(vm.metadata)) ? networksOf(vm) : []),
+        machineChanged,
+      ),
+      on(this.#machinesListed, allNetworks),
+    ];
+    return [
+      ...outdating.map(
+        (watch): Watch =>
+          (wake, signal) =>
+            watch((network) => wake(this.#outdate(network)), signal),
+      ),
+      on(cluster.pools, (pool) => cluster.networksBeside(cluster.networks.get(networkOf(pool)))),
+      on(cluster.networks, (network) => [...ownKey(network), ...cluster.networksBeside(network)]),
+      on(cluster.agentReports, ({ pool }) => [networkOf(pool)]),
+      on(cluster.crds, allNetworks),
+    ];
+  }
+
+  /** Until this is called, an instance that the cache lacks may yet be running. */
+  machinesAreListed(): void {
+    this.#machinesListed.set('', true);
+  }
+
+  /** Whether a VM or a config is waiting for this network's allocation. */
+  isAwaited(network: string): boolean {
+    return this.#stale.has(network);
+  }
+
+  /** For a network that has no pool. */
+  forget(network: string): void {
+    this.#memories.delete(network);
+    this.#stale.delete(network);
+    this.published.set(network, undefined);
+  }
+
+  failed(pool: IPPool, failure: string): void {
+    const none = { holdings: new Map(), outcomes: new Map(), lingering: [] };
+    const last = this.published.get(networkOf(pool));
+    if (last?.failure === failure) return;
+    const changed = this.#context.cluster.claimsOn(networkOf(pool)).map(configKeyOf);
+    this.published.set(networkOf(pool), { ...(last ?? none), pool, changed, failure });
+  }
+
+  /** For the pool that is in charge of its network. */
+  async decide(pool: IPPool): Promise<Decision> {
+    const { cluster, elapsed, now } = this.#context;
+    const network = networkOf(pool);
+    const memory = this.#memoryOf(pool);
+    const { basis } = memory;
+    const current = pool.status?.ipv4;
+    const stale = this.#stale.delete(network);
+    const surroundings = surroundingsOf(pool, cluster);
+    if (
+      basis &&
+      !stale &&
+      elapsed() < basis.until &&
+      same(basis.facts, factsOf(surroundings, basis.needs)) &&
+      same(basis.ipv4, current)
+    ) {
+      basis.ipv4 = current;
+      const recheckInMs = Number.isFinite(basis.until) ? basis.until - elapsed() : undefined;
+      return { ipv4: current, stored: () => ({ rings: [], changes: 0, recheckInMs }) };
+    }
+
+    memory.basis = undefined;
+    const { plan } = surroundings;
+    const retirement = retire(pool, memory.retiredSince, { elapsed: elapsed(), now: now() });
+    const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
+    const { holdings, outcomes, rings, ...rest } = await this.#allocate(
+      pool,
+      surroundings,
+      skipped,
+      memory,
+    );
+    const recheckInMs = earliest([rest.recheckInMs, retirement.recheckInMs]);
+    const written =
+      current || plan
+        ? { ...writeLedger(pool, { holdings, plan, now: now() }), ...retirement.fields }
+        : undefined;
+    const needs = {
+      acks: [...holdings.values()].some(({ hold }) => hold?.former),
+      squatters: [...outcomes.values()].some(({ refusal }) => refusal?.reason === 'PoolExhausted'),
+    };
+    return {
+      ipv4: written,
+      stored: (stored) => {
+        const until = elapsed() + (recheckInMs ?? Infinity);
+        memory.basis = {
+          facts: factsOf(surroundings, needs),
+          ipv4: stored.status?.ipv4,
+          until,
+          needs,
+        };
+        const changes = rest.unfinished ? 0 : this.#publish(stored, { holdings, outcomes });
+        return { rings, changes, recheckInMs };
+      },
+    };
+  }
+
+  /** Runs as if the caches were right, checks the VMs that this takes addresses from, and runs again if need be. */
+  async #allocate(
+    pool: IPPool,
+    surroundings: Surroundings,
+    skipped: Set<Ipv4>,
+    memory: Memory,
+  ): Promise<Allocation<Ipv4>> {
+    const { cluster, elapsed, log } = this.#context;
+    const network = networkOf(pool);
+    const { plan, open, acks, viaReserved } = surroundings;
+    let doubted = new Set<string>();
+    const run = (isSure: (vm: string) => boolean) => {
+      const asked = (doubted = new Set());
+      const mayTakeFrom = (vm: string | undefined, claim?: Claim) => {
+        // Older CRDs cannot store a hold, so no address that a VM had is safe to free.
+        if (cluster.crds.missing.length > 0 && !(claim && this.#isNoVm(claim))) return false;
+        if (vm === undefined) return cluster.instances.synced;
+        asked.add(vm);
+        return isSure(vm);
+      };
+      const allocation = allocatePool({
+        family: IPV4,
+        ledger: ledgerOf(pool),
+        claims: cluster.claimsOn(network),
+        machines: {
+          ...cluster.machinesOn(network),
+          mayTakeFrom,
+          hasAcked: (mac, ip) => acks.includes(ackKey(mac, formatIpv4(ip))),
+        },
+        capacity: capacityOf(pool),
+        sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
+        lastUse: memory.lastUse,
+        elapsed: elapsed(),
+        network,
+        plan,
+        open,
+        skipped,
+        viaReserved,
+      });
+      memory.unclaimedVms = unclaimedVmsOf(allocation);
+      return allocation;
+    };
+
+    let allocation = run(() => true);
+    if (doubted.size > 0) {
+      const { read, failure } = await readMachines(this.#context, doubted);
+      if (failure)
+        log.warn(
+          { ippool: keyOf(pool.metadata), error: failure },
+          'cannot read an instance, so its addresses stay',
+        );
+      if (read.size < doubted.size || this.#stale.has(network))
+        allocation = run((vm) => read.has(vm));
+      if ([...doubted].some((vm) => !read.has(vm))) {
+        allocation.recheckInMs = earliest([allocation.recheckInMs, failure ? RETRY_READ_MS : 0]);
+      }
+    }
+    memory.lastUse = allocation.lastUse;
+    return allocation;
+  }
+
+  #isNoVm({ vm, config }: Claim): boolean {
+    const { vms, instances } = this.#context.cluster;
+    return vms.synced && !isGenerated(config) && !vms.get(vm) && !instances.get(vm);
+  }
+
+  /** Returns how many configs it changes. */
+  #publish(pool: IPPool, { holdings, outcomes }: Pick<Published, 'holdings' | 'outcomes'>): number {
+    const { log } = this.#context;
+    const last = this.published.get(networkOf(pool));
+    const sameSpec =
+      last?.pool.metadata.uid === pool.metadata.uid &&
+      last?.pool.metadata.generation === pool.metadata.generation;
+    const comparable = sameSpec && !last?.failure ? last : undefined;
+    const lingering = new Set<string>();
+    for (const { claim, guest, hold } of holdings.values()) {
+      if (guest && (hold?.former || !claim?.wanted)) lingering.add(guest.vm);
+    }
+    const changed: Claim[] = [];
+    for (const [id, outcome] of outcomes) {
+      const before = comparable?.outcomes.get(id);
+      const alike = before && sameOutcome(outcome, before);
+      // The message of a refusal names those who are in the way, and they may have changed.
+      const { claim, address, refusal } = outcome;
+      const had = address === undefined ? (claim.shown ?? claim.remembered) : undefined;
+      const outbid = had !== undefined && holdings.has(had);
+      if (!alike || refusal || outbid) changed.push(claim);
+      if (!alike && log.isLevelEnabled('debug'))
+        log.debug(describeOutcome(pool, outcome), 'decided on a claim');
+    }
+    this.published.set(networkOf(pool), {
+      pool,
+      holdings,
+      outcomes,
+      changed: changed.map(configKeyOf),
+      lingering: [...lingering],
+    });
+    return changed.length;
+  }
+
+  #memoryOf(pool: IPPool): Memory {
+    const { uid } = pool.metadata;
+    const known = this.#memories.get(networkOf(pool));
+    if (known && known.uid === uid) return known;
+    const memory = {
+      uid,
+      lastUse: new Map(),
+      retiredSince: new Map(),
+      unclaimedVms: new Set<string>(),
+    };
+    this.#memories.set(networkOf(pool), memory);
+    return memory;
+  }
+
+  #outdate(network: string): string {
+    this.#stale.add(network);
+    return network;
+  }
+
+  #networksOf(machine: Machine): string[] {
+    const vm = keyOf(machine.metadata);
+    const keptOn = [...this.#memories].flatMap(([network, { unclaimedVms }]) =>
+      unclaimedVms.has(vm) ? network : [],
+    );
+    const nics = [...readNics(machine), ...this.#context.cluster.claimsOfVm(vm)];
+    return [...keptOn, ...nics.map(({ network }) => network)];
+  }
+
+  /** False for a config that only caught up with its outcomes, which is most changes to configs. */
+  #isNews(now: Config, before: Config): boolean {
+    const claims = claimsOf(now);
+    const isGone = ({ id, network }: Claim) =>
+      !claims.some((claim) => claim.id === id && claim.network === network);
+    return (
+      claimsOf(before).some(isGone) ||
+      claims.some((claim) => {
+        const outcome = this.published.get(claim.network)?.outcomes.get(claim.id);
+        return !outcome || !stillHolds(outcome, claim);
+      })
+    );
+  }
+}
+
+function factsOf({ fingerprint, acks, squatted }: Surroundings, needs: Needs): unknown {
+  return [fingerprint, needs.acks && acks, needs.squatters && squatted];
+}
+
+function unclaimedVmsOf({ holdings, lastUse }: Allocation<Ipv4>): Set<string> {
+  const vms = new Set<string>();
+  for (const { claim, guest, hold, mac } of holdings.values()) {
+    if (claim && !hold?.former) continue;
+    for (const vm of [guest?.vm, hold?.vm, lastUse.get(mac ?? '')])
+      if (typeof vm === 'string') vms.add(vm);
+  }
+  return vms;
+}

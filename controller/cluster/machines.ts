@@ -1,0 +1,65 @@
+// The VMs and their instances, as the caches have them.
+import type { Ipv4 } from '../../shared/address.ts';
+import type { Machines } from '../../shared/ipam/holdings.ts';
+import { isDeleting } from '../../shared/kube/object.ts';
+import { Store } from '../../shared/kube/store.ts';
+import { WatchCache } from '../../shared/kube/watch-cache.ts';
+import type { Config } from '../../shared/resources/config.ts';
+import { INSTANCES, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
+import { guestNicsOf, guestOn, trimInstance } from '../../shared/resources/instances.ts';
+import { readNics, trimVm, type Machine } from '../../shared/resources/nics.ts';
+import { same } from '../runtime/same.ts';
+import type { AgentCacheOptions } from './agent-caches.ts';
+
+export function watchMachines({ client, log }: AgentCacheOptions, configs: Store<Config>) {
+  const vms = new WatchCache(client, VIRTUAL_MACHINES, { log, optional: true, trim: trimVm });
+  const instances = new WatchCache(client, INSTANCES, { log, optional: true, trim: trimInstance });
+  const instancesWith = instances.index((instance) =>
+    guestNicsOf(instance).flatMap(({ mac }) => mac ?? []),
+  );
+
+  /** The VM of this name, or else an instance that has no VM. Undefined if it is being deleted. */
+  function machineOf(key: string): Machine | undefined {
+    const instance = instances.get(key);
+    const machine =
+      vms.get(key) ?? (instance?.metadata.ownerReferences?.length ? undefined : instance);
+    return machine && !isDeleting(machine) ? machine : undefined;
+  }
+
+  function lacksConfig(key: string): boolean {
+    const config = configs.get(key);
+    return !config || isDeleting(config);
+  }
+
+  return {
+    vms,
+    instances,
+    machineOf,
+    lacksConfig,
+    machinesOn: (
+      network: string,
+    ): Pick<Machines<Ipv4>, 'guestOf' | 'guestWith' | 'awaitedNics'> => ({
+      guestOf(vm, nic) {
+        const instance = instances.get(vm);
+        if (instance) return guestOn(instance, network, nic);
+        // Listing them all can take a while, and until then the record is the latest that is known.
+        if (instances.synced || !nic.instance) return undefined;
+        return { ...nic.instance, vm, mac: undefined, booted: true };
+      },
+      guestWith: (mac) =>
+        instancesWith(mac)
+          .map((instance) => guestOn(instance, network, { macs: [mac] }))
+          .find((guest) => guest !== undefined),
+      awaitedNics(vm) {
+        const machine = lacksConfig(vm) ? machineOf(vm) : undefined;
+        return machine ? readNics(machine).filter(({ optedOut }) => !optedOut) : [];
+      },
+    }),
+  };
+}
+
+/** False for a change to anything that the caches leave out. */
+export function machineChanged(now: Machine, before: Machine): boolean {
+  const gistOf = ({ metadata, ...rest }: Machine) => [{ ...metadata, resourceVersion: '' }, rest];
+  return !same(gistOf(now), gistOf(before));
+}

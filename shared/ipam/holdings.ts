@@ -1,0 +1,297 @@
+// The first step of an allocation: whose each entry of the ledger is, and which entries stay.
+//
+// An entry has only a MAC, and an address belongs to an interface, whose MAC may change. So an entry
+// is its claim's by one of three signs: a hold names the interface; the config's status shows that
+// address with that MAC; or, failing both, the claim has that MAC.
+import { parseMac, type Mac } from '../address.ts';
+import { isDeleting, keyOf } from '../kube/object.ts';
+import { appendTo } from '../multimap.ts';
+import type { Guest, InstanceRecord, NicTraits } from '../resources/instances.ts';
+import type { Hold } from '../resources/ippool.ts';
+import type { Nic } from '../resources/nics.ts';
+import { AddressPlan } from './address-plan.ts';
+import { bySeniority, holderKey, type Claim } from './claims.ts';
+import type { Address, Family } from './family.ts';
+import type { Ledger } from './ledger.ts';
+
+/** Long enough for the config that an entry belongs to to be restored after its pool. */
+export const UNCLAIMED_GRACE_MS = 5 * 60_000;
+
+/** What the cluster knows of the VMs on a pool's network. */
+export interface Machines<A extends Address> {
+  guestOf(vm: string, nic: NicTraits): Guest | undefined;
+  /** Any guest with this MAC, whatever its VM is called. */
+  guestWith(mac: Mac): Guest | undefined;
+  /** The NICs that a VM is about to get a new config for, as when its last was deleted. */
+  awaitedNics(vm: string): Nic[];
+  /** Asked before an address is taken from a VM, which must not rest on a cache alone. */
+  mayTakeFrom(vm: string | undefined, claim?: Claim<A>): boolean;
+  /** Whether an agent has given this MAC this address. */
+  hasAcked(mac: Mac, address: A): boolean;
+}
+
+/** For each holder in the ledger: the VM that last had a use for it, or since when none has. */
+export type LastUse = ReadonlyMap<string, string | number>;
+
+export interface Holding<A extends Address> {
+  claim: Claim<A> | undefined;
+  /** Undefined if the address is held but not served. */
+  mac: Mac | undefined;
+  hold: Hold | undefined;
+  /** The guest that has the claim's NIC, or that the address is kept for. */
+  guest: Guest | undefined;
+}
+
+export interface HoldingsInput<A extends Address> {
+  family: Family<A>;
+  ledger: Ledger<A>;
+  /** Undefined while a fault blocks the pool. */
+  plan: AddressPlan<A> | undefined;
+  claims: Claim<A>[];
+  machines: Machines<A>;
+  network: string;
+  lastUse: LastUse;
+  /** On the monotonic clock. */
+  elapsed: number;
+}
+
+export class Holdings<A extends Address> {
+  readonly byAddress = new Map<A, Holding<A>>();
+  /** Each claim's own address. */
+  readonly addressOf = new Map<Claim<A>, A>();
+  /** The addresses that a re-pinned claim has left, and that its guest may still be using. */
+  readonly formerOf = new Map<Claim<A>, A[]>();
+  readonly lastUse = new Map<string, string | number>();
+  /** When the next unclaimed entry runs out. */
+  recheckInMs: number | undefined;
+
+  readonly #input: HoldingsInput<A>;
+  /** The claims that holds name, by holder key. */
+  readonly #named = new Map<string, Claim<A>[]>();
+  readonly #givenUp = new Set<A>();
+
+  constructor(input: HoldingsInput<A>) {
+    this.#input = input;
+    this.#indexNamed();
+    const rest = this.#attributeByRecord();
+    this.#attributeByMac(rest);
+    this.#keepFormer();
+    this.#keepUnclaimed();
+  }
+
+  guestOf({ vm, interface: name, mac, shownMac, entry }: Claim<A>): Guest | undefined {
+    const nic = { interface: name, macs: [mac, shownMac], instance: entry?.instance };
+    return this.#input.machines.guestOf(vm, nic);
+  }
+
+  /** Whether the claim's config is going, and its VM's next config is to take the address over. */
+  passesOn(claim: Claim<A>, guest: Guest | undefined): boolean {
+    if (!isDeleting(claim.config) || claim.vm !== keyOf(claim.config.metadata)) return false;
+    return guest ? this.#input.machines.awaitedNics(claim.vm).length > 0 : this.#isAwaited(claim);
+  }
+
+  #isAwaited({
+    vm,
+    interface: name,
+    mac,
+  }: {
+    vm: string;
+    interface?: string;
+    mac?: string;
+  }): boolean {
+    const { machines, network } = this.#input;
+    return machines
+      .awaitedNics(vm)
+      .some((nic) => nic.network === network && (nic.name === name || (mac && nic.mac === mac)));
+  }
+
+  #indexNamed(): void {
+    const { ledger, claims } = this.#input;
+    if (ledger.holds.size === 0) return;
+    for (const claim of claims) {
+      // A renamed interface is still known by the name in its status.
+      const names = new Set([claim.interface, claim.entry?.interface ?? claim.interface]);
+      for (const name of names)
+        appendTo(this.#named, holderKey({ ...claim, interface: name }), claim);
+    }
+  }
+
+  /** Returns the claims that neither a hold nor their status gives an entry. */
+  #attributeByRecord(): Claim<A>[] {
+    const { ledger, claims } = this.#input;
+    const found = new Set<Claim<A>>();
+    for (const [address, hold] of ledger.holds) {
+      const named = hold.former
+        ? []
+        : this.#named.get(holderKey(hold))?.filter((each) => !found.has(each));
+      const claim = named?.find(({ shown }) => shown === address) ?? named?.sort(byNeed)[0];
+      if (!claim) continue;
+      found.add(claim);
+      this.#attribute(claim, address, ledger.macAt.get(address));
+    }
+    return claims.filter((claim) => {
+      const { shown, shownMac } = claim;
+      if (found.has(claim)) return false;
+      if (shown === undefined || !shownMac || ledger.macAt.get(shown) !== shownMac) return true;
+      if (ledger.holds.has(shown) || this.byAddress.has(shown)) return true;
+      this.#attribute(claim, shown, shownMac);
+      return false;
+    });
+  }
+
+  #attributeByMac(claims: Claim<A>[]): void {
+    const { ledger, plan } = this.#input;
+    for (const claim of claims.sort(byNeed)) {
+      const isOpen = (address: A | undefined): address is A =>
+        address !== undefined &&
+        !this.byAddress.has(address) &&
+        (this.#givenUp.has(address) || (ledger.holds.get(address)?.vm ?? claim.vm) === claim.vm);
+      const macs = [claim.interface ? this.guestOf(claim)?.mac : undefined, claim.mac];
+      const address = macs.map((mac) => mac && ledger.addressOf.get(mac)).find(isOpen);
+      const { shown } = claim;
+      if (address !== undefined) {
+        this.#attribute(claim, address, ledger.macAt.get(address));
+      } else if (
+        shown !== undefined &&
+        (plan?.canHold(shown) ?? !ledger.exists) &&
+        this.#isUnlisted(shown)
+      ) {
+        // Whatever a VM may be using right now comes first, so a lost ledger renumbers nobody.
+        this.#attribute(claim, shown, claim.shownMac);
+      }
+    }
+  }
+
+  #isUnlisted(address: A): boolean {
+    const { macAt, holds } = this.#input.ledger;
+    return !macAt.has(address) && !holds.has(address) && !this.byAddress.has(address);
+  }
+
+  #attribute(claim: Claim<A>, address: A, mac: Mac | undefined): void {
+    const { ledger, machines } = this.#input;
+    const hold = ledger.holds.get(address);
+    const found = this.guestOf(claim);
+    const guest = claim.wanted || mayBeUsing(found, claim.entry?.instance, mac) ? found : undefined;
+    if (
+      claim.wanted ||
+      guest ||
+      this.passesOn(claim, guest) ||
+      !machines.mayTakeFrom(claim.vm, claim)
+    ) {
+      this.byAddress.set(address, { claim, mac, hold, guest });
+      this.addressOf.set(claim, address);
+    } else {
+      this.#givenUp.add(address);
+    }
+  }
+
+  #keepFormer(): void {
+    const { family, ledger, claims, machines } = this.#input;
+    const keep = (address: A, hold: Hold, claim: Claim<A> | undefined) => {
+      const found = this.#guestOfHold(hold);
+      const guest = found?.uid === hold.instance?.uid ? found : undefined;
+      const present = claim && this.addressOf.get(claim);
+      const mac = present === undefined ? undefined : ledger.macAt.get(present);
+      const moved = present !== undefined && mac && machines.hasAcked(mac, present);
+      if ((!guest || moved) && machines.mayTakeFrom(hold.vm)) return;
+      this.byAddress.set(address, { claim, mac: undefined, hold: withGuest(hold, guest), guest });
+      if (claim) appendTo(this.formerOf, claim, address);
+    };
+    for (const [address, hold] of ledger.holds) {
+      const claim = this.#named.get(holderKey(hold))?.find((each) => this.addressOf.has(each));
+      if (hold.former) keep(address, hold, claim);
+    }
+    for (const claim of ledger.exists ? [] : claims) {
+      for (const ip of claim.entry?.formerIPAddresses ?? []) {
+        const address = family.parse(ip);
+        if (address === undefined || !this.#isUnlisted(address)) continue;
+        keep(
+          address,
+          { ...holdFor(ip, claim), instance: claim.entry?.instance, former: true },
+          claim,
+        );
+      }
+    }
+  }
+
+  #guestOfHold({ vm, interface: name, mac = '', instance }: Hold, served?: Mac): Guest | undefined {
+    return this.#input.machines.guestOf(vm, {
+      interface: name,
+      macs: [parseMac(mac), served],
+      instance,
+    });
+  }
+
+  /** Keeps the entries that no claim has, while a guest or a next config needs them, or for a grace. */
+  #keepUnclaimed(): void {
+    const { ledger } = this.#input;
+    const loose = [...ledger.holds].flatMap(([address, hold]) =>
+      hold.former || ledger.macAt.has(address) ? [] : address,
+    );
+    for (const address of ledger.macAt.keys())
+      if (!this.byAddress.has(address)) loose.push(address);
+    let served: Set<Mac | undefined> | undefined;
+    for (const address of loose.filter((each) => !this.byAddress.has(each))) {
+      // Of a MAC that is listed twice, the address that its config shows stays, or else the lowest.
+      const mac = ledger.macAt.get(address);
+      served ??= new Set(Array.from(this.byAddress.values(), (holding) => holding.mac));
+      if (mac && (served.has(mac) || ledger.addressOf.get(mac) !== address)) continue;
+      const holding = this.#ifNeeded(address, mac, ledger.holds.get(address));
+      if (holding) this.byAddress.set(address, holding);
+    }
+  }
+
+  #ifNeeded(address: A, mac: Mac | undefined, hold: Hold | undefined): Holding<A> | undefined {
+    const { machines, plan, elapsed } = this.#input;
+    const key = mac ?? (hold ? holderKey(hold) : '');
+    const last = this.#input.lastUse.get(key);
+    const vm = hold?.vm ?? (typeof last === 'string' ? last : undefined);
+    const own = hold && this.#guestOfHold(hold, mac);
+    const guest = mayBeUsing(own, hold?.instance, mac) ? own : mac && machines.guestWith(mac);
+    const holding = {
+      claim: undefined,
+      mac,
+      hold: hold && withGuest(hold, guest === own ? own : undefined),
+      guest,
+    };
+
+    const user =
+      guest?.vm ??
+      (vm && this.#isAwaited({ vm, interface: hold?.interface, mac }) ? vm : undefined);
+    this.lastUse.set(key, user ?? last ?? elapsed);
+    if (user) return holding;
+    if (this.#givenUp.has(address)) return undefined;
+    if (typeof last !== 'string' && !hold?.instance) {
+      const left = (last ?? elapsed) + UNCLAIMED_GRACE_MS - elapsed;
+      if (left > 0) this.recheckInMs = Math.min(left, this.recheckInMs ?? left);
+      if (left > 0 || !plan) return holding;
+    }
+    return machines.mayTakeFrom(vm) ? undefined : holding;
+  }
+}
+
+/** A later instance than the recorded one has the address only if it has the MAC that is served. */
+function mayBeUsing(
+  guest: Guest | undefined,
+  record: InstanceRecord | undefined,
+  served: Mac | undefined,
+): boolean {
+  if (!guest) return false;
+  return guest.uid === record?.uid || (guest.mac ? guest.mac === served : guest.booted);
+}
+
+export function holdFor<A extends Address>(
+  ip: string,
+  { vm, interface: name, mac }: Claim<A>,
+): Hold {
+  return { ip, vm, interface: name, mac: name ? undefined : mac };
+}
+
+export function withGuest(hold: Hold, guest: Guest | undefined): Hold {
+  return guest ? { ...hold, instance: { uid: guest.uid, node: guest.node } } : hold;
+}
+
+/** Sorts first the claims that are wanted. */
+function byNeed<A extends Address>(a: Claim<A>, b: Claim<A>): number {
+  return Number(b.wanted) - Number(a.wanted) || bySeniority(a, b);
+}

@@ -1,0 +1,89 @@
+// Writes holdings as a pool's `status.ipv4`.
+import { formatIpv4, parseMac, type Ipv4 } from '../address.ts';
+import { timestamp } from '../kube/object.ts';
+import {
+  EXCLUDED,
+  RESERVED,
+  type Hold,
+  type IPPool,
+  type Ipv4Status,
+} from '../resources/ippool.ts';
+import { AddressPlan, countAvailable } from './address-plan.ts';
+import type { Holding } from './holdings.ts';
+import { ledgerOf, releasesAfter } from './ledger.ts';
+import { capacityOf, ENTRY_BYTES, holdBytes, hostnameBytes } from './room.ts';
+
+export interface LedgerUpdate {
+  holdings: ReadonlyMap<Ipv4, Holding<Ipv4>>;
+  /** Undefined while the pool is blocked: the marks and the count of free addresses then stay. */
+  plan: AddressPlan<Ipv4> | undefined;
+  /** Epoch milliseconds. */
+  now: number;
+}
+
+/** Fields that this version does not know stay as they are. */
+export function writeLedger(pool: IPPool, { holdings, plan, now }: LedgerUpdate): Ipv4Status {
+  const stored = pool.status?.ipv4;
+  const ledger = ledgerOf(pool);
+
+  const allocated = plan ? marksOf(plan) : storedMarks(pool);
+  const holds: Hold[] = [];
+  for (const [ip, { mac, hold }] of holdings) {
+    const address = formatIpv4(ip);
+    const asStored = mac && ledger.macAt.get(ip) === mac ? stored?.allocated?.[address] : undefined;
+    allocated[address] = asStored ?? mac ?? RESERVED;
+    if (hold) holds.push(hold);
+  }
+  const released = releasesAfter(ledger, holdings, timestamp(now));
+  return {
+    ...stored,
+    allocated,
+    holds: holds.length > 0 ? holds.sort((a, b) => (a.ip < b.ip ? -1 : 1)) : undefined,
+    hostnames: pool.spec?.ipv4Config?.sendHostname ? hostnamesFor(pool, holdings) : undefined,
+    released: released.map(({ address, mac = '', time }) => ({
+      ip: formatIpv4(address),
+      mac,
+      time,
+    })),
+    used: holdings.size,
+    available: plan ? countAvailable(plan, holdings) : stored?.available,
+  };
+}
+
+function marksOf({ server, router, range, excluded }: AddressPlan<Ipv4>): Record<string, string> {
+  const marks: Record<string, string> = {};
+  for (const ip of [server, router])
+    if (ip !== undefined && range.has(ip)) marks[formatIpv4(ip)] = RESERVED;
+  for (const ip of excluded) marks[formatIpv4(ip)] = EXCLUDED;
+  return marks;
+}
+
+function storedMarks({ status }: IPPool): Record<string, string> {
+  const held = new Set(status?.ipv4?.holds?.map(({ ip }) => ip));
+  const entries = Object.entries(status?.ipv4?.allocated ?? {});
+  return Object.fromEntries(entries.filter(([ip, value]) => !parseMac(value) && !held.has(ip)));
+}
+
+/** A pool that has no room for every name gets those of its lowest addresses. */
+function hostnamesFor(pool: IPPool, holdings: LedgerUpdate['holdings']): Record<string, string> {
+  let { bytes } = capacityOf(pool);
+  for (const { hold } of holdings.values()) bytes -= ENTRY_BYTES + holdBytes(hold);
+  const names: Record<string, string> = {};
+  for (const [ip, { claim, hold }] of [...holdings].sort(([a], [b]) => a - b)) {
+    const address = formatIpv4(ip);
+    const name = asHostname(claim?.config.spec?.vmName ?? pool.status?.ipv4?.hostnames?.[address]);
+    if (!name || hold?.former) continue;
+    bytes -= hostnameBytes(name);
+    if (bytes < 0) break;
+    names[address] = name;
+  }
+  return names;
+}
+
+/** RFC 1123 §2.1. A config's `vmName` may be any text. */
+function asHostname(vmName = ''): string {
+  return vmName
+    .replace(/[^a-z0-9.-]/gi, '-')
+    .slice(0, 63)
+    .replace(/^[.-]+|[.-]+$/g, '');
+}

@@ -1,0 +1,86 @@
+// What one claim has got from an allocation.
+import { formatIpv4, type Ipv4, type Mac } from '../address.ts';
+import { keyOf } from '../kube/object.ts';
+import type { InstanceRecord } from '../resources/instances.ts';
+import type { IPPool } from '../resources/ippool.ts';
+import type { Refusal } from './allocator.ts';
+import { asksTheSame, type Claim } from './claims.ts';
+import type { Address } from './family.ts';
+import type { Holding } from './holdings.ts';
+
+export type ClaimRefusal<A extends Address> =
+  | Refusal<A>
+  /** The pool takes no new claims. */
+  | { reason: 'Closed' }
+  | { reason: 'DuplicateMac'; mac: Mac; rival: Holding<A> };
+
+export interface Outcome<A extends Address = Ipv4> {
+  /** As it was when the allocation was made. */
+  claim: Claim<A>;
+  address: A | undefined;
+  /** Its holding, if it has an address. */
+  holding: Holding<A> | undefined;
+  /** The addresses that it has left, and that its guest may still be using. */
+  former: A[] | undefined;
+  /** A claim can have an address and a refusal: it keeps the one while its pin cannot be had. */
+  refusal: ClaimRefusal<A> | undefined;
+  /** The ledger keeps the address for the VM's next config, so this one may go. */
+  passedOn: boolean;
+  /** The next step waits until the config's status shows this one. */
+  awaitsStatus: boolean;
+}
+
+export function instanceOf({ holding }: Outcome): InstanceRecord | undefined {
+  return holding?.guest && { uid: holding.guest.uid, node: holding.guest.node };
+}
+
+/** Whether a later version of the claim would get the same. */
+export function stillHolds(outcome: Outcome, claim: Claim): boolean {
+  const { claim: then, address } = outcome;
+  if (!asksTheSame(claim, then)) return false;
+  if (address === undefined && claim.remembered !== then.remembered) return false;
+  const { instance } = claim.entry ?? {};
+  const unchanged =
+    claim.shown === then.shown &&
+    (claim.shown === undefined || claim.shownMac === then.shownMac) &&
+    sameInstance(instance, then.entry?.instance);
+  const caughtUp = claim.shown === address && sameInstance(instance, instanceOf(outcome));
+  return unchanged || (caughtUp && !outcome.awaitsStatus);
+}
+
+export function sameOutcome(a: Outcome, b: Outcome): boolean {
+  return (
+    asksTheSame(a.claim, b.claim) &&
+    a.address === b.address &&
+    a.holding?.mac === b.holding?.mac &&
+    sameInstance(a.holding?.guest, b.holding?.guest) &&
+    a.former?.join() === b.former?.join() &&
+    a.refusal?.reason === b.refusal?.reason &&
+    a.passedOn === b.passedOn
+  );
+}
+
+function sameInstance(a: InstanceRecord | undefined, b: InstanceRecord | undefined): boolean {
+  return a?.uid === b?.uid && a?.node === b?.node;
+}
+
+/** For the log. */
+export function describeOutcome(
+  pool: IPPool,
+  { claim, address, holding, former, refusal }: Outcome,
+): object {
+  const kept = holding?.guest ? 'its guest still runs' : 'it is not yet safe to free';
+  const reason = claim.wanted
+    ? (refusal?.reason ?? (claim.pin ? 'pinned' : 'allocated'))
+    : `no longer asked for; ${address === undefined ? 'released' : kept}`;
+  return {
+    ippool: keyOf(pool.metadata),
+    config: keyOf(claim.config.metadata),
+    interface: claim.interface,
+    mac: holding?.mac ?? claim.mac,
+    address: address === undefined ? undefined : formatIpv4(address),
+    was: claim.shown === undefined || claim.shown === address ? undefined : formatIpv4(claim.shown),
+    former: former?.map(formatIpv4),
+    reason,
+  };
+}

@@ -1,0 +1,114 @@
+// Random edits of configs and VMs, and guests that start, migrate and stop, against caches that lag,
+// requests that fail, crashes and lost ledgers.
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { CONFS, FIRST, INVALID_END, POOLS, VMIS, VMS } from './names.ts';
+import { Run } from './run.ts';
+
+const byHand = fc.constantFrom('default/a', 'default/b', 'default/c', 'team/a', 'team/d');
+const vm = fc.constantFrom('default/v', 'default/w', 'team/v');
+const host = fc.integer({ min: FIRST, max: FIRST + 5 });
+const pin = fc.option(host, { freq: 2, nil: undefined });
+const choice = fc.nat(7);
+const nics = fc.uniqueArray(fc.record({ slot: fc.constantFrom(0, 0, 1, 'shared'), pin }), {
+  maxLength: 2,
+  selector: ({ slot }) => slot,
+});
+
+const step = (weight, act, fields = {}) => ({
+  weight,
+  arbitrary: fc.record({ act: fc.constant(act), ...fields }),
+});
+
+const configSteps = [
+  step(8, 'writeConfig', { key: byHand, nics }),
+  step(2, 'pause', { key: byHand, paused: fc.boolean() }),
+  step(2, 'delete', { key: byHand }),
+];
+const vmSteps = [
+  step(10, 'writeVm', {
+    key: vm,
+    name: fc.constantFrom('nic-1', 'nic-1', 'nic-2'),
+    mac: fc.constantFrom(undefined, undefined, 1, 1, 2),
+    pin,
+    place: fc.constantFrom('here', 'here', 'here', 'here', 'elsewhere', 'absent', 'removed'),
+  }),
+  step(14, 'kubevirt', {
+    key: vm,
+    change: fc.constantFrom(
+      'follow',
+      'follow',
+      'unplug',
+      'startMigration',
+      'finishMigration',
+      'end',
+    ),
+  }),
+  step(6, 'askForAddresses'),
+  step(1, 'pause', { key: vm, paused: fc.boolean() }),
+  step(2, 'delete', { key: vm }),
+  step(1, 'deleteVm', { key: vm, orphan: fc.boolean() }),
+  step(1, 'collectGarbage'),
+];
+const otherSteps = [
+  step(1, 'editRange', {
+    end: fc.oneof(host, fc.constant(INVALID_END)),
+    exclude: fc.array(host, { maxLength: 1 }),
+  }),
+  step(1, 'pausePool', { paused: fc.constantFrom(true, false, false) }),
+  step(16, 'deliver', {
+    plural: fc.constantFrom(POOLS, CONFS, CONFS, VMS, VMS, VMIS),
+    most: fc.integer({ min: 1, max: 4 }),
+  }),
+  step(20, 'work', { choice }),
+  step(20, 'settle', { choice, fate: fc.constantFrom('lands', 'lands', 'lands', 'fails', 'lost') }),
+  step(8, 'hurry', { rounds: fc.integer({ min: 1, max: 60 }) }),
+  step(1, 'crash', { losesLedger: fc.boolean() }),
+  step(1, 'settleLate'),
+  step(1, 'wait', { ms: fc.constantFrom(1_000, 6 * 60_000) }),
+];
+
+const numRuns = Number(process.env.FUZZ_RUNS ?? 20_000) / 200;
+const seed = Number(process.env.FUZZ_SEED ?? 67);
+
+async function comeToRest(run) {
+  // The second wait is for entries whose grace began during the first.
+  for (let waits = 0; waits < 2; waits++) {
+    expect(await run.hurry({ rounds: 1_000 })).toBe(true);
+    run.wait({ ms: 6 * 60_000 });
+  }
+  expect(await run.hurry({ rounds: 1_000 })).toBe(true);
+}
+
+test.for([
+  { users: 'hand-written configs', userSteps: configSteps },
+  { users: 'VMs', userSteps: vmSteps },
+  { users: 'both', userSteps: [...configSteps, ...vmSteps] },
+])(
+  'with $users, no address has two holders or two guests, none changes unasked, and all converges',
+  { timeout: numRuns * 1_000 },
+  async ({ userSteps }) => {
+    const scripts = fc.array(fc.oneof(...userSteps, ...otherSteps), {
+      minLength: 20,
+      maxLength: 200,
+      size: 'max',
+    });
+    const property = fc.asyncProperty(scripts, async (script) => {
+      const run = new Run();
+      await run.start();
+      try {
+        for (const each of script) await run[each.act](each);
+        run.mendPool();
+        await comeToRest(run);
+        run.invariants.checkConverged();
+
+        await run.crash({ losesLedger: false });
+        await comeToRest(run);
+        expect(run.controller.writeCount).toBe(0);
+      } finally {
+        run.controller.crash();
+      }
+    });
+    await fc.assert(property, { numRuns, seed });
+  },
+);

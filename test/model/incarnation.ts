@@ -1,0 +1,155 @@
+// A model for property tests of the controller's decisions. The reconcilers, caches and client are
+// the real ones. Storage is a map, and the test chooses when each event arrives and each write lands.
+import { setMaxListeners } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+import { watchCluster } from '../../controller/cluster/cluster.ts';
+import { createContext } from '../../controller/cluster/context.ts';
+import { poolReconciler } from '../../controller/reconcilers/ippool/reconciler.ts';
+import { vmReconciler } from '../../controller/reconcilers/vm/reconciler.ts';
+import { configReconciler } from '../../controller/reconcilers/vmnetcfg/reconciler.ts';
+import { aborted } from '../../shared/clock.ts';
+import { KubeClient } from '../../shared/kube/client.ts';
+import { ApiError, TransportError } from '../../shared/kube/errors.ts';
+import { silentLogger } from '../../shared/log.ts';
+
+const log = silentLogger();
+
+/** One run of the controller's process. */
+export class Incarnation {
+  /** Writes, and reads of single objects, that are sent and have not yet landed. */
+  requests = [];
+  writeCount = 0;
+  /** Keys that are due, as `reconciler key`. */
+  due = new Set();
+  /** Keys that asked to be looked at again after a time. */
+  timers = new Set();
+  /** The reconciles under way, with how many events there had been at the start of each. */
+  busy = new Map();
+  #watches = new Map();
+  #reconcilers = new Map();
+  #stop = new AbortController();
+  #storage;
+
+  static async start(storage) {
+    const self = new Incarnation();
+    self.#storage = storage;
+    setMaxListeners(0, self.#stop.signal);
+    const client = new KubeClient({
+      request: (call) => self.#request(call),
+      stream: (call, onLine) => self.#watch(call, onLine),
+    });
+    const cluster = watchCluster({
+      client,
+      log,
+      agentNamespace: 'agents',
+      agentServiceAccount: 'agent',
+    });
+    for (const cache of cluster.caches) void cache.run(self.#stop.signal);
+    await setImmediate();
+
+    const context = createContext({
+      cluster,
+      client,
+      log,
+      events: { record() {} },
+      elapsed: () => storage.now,
+      now: () => storage.now,
+    });
+    const policy = { runsAgents: false };
+    for (const reconciler of [
+      poolReconciler(context, policy),
+      configReconciler(context),
+      vmReconciler(context),
+    ]) {
+      self.#reconcilers.set(reconciler.name, reconciler);
+      const wake = (key) => self.due.add(`${reconciler.name} ${key}`);
+      for (const watch of reconciler.watches) watch(wake, self.#stop.signal);
+    }
+    return self;
+  }
+
+  crash() {
+    this.#stop.abort();
+  }
+
+  /** Passes on the next few events of one kind. Returns whether there were any. */
+  deliver(plural, most = Infinity) {
+    const watch = this.#watches.get(plural);
+    let delivered = 0;
+    while (delivered < most && watch.position < this.#storage.events.length) {
+      const event = this.#storage.events[watch.position++];
+      if (event.plural !== plural) continue;
+      watch.onLine(event);
+      delivered++;
+    }
+    return delivered > 0;
+  }
+
+  /** Starts one due reconcile, which runs as far as its first request. Returns whether there was one. */
+  async work(choice = 0) {
+    const ready = [...this.due].filter((item) => !this.busy.has(item));
+    const item = ready[choice % ready.length];
+    if (!item) return false;
+    const [name, key] = item.split(' ');
+    this.due.delete(item);
+    this.busy.set(item, this.#storage.events.length);
+    void this.#reconcilers
+      .get(name)
+      .reconcile(key)
+      .then(
+        (result) => result?.recheckInMs !== undefined && this.timers.add(item),
+        (error) => {
+          if (!(error instanceof ApiError || error instanceof TransportError)) throw error;
+          this.due.add(item);
+        },
+      )
+      .finally(() => this.busy.delete(item));
+    await setImmediate();
+    return true;
+  }
+
+  /** Lets one request land, fail, or land with its answer lost. Returns whether there was one. */
+  async settle(choice = 0, fate = 'lands') {
+    const [request] = this.requests.splice(choice % this.requests.length, 1);
+    if (!request) return false;
+    try {
+      const answer = fate === 'fails' ? undefined : request.apply();
+      if (fate !== 'lands') throw new TransportError(fate);
+      request.resolve(answer);
+    } catch (error) {
+      if (!(error instanceof ApiError || error instanceof TransportError)) throw error;
+      request.reject(error);
+    }
+    await setImmediate();
+    return true;
+  }
+
+  #request({ method, path, body }) {
+    const storage = this.#storage;
+    const [, namespace, plural, name, status] =
+      /namespaces\/([^/]+)\/([^/]+)\/?([^/]*)(\/status)?$/.exec(path) ?? [];
+    if (method === 'GET' && !name) {
+      const metadata = { resourceVersion: String(storage.events.length) };
+      return Promise.resolve({ items: storage.list(path.split('/').at(-1)), metadata });
+    }
+    const key = `${namespace}/${name || body.metadata.name}`;
+    const apply = {
+      GET: () => storage.current(plural, key),
+      POST: () => storage.create(plural, key, body),
+      PATCH: () => storage.patch(plural, key, body),
+      PUT: () =>
+        status
+          ? storage.setStatus(plural, key, body.status, body.metadata.resourceVersion)
+          : storage.update(plural, key, body),
+      DELETE: () => storage.delete(plural, key, body.preconditions.resourceVersion),
+    }[method];
+    if (method !== 'GET') this.writeCount++;
+    return new Promise((resolve, reject) => this.requests.push({ apply, resolve, reject }));
+  }
+
+  async #watch({ path, query, signal }, onLine) {
+    this.#watches.set(path.split('/').at(-1), { position: Number(query.resourceVersion), onLine });
+    await aborted(signal);
+    signal.throwIfAborted();
+  }
+}

@@ -1,0 +1,203 @@
+// What must hold after every step of the model, and what must hold once it has come to rest. It is
+// judged from the stored objects and the guests alone, with none of the controller's code.
+import { expect } from 'vitest';
+import { keyOf } from '../../shared/kube/object.ts';
+import { CONFS, FIRST, ip, NET, VMS } from './names.ts';
+
+const twice = (values) => values.find((value, index) => values.indexOf(value) !== index);
+const isHeld = ({ state }) => state !== 'Pending';
+
+export class Invariants {
+  #run;
+  /** By NIC: the address that it was shown, and has not asked to leave since. */
+  #promised = new Map();
+  /** NICs that were dropped or re-pinned. Until all is at rest, that may yet take effect. */
+  #asked = new Set();
+  #lastWanted = [];
+  #lastLedger;
+
+  constructor(run) {
+    this.#run = run;
+  }
+
+  atRest() {
+    this.#asked.clear();
+  }
+
+  /** A ledger is rebuilt from configs, so what none of them shows yet is lost with it. */
+  forgetWhatOnlyTheLedgerKnows() {
+    for (const [key, { addresses }] of this.#run.guests) {
+      const entries =
+        this.#run.storage.get(CONFS, key)?.status?.networkConfigs.filter(isHeld) ?? [];
+      for (const [mac, address] of addresses) {
+        const { macAddress } = entries.find((entry) => entry.allocatedIPAddress === address) ?? {};
+        const isFormer = entries.some((entry) => entry.formerIPAddresses?.includes(address));
+        if (macAddress !== mac && !isFormer) addresses.set(mac, undefined);
+      }
+    }
+    for (const { id, address, leaving } of this.#wanted())
+      if (!address || leaving) this.#promised.delete(id);
+  }
+
+  /** Each NIC on the network that a user asks an address for, with what its config shows. */
+  #wanted() {
+    const { storage } = this.#run;
+    const shownBy = (config, isEntry) => {
+      const entry = config?.status?.networkConfigs.find(
+        (each) => each.networkName === NET && isEntry(each),
+      );
+      return {
+        address: entry?.state === 'Allocated' ? entry.allocatedIPAddress : undefined,
+        served: entry?.macAddress,
+        reason: entry?.reason,
+        current: config?.status?.observedGeneration === config?.metadata.generation,
+        leaving: Boolean(config?.metadata.deletionTimestamp),
+      };
+    };
+    const byHand = storage
+      .list(CONFS)
+      .filter(
+        ({ spec, metadata }) => !metadata.labels && !spec.paused && !metadata.deletionTimestamp,
+      )
+      .flatMap((config) =>
+        config.spec.networkConfigs.map(({ macAddress: mac, ipAddress: pin }) => ({
+          ...shownBy(config, (entry) => entry.macAddress === mac),
+          id: `${config.metadata.uid} ${mac}`,
+          mac,
+          pin,
+        })),
+      );
+    const ofVms = storage.list(VMS).flatMap(({ metadata, spec: { template } }) => {
+      const config = storage.get(CONFS, keyOf(metadata));
+      const isOnNet = (name) =>
+        template.spec.networks.some(
+          (each) => each.name === name && each.multus.networkName === NET,
+        );
+      const nics = template.spec.domain.devices.interfaces.filter(
+        ({ name, state }) => !state && isOnNet(name),
+      );
+      return (config?.spec.paused ? [] : nics).map(({ name, macAddress }) => ({
+        ...shownBy(config, (entry) => entry.interface === name),
+        id: `${metadata.uid} ${name}`,
+        vm: keyOf(metadata),
+        name,
+        mac: macAddress,
+        pin: metadata.annotations?.[`static-ip.harvesterhci.io/${name}`],
+      }));
+    });
+    return [...byHand, ...ofVms];
+  }
+
+  checkSafety() {
+    const { storage, pool, guests } = this.#run;
+    const ledger = pool.status?.ipv4;
+    const mac = twice(
+      Object.values(ledger?.allocated ?? {}).filter((value) => value.includes(':')),
+    );
+    if (mac) expect.fail(`${mac} has two addresses`);
+
+    const entries = storage.list(CONFS).flatMap(({ status }) => status?.networkConfigs ?? []);
+    const shown = twice(entries.flatMap((entry) => entry.allocatedIPAddress ?? []));
+    if (shown) expect.fail(`two configs show ${shown}`);
+
+    this.#restartThoseWhoSwapped(ledger);
+    const used = twice(
+      [...guests.values()].flatMap(({ addresses }) => [...addresses.values()].filter(Boolean)),
+    );
+    if (used) expect.fail(`two running guests use ${used}`);
+    this.#checkPromises(ledger);
+  }
+
+  /** A swap is one write in which a guest's MAC moves to an address that was taken, and its own stays served. */
+  #restartThoseWhoSwapped(ledger) {
+    const [before = {}, now = {}] = [this.#lastLedger?.allocated, ledger?.allocated];
+    this.#lastLedger = ledger;
+    const at = (allocated, mac) =>
+      Object.keys(allocated).find((address) => allocated[address] === mac);
+    for (const { addresses } of this.#run.guests.values()) {
+      for (const [mac, address] of addresses) {
+        const [from, to] = [at(before, mac), at(now, mac)];
+        const keptForIt = ledger?.holds?.some((hold) => hold.ip === from && hold.former);
+        if (from === address && from !== to && before[to] && now[from] && !keptForIt)
+          addresses.set(mac, undefined);
+      }
+    }
+  }
+
+  #checkPromises(ledger) {
+    const wanted = this.#wanted();
+    for (const { id, pin } of wanted) {
+      if (!this.#lastWanted.some((nic) => nic.id === id && nic.pin === pin)) this.#asked.add(id);
+    }
+    this.#lastWanted = wanted;
+
+    const promised = new Map();
+    for (const { id, vm, mac, pin, address, current } of wanted) {
+      const owed = this.#promised.get(id) ?? (current ? address : undefined);
+      if (!owed || this.#asked.has(id) || (pin && pin !== owed)) continue;
+      // A VM's config shows nothing for a moment when it is made again.
+      if (address !== owed && (address || !vm))
+        expect.fail(`${id} went from ${owed} to ${address} unasked`);
+      const entry = ledger?.allocated[owed];
+      if (ledger && (vm ? !entry || entry === 'EXCLUDED' : entry !== mac))
+        expect.fail(`the ledger lost ${id} at ${owed}`);
+      promised.set(id, owed);
+    }
+    this.#promised = promised;
+  }
+
+  /** Everybody who can be served is, under the right MAC, and nothing else is held without a guest. */
+  checkConverged() {
+    const { storage, pool, guests } = this.#run;
+    const { allocated, holds = [], used, available } = pool.status.ipv4;
+    const { end, exclude = [] } = pool.spec.ipv4Config.pool;
+    const held = Object.keys(allocated).filter((address) => allocated[address] !== 'EXCLUDED');
+    const range = Array.from({ length: Number(end.split('.')[3]) - FIRST + 1 }, (_, n) =>
+      ip(FIRST + n),
+    );
+    const free = range.filter((each) => !exclude.includes(each) && !held.includes(each));
+    expect({ used, available }).toEqual({ used: held.length, available: free.length });
+
+    const wanted = this.#wanted();
+    for (const { vm, name, mac, pin, address, current, served, reason } of wanted) {
+      expect(current).toBe(true);
+      const { instance } = guests.get(vm) ?? {};
+      const nic =
+        instance?.phase === 'Running' &&
+        instance.nics.find((each) => each.name === name && each.network === NET);
+      if (address && !instance) expect(allocated[address]).toBe(mac ?? 'RESERVED');
+      if (address && nic && instance.fields.status.interfaces.every((each) => each.mac)) {
+        expect([allocated[address], served]).toEqual([nic.mac, nic.mac]);
+      }
+      // Of those who share a MAC, all but one wait for it.
+      const first = wanted.find((other) => other.mac === mac && other.reason !== 'DuplicateMac');
+      if (reason === 'DuplicateMac' && first) continue;
+      if (pin) expect(free).not.toContain(pin);
+      else if (!address) expect(free).toEqual([]);
+    }
+
+    const configs = storage.list(CONFS);
+    const hasGuest = (key) => guests.has(key) && guests.get(key).instance.phase !== 'Failed';
+    const shownAs = (isKept) =>
+      configs.filter(isKept).flatMap(({ status }) => status.networkConfigs.filter(isHeld));
+    const accounted = [
+      ...wanted.map(({ address }) => address),
+      ...shownAs(({ metadata }) => guests.has(keyOf(metadata))).map(
+        (entry) => entry.allocatedIPAddress,
+      ),
+      ...holds.filter(({ vm }) => hasGuest(vm)).map((hold) => hold.ip),
+      ...[...guests.values()]
+        .filter(({ instance }) => instance.phase !== 'Failed')
+        .flatMap(({ instance }) => [
+          ...instance.nics,
+          ...instance.fields.spec.domain.devices.interfaces,
+        ])
+        .map(({ mac, macAddress }) => mac ?? macAddress)
+        .map((mac) => held.find((each) => allocated[each] === mac)),
+    ];
+    expect(held.filter((address) => !accounted.includes(address))).toEqual([]);
+    expect(
+      configs.filter(({ metadata }) => metadata.deletionTimestamp && !hasGuest(keyOf(metadata))),
+    ).toEqual([]);
+  }
+}
