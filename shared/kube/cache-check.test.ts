@@ -4,7 +4,7 @@ import { sleep } from '../clock.ts';
 import { silentLogger } from '../log.ts';
 import { CacheCheck } from './cache-check.ts';
 import { KubeClient } from './client.ts';
-import { ApiError } from './errors.ts';
+import { ApiError, TransportError } from './errors.ts';
 import { NODES } from './kinds.ts';
 import { WatchCache } from './watch-cache.ts';
 
@@ -16,6 +16,8 @@ class FakeApi {
   latencyMs = 0;
   /** Watches that are open now, or opened later, bring nothing. */
   deaf = false;
+  /** A balancer cuts each watch after this long. */
+  cutAfterSeconds = Infinity;
   /** The status that each kind of request gets instead of an answer. */
   refusals = {};
   counts = { list: 0, sample: 0, watch: 0 };
@@ -46,6 +48,7 @@ class FakeApi {
     const version = Number(query.resourceVersion);
     let next = 0;
     for (let second = 0; second < query.timeoutSeconds && !signal.aborted; second++) {
+      if (second === this.cutAfterSeconds) throw new TransportError('cut');
       for (; !this.deaf && next < this.#events.length; next++) {
         const event = this.#events[next];
         if (Number(event.object.metadata.resourceVersion) > version) onLine(event);
@@ -192,6 +195,15 @@ test.for([
   api.refusals = {};
   await pass(4);
   expect(cache.size).toBe(3);
+});
+
+test('a balancer that cuts idle watches causes no list and no delay', async () => {
+  api.cutAfterSeconds = 20;
+  await follow(20);
+  await pass(600);
+  api.set('new');
+  await pass(2);
+  expect([cache.size, api.counts.list]).toEqual([21, 1]);
 });
 
 test('429 on every watch brings no storm of lists, and no fault', async () => {

@@ -51,6 +51,8 @@ const THROTTLED_WATCHES_PER_LIST = 10;
 const ABSENT_KIND_POLL_MS = 3_000;
 /** A watch that ends sooner than this has failed, even if it ended politely. */
 const HEALTHY_WATCH_MS = 1_000;
+/** One that lasts this long had worked, even if it was then cut, as by a balancer's idle timeout. */
+const STEADY_WATCH_MS = 15_000;
 
 export class WatchCache<T extends KubeObject> extends Store<T> {
   readonly resource: Resource<T>;
@@ -154,9 +156,13 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     const timeoutSeconds = Math.ceil((this.#options.watchSeconds ?? 30) * (1 + Math.random() / 2));
     const options = { ...this.#selection, resourceVersion, timeoutSeconds, signal };
     const started = performance.now();
-    await this.#client.watch(this.resource, options, (event) => {
-      if (!signal.aborted) this.#take(event);
-    });
+    try {
+      await this.#client.watch(this.resource, options, (event) => {
+        if (!signal.aborted) this.#take(event);
+      });
+    } finally {
+      if (performance.now() - started > STEADY_WATCH_MS) this.#watchWorks();
+    }
     if (performance.now() - started < HEALTHY_WATCH_MS) {
       throw new TransportError('the watch ended at once');
     }
