@@ -36,6 +36,8 @@ export async function serveHttp(options: HttpOptions): Promise<() => void> {
         response.writeHead(status, { 'content-type': type }).end(body),
       );
   });
+  // Longer than the pause between the controller's readings of an agent, which then share a connection.
+  server.keepAliveTimeout = 30_000;
   server.on('connection', (socket) => {
     if (options.refuses?.(socket.localAddress ?? '')) socket.destroy();
   });
