@@ -26,9 +26,10 @@ const SERVER = `
     if (path.endsWith('/net')) return { metadata: { namespace: 'default', name: 'net' } };
     throw new ApiError(404, 'not found');
   };
-  const client = new KubeClient({ request });
+  const client = new KubeClient({ request, stream: () => new Promise(() => {}) });
   const log = createLogger({});
   const cluster = watchCluster({ client, log, agentNamespace: 'agents', agentServiceAccount: 'agent' });
+  for (const cache of cluster.essentialCaches) void cache.run(new AbortController().signal);
   const listener = admissionListener({ client, cluster, log, serviceCidr: parseSubnet('192.168.0.0/16') });
   const server = createServer(listener).listen(0, '127.0.0.1', () => process.send(server.address().port));
   process.on('message', () => process.send(process.cpuUsage().user / 1e6));`;
@@ -136,6 +137,30 @@ function altered(review, place, make) {
   return JSON.stringify(copy).replace('"HERE"', () => replacement);
 }
 
+const addressOf = (n) => `10.${n >> 16}.${(n >> 8) & 255}.${n & 255}`;
+
+/** As many as asked for, or as fit in a body. */
+function many(count, item) {
+  const fitting = Math.floor((LARGEST_BODY - 5_000) / (item(count).length + 1));
+  return Array.from({ length: Math.min(count, fitting) }, (_, n) => item(n)).join();
+}
+
+const first = (value) => JSON.stringify(Object.values(value ?? {})[0] ?? null);
+
+const GROWTHS = {
+  'copies of its first item': (n) => (value) => `[${many(n, () => first(value))}]`,
+  numbers: (n) => () => `[${many(n, () => '1')}]`,
+  'bad strings': (n) => () => `[${many(n, () => '"!"')}]`,
+  addresses: (n) => () => `[${many(n, (i) => `"${addressOf(i)}"`)}]`,
+  'empty objects': (n) => () => `[${many(n, () => '{}')}]`,
+  'keys with numbers': (n) => () => `{${many(n, (i) => `"${i}a":1`)}}`,
+  'keys with its first value': (n) => (value) =>
+    `{${many(n, (i) => `"${addressOf(i)}":${first(value)}`)}}`,
+  nesting: (n) => () => '['.repeat(n) + ']'.repeat(n),
+  'a long name': (n) => () => `"${'a.'.repeat(n)}!"`,
+  'a long number': (n) => () => `"${'1'.repeat(n)}x"`,
+};
+
 const paths = fc.constantFrom('/validate', '/mutate');
 const places = fc
   .constantFrom(...REVIEWS)
@@ -179,6 +204,17 @@ test('so does a review that is cut short or damaged', PATIENT, async () => {
       ),
     ),
     { seed: 8443, numRuns: RUNS },
+  );
+});
+
+test('and one that has grown in any place, within the caps', PATIENT, async () => {
+  const growths = fc.constantFrom(...Object.keys(GROWTHS));
+  const sizes = fc.constantFrom(90, 2_000, 19_000, 49_000, 190_000, 2_000_000);
+  await fc.assert(
+    fc.asyncProperty(paths, places, growths, sizes, (path, [review, place], growth, size) =>
+      expectCalmAnswer(path, altered(review, place, GROWTHS[growth](size))),
+    ),
+    { seed: 8443, numRuns: Math.ceil(RUNS / 2), endOnFailure: true },
   );
 });
 

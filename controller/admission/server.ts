@@ -9,7 +9,7 @@ import type { Logger } from '../../shared/log.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 import { BodyReader, Refusal } from './body.ts';
 import { followKeyPair, readKeyPair } from './certificate.ts';
-import { mutate, parseReview, reviewOf, validate } from './review.ts';
+import { fillDefaults, parseReview, reviewOf, validate } from './review.ts';
 
 export interface AdmissionOptions {
   /** Holds `tls.crt` and `tls.key`. */
@@ -75,8 +75,7 @@ async function answer(
 
   const review = parseReview(await readBody());
   if (!review) return [400, { message: 'the body is not an AdmissionReview with a request' }];
-  if (path === '/mutate') return [200, reviewOf(review, mutate(review))];
-
+  const decide = path === '/mutate' ? fillDefaults : validate;
   const client = options.client.scoped({ signal: AbortSignal.timeout(LOOKUP_TIMEOUT_MS) });
-  return [200, reviewOf(review, await validate(review, { ...options, client }))];
+  return [200, reviewOf(review, await decide(review, { ...options, client }))];
 }
