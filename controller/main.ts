@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { setFlagsFromString } from 'node:v8';
 import { aborted } from '../shared/clock.ts';
 import { serveHttp } from '../shared/http.ts';
-import { CacheCheck } from '../shared/kube/cache-check.ts';
 import { connect } from '../shared/kube/client.ts';
 import { Elector, type Term } from '../shared/kube/elector.ts';
 import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
@@ -15,8 +14,8 @@ import { dumpRoutes } from './cluster/dump-routes.ts';
 import { Metrics } from './cluster/metrics.ts';
 import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
 import { addInstallCommands } from './install/commands.ts';
-import { warnIfCrdsAreOld } from './install/crd-check.ts';
 import { actAsCaretaker } from './leader/caretaker.ts';
+import { checkFitness } from './leader/fitness.ts';
 import { lead } from './leader/term.ts';
 
 async function run(flags: Flags): Promise<void> {
@@ -35,8 +34,8 @@ async function run(flags: Flags): Promise<void> {
     agentServiceAccount: agents.serviceAccount,
   });
   const metrics = new Metrics(cluster);
-  const checks = cluster.caches.map((cache) => new CacheCheck(cache, log));
-  const unfit = () => checks.map((check) => check.fault).find(Boolean);
+  const fitness = checkFitness(cluster, log);
+  const { unfit, unready } = fitness;
   if (certDir) {
     await startAdmission({
       certDir,
@@ -53,17 +52,14 @@ async function run(flags: Flags): Promise<void> {
     log,
     metrics: metrics.registry,
     routes: flags.enableCacheDumpApi ? dumpRoutes(cluster) : {},
-    unready: () => {
-      const unlisted = cluster.caches.find((cache) => !cache.synced);
-      return unfit() ?? (unlisted && `${unlisted.resource.plural} are not listed yet`);
-    },
+    unready,
   });
   log.info({ version: VERSION, agentNamespace: agents.namespace }, 'starting');
-  void warnIfCrdsAreOld(client, log);
+  void cluster.crds.check();
 
   // A replica that cannot list, for want of a CRD or a right, must not take the Lease from one that can.
-  const listed = Promise.all(cluster.caches.map((cache) => cache.refresh()));
-  const following = [...cluster.caches, ...checks].map((each) => each.run(stop));
+  const listed = Promise.all(cluster.essentialCaches.map((cache) => cache.refresh()));
+  const following = [...cluster.caches, fitness].map((each) => each.run(stop));
   await Promise.race([listed, aborted(stop)]);
 
   const options = { client, cluster, metrics, log, agents, serviceCidr, runsAgents: flags.agent };

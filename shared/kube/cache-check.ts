@@ -43,12 +43,16 @@ export class CacheCheck {
 
   /** Why the cache is blind, if a new connection and a new list have not mended it. */
   get fault(): string | undefined {
-    const { plural } = this.#cache.resource;
-    const now = performance.now();
-    if (this.#doubt && now - this.#doubt.since >= BLIND_AFTER_MS) {
-      return `cannot follow ${plural}: ${this.#doubt.reason}`;
+    if (this.#doubt && performance.now() - this.#doubt.since >= BLIND_AFTER_MS) {
+      return `cannot follow ${this.#cache.resource.plural}: ${this.#doubt.reason}`;
     }
-    return now < this.#distrustedUntil ? `the watch on ${plural} brings no changes` : undefined;
+    return this.watchFault;
+  }
+
+  /** The one kind of fault that ends by itself: lists work, and watches keep missing changes. */
+  get watchFault(): string | undefined {
+    if (performance.now() >= this.#distrustedUntil) return undefined;
+    return `the watch on ${this.#cache.resource.plural} brings no changes`;
   }
 
   /** Checks until aborted. It never rejects. */
