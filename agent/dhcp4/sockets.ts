@@ -31,7 +31,7 @@ export class DhcpSockets {
   #unicaster: Socket | undefined;
   readonly #afterSend = (error: Error | null) => error && this.#events.onError(error);
   #checksLeft = CHECKED_SENDS_PER_SECOND;
-  readonly #refill = setInterval(() => (this.#checksLeft = CHECKED_SENDS_PER_SECOND), 1_000);
+  readonly #refill = () => (this.#checksLeft = CHECKED_SENDS_PER_SECOND);
   /** A relay's address is needed again and again. */
   #latest = { address: BROADCAST.address, text: EVERYONE };
 
@@ -65,6 +65,8 @@ export class DhcpSockets {
   /** Returns false, and queues nothing, if too much is waiting already. */
   send(packet: Buffer, to: Destination): boolean {
     if (!this.#broadcaster || !this.#unicaster) return false;
+    // Timed from the first reply, so that an idle agent has no timer to wake for.
+    if (this.#checksLeft === CHECKED_SENDS_PER_SECOND) setTimeout(this.#refill, 1_000).unref();
     const afterSend = this.#checksLeft-- > 0 ? this.#afterSend : undefined;
     if (to !== BROADCAST && this.#unicaster.getSendQueueCount() === 0) {
       const { address, port } = to;
@@ -81,7 +83,6 @@ export class DhcpSockets {
   }
 
   close(): void {
-    clearInterval(this.#refill);
     for (const socket of this.#all) socket.close();
   }
 }

@@ -90,6 +90,7 @@ test.each([
   [YAML.replace('    leaseTime', '    cidr'), 'line 16: duplicated mapping key'],
   [`${YAML}---\n${YAML}`, 'it has 2 IPPools'],
   ['kind: ConfigMap', 'it has no IPPool, only kind "ConfigMap"'],
+  [YAML.replace('leaseTime: 300', `dns: [${'1,'.repeat(65)}]`), 'line 16: dns has 65 entries'],
   ['', 'it has no IPPool'],
   ['spec: &loop {ipv4Config: *loop}', 'line 1: aliases add more than'],
   [`${BOMB}${YAML.replace('300', '*a9')}`, 'aliases add more than'],

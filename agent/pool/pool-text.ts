@@ -1,5 +1,6 @@
 // Reads an IPPool from the text of a file.
 import * as z from 'zod';
+import { checkLimits } from '../../shared/checks/limits.ts';
 import { checkPool } from '../../shared/checks/pool.ts';
 import { describeProblem } from '../../shared/checks/problem.ts';
 import { InputError } from '../../shared/errors.ts';
@@ -40,6 +41,8 @@ export async function parsePoolText(text: string): Promise<IPPool> {
 
   const data = valueAt(documents, root);
   unsetNulls(data, DEEPEST_FIELD);
+  const excess = checkLimits(valueAt(data, ['spec']));
+  if (excess) throw await refusal(['spec', ...excess.field], describeProblem(excess));
   const result = fileSchema.safeParse(data);
   if (!result.success) throw await refusal(...explain(result.error.issues, data));
 

@@ -1,5 +1,6 @@
 import * as z from 'zod';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
+import { parseKnown } from '../../shared/resources/parse.ts';
 import { formatPath, valueAt } from './document.ts';
 
 const snapshotSchema = z.object({
@@ -13,11 +14,8 @@ export function parseSnapshot(text: string, version: number): z.infer<typeof sna
   const data: unknown = JSON.parse(text);
   if (valueAt(data, ['version']) !== version) throw new Error(`it is not of version ${version}`);
   // An agent that is held on an old image sees fields that only the newer CRD knows.
-  for (const issue of snapshotSchema.safeParse(data).error?.issues ?? []) {
-    if (issue.code !== 'unrecognized_keys') {
-      throw new Error(`${formatPath(issue.path)}: ${issue.message}`);
-    }
-    for (const key of issue.keys) Reflect.deleteProperty(Object(valueAt(data, issue.path)), key);
-  }
-  return snapshotSchema.parse(data);
+  const result = parseKnown(snapshotSchema, data);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new Error(`${formatPath(issue?.path ?? [])}: ${issue?.message}`);
 }

@@ -1,5 +1,7 @@
 // What a healthy pair costs while no guest asks: probing, looking ahead, and being polled.
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { Agent as HttpAgent, get, type IncomingMessage } from 'node:http';
 import { createHost, createVlan, type ApiServer, type Lab } from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
@@ -12,40 +14,56 @@ const MACS = { owner: '02:00:00:01:00:01', standby: '02:00:00:01:00:02' };
 const MOST_MILLICORES = 2;
 const SETTLE_MS = 15_000;
 const WINDOW_MS = 60_000;
-/** As the controller and the kubelet do. */
-const POLLS = { '/status': 5_000, '/readyz': 1_000, '/healthz': 10_000 };
+/** The kubelet connects anew for each probe, and the controller keeps its connection. */
+const POLLS = [
+  { path: '/readyz', everyMs: 5_000, connection: 'close' },
+  { path: '/healthz', everyMs: 20_000, connection: 'close' },
+  { path: '/status', everyMs: 5_000, connection: 'keep-alive' },
+];
 const TICKS_PER_SECOND = 100;
 
 /** Idle pairs do not disturb one another, so each run has its own and all share one window. */
-export async function benchIdle(lab: Lab, api: ApiServer, runs: number): Promise<Row> {
-  const pairs = await repeat(runs, (run) => startPair(lab, api, `idle-${run}`));
+export async function benchIdle(lab: Lab, api: ApiServer, runs: number): Promise<Row[]> {
+  const alone = await repeat(runs, (run) => startPair(lab, api, `alone-${run}`));
+  const polled = await repeat(runs, (run) => startPair(lab, api, `polled-${run}`));
   const stop = new AbortController();
-  const polling = pairs.flatMap(Object.values<Agent>).flatMap((agent) =>
-    Object.entries(POLLS).map(async ([path, everyMs]) => {
-      for (; !stop.signal.aborted; await sleep(everyMs, stop.signal))
-        await (await agent.get(path)).text();
-    }),
-  );
+  const polling = polled.flatMap(Object.values<Agent>).map((agent) => poll(agent, stop.signal));
+  await sleep(SETTLE_MS);
+  const rows = await Promise.all([
+    measure('An idle replica, with its children', alone),
+    measure('The same, polled by the kubelet and the controller', polled),
+  ]);
+  stop.abort();
+  await Promise.all(polling);
+  return rows;
+}
+
+async function poll(agent: Agent, signal: AbortSignal): Promise<void> {
+  const loops = POLLS.map(async ({ path, everyMs, connection }) => {
+    const connections = new HttpAgent({ keepAlive: connection === 'keep-alive' });
+    for (; !signal.aborted; await sleep(everyMs, signal)) {
+      const request = get({ host: agent.host.address, port: 8080, path, agent: connections });
+      const [response]: IncomingMessage[] = await once(request, 'response');
+      response?.resume();
+    }
+    connections.destroy();
+  });
+  await Promise.all(loops);
+}
+
+async function measure(work: string, pairs: Record<keyof typeof MACS, Agent>[]): Promise<Row> {
   const millicores = async ({ process: { pid } }: Agent) => {
     const before = cpuWithChildren(pid);
     await sleep(WINDOW_MS);
     return ((cpuWithChildren(pid) - before) / WINDOW_MS) * 1e6;
   };
-  await sleep(SETTLE_MS);
-  const [owner = [], standby = []] = await Promise.all(
-    (['owner', 'standby'] as const).map((role) =>
-      Promise.all(pairs.map((pair) => millicores(pair[role]))),
-    ),
-  );
-  stop.abort();
-  await Promise.all(polling);
+  const [owner, standby] = await Promise.all([
+    Promise.all(pairs.map((pair) => millicores(pair.owner))),
+    Promise.all(pairs.map((pair) => millicores(pair.standby))),
+  ]);
   const met = Math.max(median(owner), median(standby)) <= MOST_MILLICORES;
-  return {
-    work: 'An idle replica, with its children',
-    unit: 'millicores',
-    samples: { owner, standby },
-    target: { text: `at most ${MOST_MILLICORES}`, met },
-  };
+  const target = { text: `at most ${MOST_MILLICORES}`, met };
+  return { work, unit: 'millicores', samples: { owner, standby }, target };
 }
 
 async function startPair(lab: Lab, { client, kubeconfig }: ApiServer, name: string) {

@@ -13,7 +13,7 @@ export async function* benchAgent(runs: number): AsyncIterable<Row> {
   yield* await inLab(async (lab) => {
     const api = await startApiServer(lab, { crds: ['ours'] });
     const idle = await inLab((own) => benchIdle(own, api, runs));
-    return [idle, ...(await inLab((own) => benchLedgerChange(own, inApi(api))))];
+    return [...idle, ...(await inLab((own) => benchLedgerChange(own, inApi(api))))];
   });
   yield* await inLab((lab) => benchFlood(lab, runs));
 }

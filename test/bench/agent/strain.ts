@@ -21,6 +21,9 @@ async function startAgent(lab: Lab, vlan: Vlan, flags: string[]): Promise<Agent>
   const host = await createHost(lab, { name: 'agent', vlan, management: true });
   const agent = new Agent(host, flags, ['--require', lab.file('buffer.cjs', USUAL_BUFFER)]);
   await agent.becomes('owner');
+  // The API server and the load share this machine, and their work is no pause of the agent's.
+  await run(argv`chrt --all-tasks --rr --pid 1 ${agent.process.pid}`);
+  await run(argv`taskset --all-tasks --cpu-list --pid 0 ${agent.process.pid}`);
   return agent;
 }
 
@@ -31,8 +34,6 @@ export async function benchLedgerChange(lab: Lab, store: Store): Promise<Row[]> 
   const vlan = await createVlan(lab);
   const { flags, grow } = await store(lab, leases);
   const agent = await startAgent(lab, vlan, flags);
-  // Here the API server shares the agent's cores, and its work is no pause of the agent's.
-  await run(argv`renice -n -20 -p ${agent.process.pid}`);
   const generator = await createPerfdhcpHost(lab, vlan);
   const load = () => perfdhcp(generator, { clients: leases, seconds, rate });
   await load();
