@@ -21,7 +21,7 @@ export function poolManifest(name: string, ipv4Config: object): object {
   };
 }
 
-export function vmManifest(name: string, network: string, macAddress: string): VirtualMachine {
+export function vmManifest(name: string, network: string, macAddress?: string): VirtualMachine {
   const interfaces = [{ name: 'nic-1', bridge: {}, macAddress }];
   const networks = [{ name: 'nic-1', multus: { networkName: `default/${network}` } }];
   return {

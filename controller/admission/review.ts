@@ -1,7 +1,6 @@
 // AdmissionReview (admission.k8s.io/v1) in and out, and which check each request gets.
 import { isDeepStrictEqual } from 'node:util';
 import * as z from 'zod';
-import { likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
 import { checkLimits } from '../../shared/checks/limits.ts';
 import { describeProblem, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { messageOf } from '../../shared/errors.ts';
@@ -78,15 +77,6 @@ export async function fillDefaults(request: Request, context: Context): Promise<
     patchType: 'JSONPatch',
     patch: Buffer.from(JSON.stringify(patch)).toString('base64'),
   };
-}
-
-/** With no look at the network. */
-export function mutate({ object }: Request): Decision {
-  const given = poolSchema.safeParse(object).data?.spec?.ipv4Config;
-  if (!given) return { allowed: true };
-  const value = withDefaults(given, likelyGateways(given, undefined));
-  const patch = JSON.stringify([{ op: 'replace', path: '/spec/ipv4Config', value }]);
-  return { allowed: true, patchType: 'JSONPatch', patch: Buffer.from(patch).toString('base64') };
 }
 
 /** A check that cannot be made lets the request through, as an outage of the webhook would. */

@@ -2,12 +2,12 @@
 // The pool's reconciler stores it and then publishes it, and configs show what was published.
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { allocatePool, type Allocation } from '../../shared/ipam/allocation.ts';
-import { claimsOf, configKeyOf, type Claim } from '../../shared/ipam/claims.ts';
+import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
 import { IPV4 } from '../../shared/ipam/family.ts';
 import type { LastUse } from '../../shared/ipam/holdings.ts';
 import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
-import { describeOutcome, sameOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
+import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
 import { capacityOf } from '../../shared/ipam/room.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { isGenerated, type Config } from '../../shared/resources/config.ts';
@@ -18,20 +18,11 @@ import { same } from '../runtime/same.ts';
 import { LatestValues, on, ownKey, type Watch } from '../runtime/watches.ts';
 import type { TermTools } from './cluster.ts';
 import { machineChanged } from './machines.ts';
+import { stateOf } from './pool-state.ts';
+import { publish, type Published, type Stored } from './published.ts';
 import { readMachines } from './read-machines.ts';
 import { retire } from './retired.ts';
 import { ackKey, surroundingsOf, type Surroundings } from './surroundings.ts';
-
-/** An allocation that the pool's status has. */
-export interface Published extends Pick<Allocation<Ipv4>, 'holdings' | 'outcomes'> {
-  pool: IPPool;
-  /** The keys of the configs whose outcomes differ from those published before. */
-  changed: string[];
-  /** The instances for which addresses are kept that nobody asks for any more. */
-  lingering: string[];
-  /** Why a later allocation could not be stored. */
-  failure?: string;
-}
 
 export interface Decision {
   ipv4: Ipv4Status | undefined;
@@ -117,12 +108,14 @@ export class Allocations {
     this.published.set(network, undefined);
   }
 
+  /** For when the pool's status cannot be written, which its configs should then say. */
   failed(pool: IPPool, failure: string): void {
-    const none = { holdings: new Map(), outcomes: new Map(), lingering: [] };
     const last = this.published.get(networkOf(pool));
     if (last?.failure === failure) return;
-    const changed = this.#context.cluster.claimsOn(networkOf(pool)).map(configKeyOf);
-    this.published.set(networkOf(pool), { ...(last ?? none), pool, changed, failure });
+    const state = stateOf(pool, this.#context.cluster);
+    const known =
+      last ?? publish({ pool, state, holdings: new Map(), outcomes: new Map() }, undefined);
+    this.published.set(networkOf(pool), { ...known, pool, failure });
   }
 
   /** For the pool that is in charge of its network. */
@@ -147,7 +140,7 @@ export class Allocations {
     }
 
     memory.basis = undefined;
-    const { plan } = surroundings;
+    const { plan, state } = surroundings;
     const retirement = retire(pool, memory.retiredSince, { elapsed: elapsed(), now: now() });
     const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
     const { holdings, outcomes, rings, ...rest } = await this.#allocate(
@@ -175,7 +168,9 @@ export class Allocations {
           until,
           needs,
         };
-        const changes = rest.unfinished ? 0 : this.#publish(stored, { holdings, outcomes });
+        const changes = rest.unfinished
+          ? 0
+          : this.#publish({ pool: stored, state, holdings, outcomes });
         return { rings, changes, recheckInMs };
       },
     };
@@ -190,7 +185,7 @@ export class Allocations {
   ): Promise<Allocation<Ipv4>> {
     const { cluster, elapsed, log } = this.#context;
     const network = networkOf(pool);
-    const { plan, open, acks, viaReserved } = surroundings;
+    const { plan, state, acks, viaReserved } = surroundings;
     let doubted = new Set<string>();
     const run = (isSure: (vm: string) => boolean) => {
       const asked = (doubted = new Set());
@@ -216,7 +211,7 @@ export class Allocations {
         elapsed: elapsed(),
         network,
         plan,
-        open,
+        open: state.open,
         skipped,
         viaReserved,
       });
@@ -248,37 +243,15 @@ export class Allocations {
   }
 
   /** Returns how many configs it changes. */
-  #publish(pool: IPPool, { holdings, outcomes }: Pick<Published, 'holdings' | 'outcomes'>): number {
+  #publish(next: Stored): number {
     const { log } = this.#context;
-    const last = this.published.get(networkOf(pool));
-    const sameSpec =
-      last?.pool.metadata.uid === pool.metadata.uid &&
-      last?.pool.metadata.generation === pool.metadata.generation;
-    const comparable = sameSpec && !last?.failure ? last : undefined;
-    const lingering = new Set<string>();
-    for (const { claim, guest, hold } of holdings.values()) {
-      if (guest && (hold?.former || !claim?.wanted)) lingering.add(guest.vm);
+    const network = networkOf(next.pool);
+    const published = publish(next, this.published.get(network));
+    this.published.set(network, published);
+    for (const outcome of log.isLevelEnabled('debug') ? published.changed : []) {
+      log.debug(describeOutcome(next.pool, outcome), 'decided on a claim');
     }
-    const changed: Claim[] = [];
-    for (const [id, outcome] of outcomes) {
-      const before = comparable?.outcomes.get(id);
-      const alike = before && sameOutcome(outcome, before);
-      // The message of a refusal names those who are in the way, and they may have changed.
-      const { claim, address, refusal } = outcome;
-      const had = address === undefined ? (claim.shown ?? claim.remembered) : undefined;
-      const outbid = had !== undefined && holdings.has(had);
-      if (!alike || refusal || outbid) changed.push(claim);
-      if (!alike && log.isLevelEnabled('debug'))
-        log.debug(describeOutcome(pool, outcome), 'decided on a claim');
-    }
-    this.published.set(networkOf(pool), {
-      pool,
-      holdings,
-      outcomes,
-      changed: changed.map(configKeyOf),
-      lingering: [...lingering],
-    });
-    return changed.length;
+    return published.changed.length;
   }
 
   #memoryOf(pool: IPPool): Memory {

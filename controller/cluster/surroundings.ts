@@ -11,26 +11,27 @@ import { isGoPod } from '../../shared/resources/agent-names.ts';
 import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import { gatewayOf } from '../../shared/resources/networks.ts';
 import type { Cluster } from './cluster.ts';
-import { stateOf } from './pool-state.ts';
+import { stateOf, type PoolState } from './pool-state.ts';
 
 export interface Surroundings {
   /** Less what belongs to others on the VLAN. Undefined while a fault blocks the pool. */
   plan: AddressPlan<Ipv4> | undefined;
-  open: boolean;
+  state: PoolState;
   /** Free addresses that another host answers for. */
   squatted: Ipv4[];
   /** What agents have lately ACKed, as `ackKey` writes it. */
   acks: string[];
   /** A Go agent is serving. */
   viaReserved: boolean;
-  /** Differs whenever `plan` or `open` may. */
+  /** Differs whenever `plan` or `state` may. */
   fingerprint: unknown;
 }
 
 export const ackKey = (mac: string, address: string): string => `${mac} ${address}`;
 
 export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
-  const { plan, open } = stateOf(pool, cluster);
+  const state = stateOf(pool, cluster);
+  const { plan, open, fault } = state;
   const network = cluster.networks.get(networkOf(pool));
   const gateway = gatewayOf(network);
   const neighbours = cluster.poolsBeside(network).filter((other) => sharesAddresses(pool, other));
@@ -44,7 +45,7 @@ export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
   );
   return {
     plan: plan && bars.length > 0 ? new AddressPlan(plan, bars) : plan,
-    open,
+    state,
     squatted: reports
       .flatMap(({ vlan }) => vlan?.addressesInUse ?? [])
       .flatMap(({ address }) => parseIpv4(address) ?? []),
@@ -55,7 +56,7 @@ export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
     viaReserved: replicas.some(({ pod }) => isGoPod(pod)),
     fingerprint: {
       generation: pool.metadata.generation,
-      blocked: !plan,
+      fault,
       open,
       gateway,
       neighbours: neighbours.map(({ metadata }) => metadata.resourceVersion),

@@ -100,6 +100,7 @@ export class SimulatedInstance {
       this.#spec.networks = at < 0 ? [...others, network] : others.with(at, network);
     }
     if (JSON.stringify(this.#spec) !== before) this.#migrationRequired = true;
+    if (this.#migrating) this.unplug();
   }
 
   /** An absent NIC leaves the guest within a second, and the spec only with a migration. */

@@ -4,7 +4,7 @@ import type { Guest } from '../resources/instances.ts';
 import type { Hold } from '../resources/ippool.ts';
 import { countAvailable } from './address-plan.ts';
 import { allocate, type AddressRequest } from './allocator.ts';
-import { bySeniority, holderKey, type Claim } from './claims.ts';
+import { bySeniority, type Claim } from './claims.ts';
 import type { Address } from './family.ts';
 import {
   holdFor,
@@ -76,16 +76,20 @@ class PoolAllocation<A extends Address> {
     const passing = this.#input.viaReserved && this.#passThroughReserved();
     const outcomes = this.#outcomes();
     for (const { claim, mac, hold } of byAddress.values()) {
-      if (claim && !hold?.former) lastUse.set(mac ?? holderKey(claim), claim.vm);
+      if (claim && !hold?.former) lastUse.set(mac ?? claim.key, claim.vm);
     }
     const recheckInMs = passing ? 0 : this.#holdings.recheckInMs;
     return { holdings: byAddress, outcomes, rings, lastUse, unfinished: passing, recheckInMs };
   }
 
-  /** A MAC is served once. It stays where it is, and otherwise goes by seniority. */
+  /** A MAC is served once, and so is an interface. Each stays where it is, or else goes by seniority. */
   #chooseMacs(): void {
     const { byAddress, addressOf } = this.#holdings;
-    const served = new Map<Mac, Holding<A>>();
+    const served = new Map<string, Holding<A>>();
+    const serve = (holding: Holding<A>) => {
+      if (holding.mac) served.set(holding.mac, holding);
+      if (holding.claim?.interface && holding.claim.wanted) served.set(holding.claim.key, holding);
+    };
     const changing: [Claim<A>, Holding<A>][] = [];
     for (const holding of byAddress.values()) {
       const { claim, mac, hold } = holding;
@@ -93,7 +97,7 @@ class PoolAllocation<A extends Address> {
       const stays =
         !claim?.wanted || macToServe(claim, holding) === mac || !this.#mayChangeMac(claim, holding);
       if (claim && (!stays || (mac && served.has(mac)))) changing.push([claim, holding]);
-      else if (mac) served.set(mac, holding);
+      else serve(holding);
     }
     for (const claim of this.#input.claims) {
       if (!claim.wanted || addressOf.has(claim)) continue;
@@ -104,16 +108,16 @@ class PoolAllocation<A extends Address> {
     }
 
     for (const [claim, holding] of changing.sort(([a], [b]) => bySeniority(a, b))) {
-      const mac = macToServe(claim, holding);
-      const rival = mac && served.get(mac);
-      const address = addressOf.get(claim);
+      const [mac, address] = [macToServe(claim, holding), addressOf.get(claim)];
+      const macRival = mac && served.get(mac);
+      const rival = macRival ?? (address === undefined ? served.get(claim.key) : undefined);
       holding.mac = rival ? undefined : mac;
       if (!rival) {
-        if (mac) served.set(mac, holding);
+        serve(holding);
         if (address === undefined) this.#waiting.set(claim, holding);
         continue;
       }
-      this.#refusals.set(claim, { reason: 'DuplicateMac', mac, rival });
+      this.#refusals.set(claim, { reason: 'DuplicateMac', mac: macRival && mac, rival });
       // An interface keeps its address without a MAC. A claim that is only a MAC has nothing left.
       if (address !== undefined && !claim.interface && addressOf.delete(claim))
         byAddress.delete(address);

@@ -12,6 +12,8 @@ export interface Claim<A extends Address = Ipv4> {
   config: Config;
   /** Unique among the claims on its network. */
   id: string;
+  /** Its `holderKey`, which another config may claim too. */
+  key: string;
   network: string;
   /** As `NS/NAME`. */
   vm: string;
@@ -61,6 +63,7 @@ export const claimsOf = memo((config: Config): Claim[] => {
     return {
       config,
       id: `${keyOf(metadata)} ${nic.interface ?? nic.mac}`,
+      key: holderKey({ ...nic, vm }),
       network: nic.network,
       vm,
       interface: nic.interface,

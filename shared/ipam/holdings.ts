@@ -109,10 +109,11 @@ export class Holdings<A extends Address> {
     const { ledger, claims } = this.#input;
     if (ledger.holds.size === 0) return;
     for (const claim of claims) {
+      appendTo(this.#named, claim.key, claim);
       // A renamed interface is still known by the name in its status.
-      const names = new Set([claim.interface, claim.entry?.interface ?? claim.interface]);
-      for (const name of names)
-        appendTo(this.#named, holderKey({ ...claim, interface: name }), claim);
+      const before = claim.entry?.interface;
+      if (before && before !== claim.interface)
+        appendTo(this.#named, holderKey({ vm: claim.vm, interface: before }), claim);
     }
   }
 

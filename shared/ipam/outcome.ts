@@ -12,7 +12,8 @@ export type ClaimRefusal<A extends Address> =
   | Refusal<A>
   /** The pool takes no new claims. */
   | { reason: 'Closed' }
-  | { reason: 'DuplicateMac'; mac: Mac; rival: Holding<A> };
+  /** Without `mac`, it is the interface that the rival has too. */
+  | { reason: 'DuplicateMac'; mac?: Mac; rival: Holding<A> };
 
 export interface Outcome<A extends Address = Ipv4> {
   /** As it was when the allocation was made. */

@@ -1,4 +1,5 @@
 // How much more a ledger can take. It lives in one object, which etcd caps at 1.5 MiB.
+import { memo } from '../memo.ts';
 import type { Hold, IPPool } from '../resources/ippool.ts';
 
 const MOST_ENTRIES = 20_000;
@@ -24,12 +25,12 @@ export interface Capacity {
 }
 
 /** What is left for VMs' addresses. Exclusions take room in the ledger too. */
-export function capacityOf({ metadata, spec }: IPPool): Capacity {
+export const capacityOf = memo(({ metadata, spec }: IPPool): Capacity => {
   const exclusions = spec?.ipv4Config?.pool?.exclude?.length ?? 0;
   const entries = spec?.ipv4Config?.sendHostname ? MOST_ENTRIES_WITH_HOSTNAMES : MOST_ENTRIES;
   const rest = Buffer.byteLength(JSON.stringify([metadata, spec])) + exclusions * ENTRY_BYTES;
   return { entries: Math.max(0, entries - exclusions), bytes: MOST_BYTES - RESERVE_BYTES - rest };
-}
+});
 
 export class Room {
   #entries: number;

@@ -132,6 +132,38 @@ describe('a new pool', () => {
   });
 });
 
+describe('a second pool on one VLAN', () => {
+  const onVlan = (name, vlan) =>
+    client.create(NETWORKS, {
+      metadata: { namespace: 'default', name },
+      spec: { config: JSON.stringify({ type: 'bridge', bridge: 'br', vlan }) },
+    });
+  const range = (start, end, serverIP) => ({
+    serverIP: at(serverIP),
+    pool: { start: at(start), end: at(end) },
+  });
+
+  beforeAll(async () => {
+    await Promise.all([onVlan('first', 48), onVlan('twin', 48), onVlan('apart', 49)]);
+    await client.create(IPPOOLS, pool('first', range(101, 200, 2)));
+  });
+
+  it.each([
+    [range(200, 210, 3), `pool shares ${at(200)} to ${at(200)} with IPPool default/first`],
+    [range(10, 20, 2), `serverIP ${at(2)} is in use by IPPool default/first`],
+    [range(10, 20, 150), `serverIP ${at(150)} is in use`],
+    [range(2, 20, 3), `pool has ${at(2)}, the serverIP of IPPool default/first`],
+  ])('is refused with %j, and not on another VLAN', async (given, message) => {
+    await expect(dryRun(IPPOOLS, pool('twin', given))).rejects.toThrow(message);
+    await expect(dryRun(IPPOOLS, pool('apart', given))).resolves.toBeDefined();
+  });
+
+  it('may have addresses of its own, and cannot then grow into the other', async () => {
+    const { metadata } = await client.create(IPPOOLS, pool('twin', range(10, 20, 3)));
+    await expect(edit(metadata, { pool: { end: at(101) } })).rejects.toThrow('pool shares');
+  });
+});
+
 describe('a stored pool', () => {
   let ref;
   beforeAll(async () => void (ref = await servingPool('busy', 5)));
@@ -151,6 +183,20 @@ describe('a stored pool', () => {
     await expect(client.delete(IPPOOLS, ref)).rejects.toThrow(
       'in use by default/busy-vm1, default/busy-vm2, default/busy-vm3 and others',
     );
+  });
+
+  it('moves its serverIP, but not onto a held address', async () => {
+    expect((await edit(ref, { serverIP: at(5) })).spec.ipv4Config.serverIP).toBe(at(5));
+    await expect(edit(ref, { serverIP: at(101) })).rejects.toThrow(`serverIP drops ${at(101)}`);
+  });
+
+  it('is deleted while in use with the annotation that the refusal names', async () => {
+    const used = await servingPool('used', 1);
+    const annotation = 'network.harvesterhci.io/delete-when-unused';
+    await expect(client.delete(IPPOOLS, used)).rejects.toThrow(`${annotation}=true`);
+    await client.patch(IPPOOLS, used, { metadata: { annotations: { [annotation]: 'true' } } });
+    await client.delete(IPPOOLS, used);
+    expect(await client.get(IPPOOLS, used)).toBeUndefined();
   });
 
   it('is deleted once its configs are, even if the ledger lags', async () => {

@@ -182,9 +182,11 @@ export class Invariants {
       configs.filter(isKept).flatMap(({ status }) => status.networkConfigs.filter(isHeld));
     const accounted = [
       ...wanted.map(({ address }) => address),
-      ...shownAs(({ metadata }) => guests.has(keyOf(metadata))).map(
-        (entry) => entry.allocatedIPAddress,
-      ),
+      // A config that was orphaned and never adopted looks like one whose VM is yet to be restored.
+      ...shownAs(
+        ({ metadata }) =>
+          guests.has(keyOf(metadata)) || (metadata.labels && !metadata.ownerReferences),
+      ).map((entry) => entry.allocatedIPAddress),
       ...holds.filter(({ vm }) => hasGuest(vm)).map((hold) => hold.ip),
       ...[...guests.values()]
         .filter(({ instance }) => instance.phase !== 'Failed')

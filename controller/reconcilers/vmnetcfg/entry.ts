@@ -6,8 +6,8 @@ import { instanceOf } from '../../../shared/ipam/outcome.ts';
 import type { ConfigEntryStatus } from '../../../shared/resources/config.ts';
 import type { InstanceRecord } from '../../../shared/resources/instances.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
-import type { Published } from '../../cluster/allocations.ts';
 import type { Context } from '../../cluster/context.ts';
+import type { Published } from '../../cluster/published.ts';
 import { explain, fault, nameOf, pending, whyClosed, type Fault } from './faults.ts';
 
 export interface EntryPlan {
@@ -44,7 +44,7 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
   }
 
   const { address, holding, former, refusal, passedOn } = outcome;
-  const refused = refusal && explain(refusal, claim, published, cluster);
+  const refused = refusal && explain(refusal, claim, published);
   if (address === undefined) return { claim, fault: refused, published };
 
   const showing =
@@ -52,7 +52,7 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
   const hidden = showing.some((entry) => entry !== claim.entry);
   // A blocked pool cannot rebuild a lost ledger yet. It will do so from what configs go on showing.
   const stored = published.pool.status?.ipv4 !== undefined;
-  const unserved = stored ? whyUnserved(address, pool) : whyClosed(pool, cluster);
+  const unserved = stored ? whyUnserved(address, pool) : whyClosed(published);
   return {
     claim,
     address,

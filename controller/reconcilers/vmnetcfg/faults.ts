@@ -7,10 +7,7 @@ import { capacityOf } from '../../../shared/ipam/room.ts';
 import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
 import type { ConfigFault, Finding } from '../../../shared/resources/conditions.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
-import { someOf } from '../../../shared/text.ts';
-import type { Published } from '../../cluster/allocations.ts';
-import type { Cluster } from '../../cluster/cluster.ts';
-import { stateOf } from '../../cluster/pool-state.ts';
+import type { Published } from '../../cluster/published.ts';
 
 export interface Fault extends Finding<ConfigFault> {
   /** The pool, if the cause is that it is full. */
@@ -28,25 +25,23 @@ export function pending(pool: IPPool, failure?: string): Fault {
   return fault('Pending', `waiting for ${nameOf(pool)} to allocate${cause}`);
 }
 
-export function explain(
-  refusal: ClaimRefusal<Ipv4>,
-  claim: Claim,
-  published: Published,
-  cluster: Cluster,
-): Fault {
+export function explain(refusal: ClaimRefusal<Ipv4>, claim: Claim, published: Published): Fault {
   const { pool, holdings, lingering } = published;
   const name = nameOf(pool);
   switch (refusal.reason) {
     case 'Closed':
-      return whyClosed(cluster.poolFor(claim.network) ?? pool, cluster);
+      return whyClosed(published);
     case 'DuplicateMac': {
       const { claim: rival, guest } = refusal.rival;
+      const nic = refusal.mac
+        ? `MAC ${refusal.mac}`
+        : `interface ${claim.interface} of VM ${claim.vm}`;
       const holder = rival
         ? `config ${keyOf(rival.config.metadata)}`
         : guest
           ? `instance ${guest.vm}`
           : 'an entry that no config claims';
-      return fault('DuplicateMac', `MAC ${refusal.mac} on ${claim.network} is held by ${holder}`);
+      return fault('DuplicateMac', `${nic} on ${claim.network} is held by ${holder}`);
     }
     case 'InvalidPin':
       return fault('InvalidPin', `ipAddress ${claim.pin} ${refusal.why} in ${name}`);
@@ -56,10 +51,7 @@ export function explain(
         `ipAddress ${claim.pin} is ${heldBy(holdings.get(refusal.pin), name)}`,
       );
     case 'PoolExhausted': {
-      const waits =
-        lingering.length > 0
-          ? `, or stop an instance that still holds one: ${someOf(lingering)}`
-          : '';
+      const waits = lingering ? `, or stop an instance that still holds one: ${lingering}` : '';
       return {
         ...fault('PoolExhausted', `${name} has no free address; widen its range${waits}`),
         full: pool,
@@ -92,8 +84,8 @@ export function heldBy(holding: Holding<Ipv4> | undefined, pool: string): string
   return `held by ${holder} in ${pool}, until instance ${guest.vm} ${until}`;
 }
 
-export function whyClosed(pool: IPPool, cluster: Cluster): Fault {
-  const { plan, fault: cause } = stateOf(pool, cluster);
+export function whyClosed({ pool, state }: Published): Fault {
+  const { plan, fault: cause } = state;
   if (!plan) return fault('PoolInvalid', cause?.message ?? nameOf(pool));
   if (isDeleting(pool)) return fault('PoolDeleting', `${nameOf(pool)} is being deleted`);
   return pool.spec?.paused ? fault('PoolPaused', `${nameOf(pool)} is paused`) : pending(pool);

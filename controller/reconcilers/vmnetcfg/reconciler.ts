@@ -40,7 +40,9 @@ export function configReconciler(context: Context): Reconciler {
     },
     watches: [
       on(cluster.configs, (config) => [...ownKey(config), ...heirsOf(config)]),
-      on(allocations.published, ({ changed }) => changed),
+      on(allocations.published, ({ pool, changed, failure }) =>
+        failure ? configsOn(networkOf(pool)) : changed.map(({ claim }) => configKeyOf(claim)),
+      ),
       on(cluster.pools, (pool) => configsOn(networkOf(pool)), noUpdate),
       on(cluster.crds, () => cluster.configs.list().flatMap(ownKey)),
     ],

@@ -1,4 +1,4 @@
-import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { waitUntil } from '../../../lab/index.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
@@ -7,6 +7,7 @@ import { VIRTUAL_MACHINES } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION, CONFIG_FINALIZER, LABEL } from '../../../shared/resources/names.ts';
 import { ip, mac, patchStatus, Scene, startCluster, startController, untilGone } from './rig.ts';
+import { addVm, annotate, editVm, untilLedger, vmSpec } from './vm-rig.ts';
 
 const lab = sharedLab();
 let api, controller;
@@ -23,25 +24,6 @@ beforeAll(async () => {
   api = await startCluster(lab, { crds: ['ours', 'network'] });
   controller = await startController(lab, api, { flags });
 });
-
-/** Each NIC is a name, a Multus network or none, and a MAC or none. */
-function vmSpec(...nics) {
-  const interfaces = nics.map(([name, , macAddress]) => ({ name, macAddress }));
-  const networks = nics.map(([name, networkName]) =>
-    networkName ? { name, multus: { networkName } } : { name, pod: {} },
-  );
-  return { template: { spec: { domain: { devices: { interfaces } }, networks } } };
-}
-
-const addVm = (scene, name, nics, annotations?) =>
-  api.client.create(VIRTUAL_MACHINES, {
-    metadata: { ...scene.ref(name), annotations },
-    spec: vmSpec(...nics),
-  });
-const editVm = (scene, name, patch) => api.client.patch(VIRTUAL_MACHINES, scene.ref(name), patch);
-const annotate = (scene, name, annotations) => editVm(scene, name, { metadata: { annotations } });
-const untilLedger = (scene, ledger) =>
-  vi.waitFor(async () => expect(await scene.ledger()).toEqual(ledger), 30_000);
 
 test('the controller runs without the KubeVirt CRD, and picks it up when it appears', async () => {
   const scene = await Scene.withPool(api);
