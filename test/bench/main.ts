@@ -6,7 +6,10 @@ import { benchAgent } from './agent/main.ts';
 import { drawChart } from './chart.ts';
 import { benchBurst } from './controller/burst.ts';
 import { benchFirstAck } from './controller/first-ack.ts';
+import { benchMachines } from './controller/machines.ts';
+import { benchLargePool, benchManyPools } from './controller/pools.ts';
 import { benchScale, benchWideRange } from './controller/scale.ts';
+import { benchShapes } from './controller/shapes.ts';
 import { printRow, type Row } from './report.ts';
 
 const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
@@ -15,6 +18,11 @@ const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
   burst: benchBurst,
   scale: benchScale,
   'wide-range': benchWideRange,
+  shapes: benchShapes(1_000),
+  'large-shapes': benchShapes(10_000),
+  'many-pools': benchManyPools,
+  'large-pool': benchLargePool,
+  machines: benchMachines,
 };
 
 const program = new Command('npm run bench --')

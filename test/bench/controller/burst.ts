@@ -4,7 +4,7 @@ import { Scene, startCluster } from '../../cluster/controller/rig.ts';
 import { median, repeat, type Row } from '../report.ts';
 import {
   addConfigs,
-  countAllocated,
+  countConfigs,
   countWrites,
   seconds,
   SLASH_16,
@@ -17,7 +17,7 @@ const COUNT = 1_000;
 async function createAlone(lab: Lab): Promise<number> {
   const api = await startCluster(lab);
   const scene = await Scene.empty(api);
-  await countAllocated(lab, api);
+  await countConfigs(lab, api);
   return seconds(() => addConfigs(scene, COUNT));
 }
 
@@ -25,7 +25,7 @@ async function createAndAllocate(lab: Lab) {
   const api = await startCluster(lab);
   await startAsShipped(lab, api);
   const scene = await Scene.withPool(api, SLASH_16);
-  const untilAllocated = await countAllocated(lab, api);
+  const untilAllocated = await countConfigs(lab, api);
   const before = await countWrites(api, /^ippools$/);
   const time = await seconds(() => Promise.all([addConfigs(scene, COUNT), untilAllocated(COUNT)]));
   return { time, writes: (await countWrites(api, /^ippools$/)) - before };

@@ -3,10 +3,11 @@ import { NODE24, waitUntil, type ApiServer, type Lab } from '../../../lab/index.
 import { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { silentLogger } from '../../../shared/log.ts';
 import { isTrue } from '../../../shared/resources/conditions.ts';
-import { CONFIGS } from '../../../shared/resources/config.ts';
-import { startController, type Scene } from '../../cluster/controller/rig.ts';
+import { CONFIGS, type Config } from '../../../shared/resources/config.ts';
+import { startController, type Controller, type Scene } from '../../cluster/controller/rig.ts';
 
-const CREATORS = 16;
+const CLIENTS = 16;
+const WRITABLE = /^(ippools|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
 const PATIENT = { timeoutMs: 600_000, intervalMs: 10 };
 
 export const SLASH_16 = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };
@@ -21,32 +22,46 @@ export async function seconds(work: () => Promise<unknown>): Promise<number> {
   return (performance.now() - started) / 1_000;
 }
 
-export async function addConfigs(scene: Scene, count: number, firstMac = 0): Promise<void> {
+/** Does the work for each number below `count`, from several clients at once. */
+export async function inBulk(count: number, work: (n: number) => Promise<unknown>): Promise<void> {
   let next = 0;
-  const creator = async () => {
-    for (let n = next++; n < count; n = next++)
-      await scene.addConfig(`vm-${n}`, scene.entry(firstMac + n));
+  const client = async () => {
+    for (let n = next++; n < count; n = next++) await work(n);
   };
-  await Promise.all(Array.from({ length: CREATORS }, creator));
+  await Promise.all(Array.from({ length: CLIENTS }, client));
 }
 
-/** Returns a function that waits until so many configs show an address. */
-export async function countAllocated(lab: Lab, api: ApiServer) {
+export function addConfigs(scene: Scene, count: number, firstMac = 0): Promise<void> {
+  return inBulk(count, (n) => scene.addConfig(`vm-${n}`, scene.entry(firstMac + n)));
+}
+
+/** The processor time that the controller has used so far, by its own metric. */
+export async function cpuSeconds(controller: Controller): Promise<number> {
+  return Number(/^process_cpu_seconds_total (\S+)$/m.exec(await controller.metrics())?.[1]);
+}
+
+/** Returns a function that waits until so many configs count. By default, those that are allocated do. */
+export async function countConfigs(
+  lab: Lab,
+  api: ApiServer,
+  counts = (config: Config) => isTrue(config, 'Allocated'),
+) {
   const stop = new AbortController();
   lab.onClose(() => stop.abort());
   const configs = new WatchCache(api.client, CONFIGS, { log: silentLogger() });
-  let allocated = 0;
+  let counted = 0;
   configs.onChange((now, before) => {
-    allocated += Number(isTrue(now ?? {}, 'Allocated')) - Number(isTrue(before ?? {}, 'Allocated'));
+    counted +=
+      Number(now !== undefined && counts(now)) - Number(before !== undefined && counts(before));
   });
   const listed = configs.refresh();
   void configs.run(stop.signal);
   await listed;
-  return (count: number) => waitUntil(`${count} are allocated`, () => allocated >= count, PATIENT);
+  return (count: number) => waitUntil(`${count} configs are done`, () => counted >= count, PATIENT);
 }
 
 /** By the API server's own count, so refused and needless writes are in it. */
-export async function countWrites(api: ApiServer, resources: RegExp): Promise<number> {
+export async function countWrites(api: ApiServer, resources = WRITABLE): Promise<number> {
   const metrics = await api.kubectl(['get', '--raw=/metrics']);
   return metrics
     .split('\n')

@@ -7,7 +7,7 @@ import { memoryMb } from '../../wire/rig/agent.ts';
 import { median, repeat, type Row } from '../report.ts';
 import {
   addConfigs,
-  countAllocated,
+  countConfigs,
   countWrites,
   seconds,
   SLASH_16,
@@ -15,7 +15,6 @@ import {
 } from './load.ts';
 
 const WATCH_MS = 5_000;
-const WRITABLE = /^(ippools|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
 
 /** Stores the objects first, then times a controller from its start until all are allocated. */
 async function converge(
@@ -30,7 +29,7 @@ async function converge(
     await scene.addPool(config);
     await addConfigs(scene, each, n * each);
   });
-  const untilAllocated = await countAllocated(lab, api);
+  const untilAllocated = await countConfigs(lab, api);
   const started = startAsShipped(lab, api);
   const time = await seconds(() => Promise.all([started, untilAllocated(pools * each)]));
   const controller = await started;
@@ -41,12 +40,12 @@ async function measure(lab: Lab, pools: number) {
   const api = await startCluster(lab);
   const { controller, time, memory } = await converge(lab, api, pools, 100, SLASH_16);
   const follower = await startAsShipped(lab, api);
-  const before = await countWrites(api, WRITABLE);
+  const before = await countWrites(api);
   await sleep(WATCH_MS);
   await controller.process.stop();
   await waitUntil('the follower leads', () => follower.leads(), { intervalMs: 500 });
   await sleep(WATCH_MS);
-  const writes = (await countWrites(api, WRITABLE)) - before;
+  const writes = (await countWrites(api)) - before;
   return { time, memory: Math.max(memory, memoryMb(follower.process, 'VmHWM')), writes };
 }
 
