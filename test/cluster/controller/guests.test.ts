@@ -159,7 +159,7 @@ describe.concurrent('in a pool of one address, a second VM waits for a guest', (
     { whose: 'VM is deleted in the foreground', edit: deleteVm('foreground') },
     {
       whose: 'network is changed',
-      async edit(scene, running) {
+      edit: async (scene, running) => {
         await setNics(scene, 'web', ['nic-1', 'other', mac(1)]);
         await running.followTemplate();
       },
@@ -167,7 +167,7 @@ describe.concurrent('in a pool of one address, a second VM waits for a guest', (
     },
     {
       whose: 'NIC is being unplugged',
-      async edit(scene, running) {
+      edit: async (scene, running) => {
         await setNics(scene, 'web', ['nic-1', 'net', mac(1), 'absent']);
         await running.followTemplate();
       },

@@ -1,4 +1,5 @@
 // VMs in a scene, and what their guests would be served.
+import { isDeepStrictEqual } from 'node:util';
 import { waitUntil } from '../../../lab/index.ts';
 import { RunningVm } from '../../../lab/kubevirt/running-vm.ts';
 import { VIRTUAL_MACHINES, type MachineSpec } from '../../../shared/resources/foreign.ts';
@@ -43,12 +44,8 @@ export const pin = (scene: Scene, name: string, address: string) =>
   annotate(scene, name, { [`${ANNOTATION.pinPrefix}nic-1`]: address });
 
 export function untilLedger(scene: Scene, ledger: Record<string, string>) {
-  const sorted = (entries: Record<string, string>) =>
-    JSON.stringify(Object.entries(entries).sort());
-  return waitUntil(
-    `the ledger is ${sorted(ledger)}`,
-    async () => sorted(await scene.ledger()) === sorted(ledger),
-  );
+  const matches = async () => isDeepStrictEqual(await scene.ledger(), ledger);
+  return waitUntil(`the ledger is ${JSON.stringify(ledger)}`, matches);
 }
 
 /** A VM with the NIC `nic-1` on the scene's network, whose config knows that it runs. */
