@@ -13,10 +13,12 @@ export class Refusal extends Error {
 }
 
 const LARGEST_BODY = 4 * 2 ** 20;
-/** An update of the largest pool has about 40,000, nearly all in `managedFields`. */
-const MOST_CONTAINERS = 200_000;
+/** A ledger of 20,000 makes 120,000 in an update: its entries and their `managedFields`, twice. */
+const MOST_PARTS = 200_000;
+/** More than a ledger that etcd can store. */
+const WIDEST = 50_000;
 const DEEPEST = 100;
-const BYTES_PER_CONTAINER = 64;
+const BYTES_PER_PART = 64;
 /** For all the requests that are being read or checked. */
 const BUDGET_BYTES = 32 * 2 ** 20;
 
@@ -33,7 +35,7 @@ export class BodyReader {
       spent += bytes;
     };
     const checkSize = (bytes: number) => {
-      if (bytes > LARGEST_BODY) throw new Refusal(413, 'the body is over 4 MB');
+      if (bytes > LARGEST_BODY) throw tooLarge('is over 4 MB');
     };
 
     const chunks: Buffer[] = [];
@@ -48,26 +50,31 @@ export class BodyReader {
       request.resume();
     }
     const body = Buffer.concat(chunks).toString();
-    spend(countContainers(body) * BYTES_PER_CONTAINER);
+    spend(countParts(body) * BYTES_PER_PART);
     return body;
   }
 }
 
-/** How many objects and arrays a JSON text has. */
-function countContainers(json: string): number {
-  let [count, depth, inString] = [0, 0, false];
+/** How many objects, arrays and fields a JSON text has. */
+function countParts(json: string): number {
+  /** For each object or array that is open, its fields so far. */
+  const open: number[] = [];
+  let [parts, inString] = [0, false];
   for (let at = 0; at < json.length; at++) {
     const character = json[at];
     if (character === '\\') at++;
     else if (character === '"') inString = !inString;
     else if (inString) continue;
-    else if (character === '}' || character === ']') depth--;
-    else if (character === '{' || character === '[') {
-      if (++depth > DEEPEST) throw new Refusal(413, `the body is nested over ${DEEPEST} deep`);
-      if (++count > MOST_CONTAINERS) {
-        throw new Refusal(413, `the body has over ${MOST_CONTAINERS} objects and arrays`);
-      }
+    else if (character === '}' || character === ']') open.pop();
+    else if (character === '{' || character === '[' || character === ':') {
+      const fields = character === ':' ? (open.pop() ?? 0) + 1 : 0;
+      open.push(fields);
+      if (open.length > DEEPEST) throw tooLarge(`is nested over ${DEEPEST} deep`);
+      if (fields > WIDEST) throw tooLarge(`has an object of over ${WIDEST} fields`);
+      if (++parts > MOST_PARTS) throw tooLarge(`has over ${MOST_PARTS} objects, arrays and fields`);
     }
   }
-  return count;
+  return parts;
 }
+
+const tooLarge = (how: string) => new Refusal(413, `the body ${how}`);

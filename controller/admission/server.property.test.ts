@@ -218,6 +218,33 @@ test('and one that has grown in any place, within the caps', PATIENT, async () =
   );
 });
 
+test(
+  'an update of the fullest pool is read, and an object that is wider still is not',
+  async () => {
+    const ledger = (count, prefix, value) =>
+      Object.fromEntries(
+        Array.from({ length: count }, (_, n) => [prefix + addressOf(n + 10), value]),
+      );
+    const update = (count) => {
+      const managedFields = [{ fieldsV1: { 'f:allocated': ledger(count, 'f:', {}) } }];
+      const status = { ipv4: { allocated: ledger(count, '', 'RESERVED') } };
+      const object = { ...OBJECTS.IPPool, metadata: { ...metadata, managedFields }, status };
+      const { request } = JSON.parse(REVIEWS[1]);
+      return JSON.stringify({ request: { ...request, object, oldObject: object } });
+    };
+    expect((await post('/validate', update(20_000))).body.response).toMatchObject({
+      allowed: true,
+    });
+    const place = ['request', 'object', 'metadata', 'labels'];
+    const wide = altered(REVIEWS[0], place, GROWTHS['keys with numbers'](50_001));
+    expect(await post('/validate', wide)).toEqual({
+      status: 413,
+      body: { message: 'the body has an object of over 50000 fields' },
+    });
+  },
+  PATIENT.timeout,
+);
+
 test('brackets in a string count for nothing', async () => {
   const note = () => JSON.stringify(`\\"${'[{'.repeat(120_000)}`);
   const review = altered(REVIEWS[0], ['request', 'object', 'metadata', 'annotations', 'a'], note);
