@@ -5,6 +5,7 @@ import { REMOVAL_REASONS, type RemovalReason } from '../../shared/resources/cond
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { isHealthy } from '../../shared/resources/nodes.ts';
 import type { Cluster } from './cluster.ts';
+import { waitingCounter } from './waiting.ts';
 
 const PREFIX = 'vmdhcpcontroller_';
 
@@ -84,6 +85,32 @@ export class Metrics {
       const deployment = cluster.deployments.get(`${cluster.agentNamespace}/${group}`);
       return pool.spec?.paused ? 0 : (deployment?.spec?.replicas ?? 0);
     });
+
+    const conditions =
+      "A pool's conditions: 1 for true, 0 for false. An unknown one has no series.";
+    this.#gauge('ippool_condition', conditions, ['ippool', 'type', 'reason'], () =>
+      pools().flatMap(({ metadata, status: stored }) =>
+        (stored?.conditions ?? [])
+          .filter(({ status }) => status !== 'Unknown')
+          .map(({ type, status, reason = '' }): Sample => [
+            { ippool: keyOf(metadata), type, reason },
+            Number(status === 'True'),
+          ]),
+      ),
+    );
+    this.#gauge('ippool_finding', "1 for each fault on a pool's VLAN.", ['ippool', 'reason'], () =>
+      pools().flatMap(({ metadata, status }) =>
+        (status?.findings ?? []).map(({ reason }): Sample => [
+          { ippool: keyOf(metadata), reason },
+          1,
+        ]),
+      ),
+    );
+    const countWaiting = waitingCounter(cluster);
+    const waiting = 'Config entries that want an address and have none.';
+    this.#gauge('waiting', waiting, ['ippool', 'network', 'reason'], () =>
+      (this.leading ? countWaiting() : []).map(({ count, ...labels }) => [labels, count]),
+    );
 
     const labelNames = ['vmnetcfg', 'network', 'mac', 'ip', 'state'];
     this.#gauge('vmnetcfg_status', 'One series for each entry of each config.', labelNames, () =>

@@ -1,7 +1,11 @@
 import { timestamp } from '../../shared/kube/object.ts';
 import type { Condition, Finding } from '../../shared/resources/conditions.ts';
 
-export type Assessment = { holds: boolean } & Partial<Finding>;
+export interface Assessment extends Partial<Finding> {
+  /** Undefined if it cannot be told. */
+  holds: boolean | undefined;
+  observedGeneration?: number | undefined;
+}
 
 /** True, or false because of the fault. */
 export function unless(fault: Finding | undefined): Assessment {
@@ -15,14 +19,17 @@ export function withConditions(
   now: number,
 ): Condition[] {
   const byType = new Map(stored.map((condition) => [condition.type, condition]));
-  for (const [type, { holds, reason, message }] of Object.entries(assessments)) {
+  for (const [type, assessment] of Object.entries(assessments)) {
+    const { holds, reason, message, observedGeneration } = assessment;
     const before = byType.get(type);
-    const status = holds ? 'True' : 'False';
+    const status = holds === undefined ? 'Unknown' : holds ? 'True' : 'False';
+    const next = { ...before, type, status, reason, message, observedGeneration };
     const steady = before?.status === status;
-    if (steady && before.reason === reason && before.message === message) continue;
-    const lastUpdateTime = timestamp(now);
-    const lastTransitionTime = (steady && before.lastTransitionTime) || lastUpdateTime;
-    byType.set(type, { type, status, reason, message, lastUpdateTime, lastTransitionTime });
+    if (!steady || before.reason !== reason || before.message !== message) {
+      next.lastUpdateTime = timestamp(now);
+      next.lastTransitionTime = (steady && before.lastTransitionTime) || next.lastUpdateTime;
+    }
+    byType.set(type, next);
   }
   return [...byType.values()];
 }

@@ -2,14 +2,26 @@
 import { conditionOf } from '../../../shared/resources/conditions.ts';
 import { IPPOOLS, type IPPool } from '../../../shared/resources/ippool.ts';
 import type { Context } from '../../cluster/context.ts';
+import { same } from '../../runtime/same.ts';
+import { HELD_ON_GO } from './agents.ts';
+
+const NEED_A_PERSON = new Set<string | undefined>([
+  'WaitingForHolders',
+  HELD_ON_GO.reason,
+  'OldCrds',
+]);
 
 export function announce({ events }: Context, before: IPPool, pool: IPPool): void {
-  for (const type of ['Registered', 'Stopped'] as const) {
+  for (const type of ['Registered', 'Stopped', 'AgentReady', 'Ready'] as const) {
     const { reason, message = '' } = conditionOf(pool, type) ?? {};
-    const needsAPerson = type === 'Registered' || reason === 'WaitingForHolders';
+    const needsAPerson = type === 'Registered' || NEED_A_PERSON.has(reason);
     if (reason && needsAPerson && reason !== conditionOf(before, type)?.reason) {
       events.record(IPPOOLS, pool, { reason, message });
     }
+  }
+  for (const finding of pool.status?.findings ?? []) {
+    const known = before.status?.findings?.some((other) => same(other, finding));
+    if (!known) events.record(IPPOOLS, pool, finding);
   }
   const [was, is] = [before.status?.agentPodRef?.name, pool.status?.agentPodRef?.name];
   if (was && is && was !== is) {

@@ -1,0 +1,45 @@
+// Counts the config entries that want an address and have none.
+import { claimsOf } from '../../shared/ipam/claims.ts';
+import { refusalOf } from '../../shared/ipam/refusal.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import { networkOf } from '../../shared/resources/ippool.ts';
+import type { Cluster } from './cluster.ts';
+
+export interface Waiting {
+  /** Empty if the pool is gone, and went before this process started. */
+  ippool: string;
+  network: string;
+  reason: string;
+  count: number;
+}
+
+export function waitingCounter(cluster: Cluster): () => Waiting[] {
+  /** By network: the pool that VMs there were left without. */
+  const gone = new Map<string, string>();
+  cluster.pools.onChange((now, before) => {
+    if (now) gone.delete(networkOf(now));
+    else if (before && cluster.claimsOn(networkOf(before)).length > 0) {
+      gone.set(networkOf(before), keyOf(before.metadata));
+    }
+  });
+
+  return () => {
+    const claims = cluster.configs.list().flatMap((config) => claimsOf(config));
+    const waiting = claims.filter(({ wanted, shown }) => wanted && shown === undefined);
+    // A network that never had a pool is not managed here, and nothing on it waits.
+    const onceServed = new Set(
+      waiting.filter(({ remembered }) => remembered !== undefined).map(({ network }) => network),
+    );
+    const counts = new Map<string, Waiting>();
+    for (const claim of waiting) {
+      const { network } = claim;
+      const pool = cluster.poolFor(network);
+      const ippool = pool ? keyOf(pool.metadata) : gone.get(network);
+      if (ippool === undefined && !onceServed.has(network)) continue;
+      const reason = refusalOf(claim)?.reason ?? 'Pending';
+      const count = (counts.get(`${network} ${reason}`)?.count ?? 0) + 1;
+      counts.set(`${network} ${reason}`, { ippool: ippool ?? '', network, reason, count });
+    }
+    return [...counts.values()];
+  };
+}

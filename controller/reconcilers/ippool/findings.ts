@@ -1,0 +1,117 @@
+// What is wrong on a pool's VLAN, from its agents' reports. No message holds an age or a count of
+// packets, so that a finding which lasts is written once.
+import { parseIpv4, parseMac } from '../../../shared/address.ts';
+import type { VlanReport } from '../../../shared/agent-report.ts';
+import { ledgerOf } from '../../../shared/ipam/ledger.ts';
+import type { Finding } from '../../../shared/resources/conditions.ts';
+import { CONTROLLER_FINDINGS, type VlanFault } from '../../../shared/resources/findings.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { someOf } from '../../../shared/text.ts';
+import type { Replica } from '../../cluster/agent-hearing.ts';
+import type { PoolReports } from '../../cluster/agent-reports.ts';
+import type { PoolState } from '../../cluster/pool-state.ts';
+import { areUnasked, freshVlanOf } from './replicas.ts';
+
+type Plan = PoolState['plan'];
+
+const MOST_NAMED = 8;
+
+/** The stored findings that came from agents. */
+export function storedAgentFindings(pool: IPPool): Finding[] {
+  return (pool.status?.findings ?? []).filter(({ reason }) => !CONTROLLER_FINDINGS.has(reason));
+}
+
+/** `healthy` are the replicas that Kubernetes finds well, and `plan` is the pool's, if it has one. */
+export function agentFindings(reports: PoolReports, healthy: Replica[], plan: Plan): Finding[] {
+  const { pool, replicas } = reports;
+  if (areUnasked(reports)) return storedAgentFindings(pool);
+  const vlans = replicas.flatMap((replica) => freshVlanOf(replica) ?? []);
+  return [
+    ...strangers(pool, vlans),
+    ...isolation(healthy),
+    ...otherServers(pool, vlans),
+    ...addressesInUse(pool, vlans, plan),
+    ...finding(
+      'ProxyArp',
+      vlans.flatMap(({ proxyArp }) => proxyArp.map(({ mac }) => mac)),
+      (macs) => `ARP for any address is answered by ${macs}; those answers are ignored`,
+    ),
+  ];
+}
+
+/** One finding that names the first few items, or none. Each replica reports the same broadcast. */
+function finding(reason: VlanFault, items: string[], say: (listed: string) => string): Finding[] {
+  if (items.length === 0) return [];
+  return [{ reason, message: say(someOf([...new Set(items)], MOST_NAMED)) }];
+}
+
+function strangers(pool: IPPool, vlans: VlanReport[]): Finding[] {
+  const serverIP = pool.spec?.ipv4Config?.serverIP;
+  const seen = vlans.flatMap((vlan) => (vlan.serverIP === serverIP ? vlan.strangers : []));
+  const effect = seen.some(({ first }) => first)
+    ? 'it was there first, so the agents leave it alone and answer only broadcasts'
+    : 'the agents had it first and go on serving, but some renewals may reach that host';
+  return finding(
+    'ServerAddressInUse',
+    seen.map(({ mac }) => mac),
+    (macs) => `serverIP ${serverIP} is in use by ${macs}; ${effect}`,
+  );
+}
+
+export function isolation(healthy: Replica[]): Finding[] {
+  const describe = ({ pod, report, contact }: Replica) => {
+    const fault =
+      contact === 'stopped' ? 'no longer answers the controller' : 'does not hear the VLAN';
+    return `agent ${pod.metadata.name} (${report?.vlan?.mac}) on node ${pod.spec?.nodeName} ${fault}`;
+  };
+  const deaf = healthy.filter(({ hearing }) => hearing === 'deaf');
+  return finding('AgentIsolated', deaf.map(describe), (listed) => listed);
+}
+
+function otherServers(pool: IPPool, vlans: VlanReport[]): Finding[] {
+  const { addressOf } = ledgerOf(pool);
+  const lost = vlans
+    .flatMap((vlan) => vlan.otherServers)
+    .filter(({ mac }) => {
+      const guest = parseMac(mac);
+      return guest && addressOf.has(guest);
+    });
+  return finding(
+    'OtherDhcpServer',
+    lost.map(({ server, mac }) => `${mac} chose ${server}`),
+    (listed) => `another DHCP server wins guests of this pool: ${listed}`,
+  );
+}
+
+function addressesInUse(pool: IPPool, vlans: VlanReport[], plan: Plan): Finding[] {
+  const { macAt } = ledgerOf(pool);
+  const declined = vlans
+    .flatMap(({ declines }) => declines)
+    .filter(({ mac, address }) => {
+      const ip = parseIpv4(address);
+      return ip !== undefined && macAt.get(ip) === mac;
+    });
+  const surveys = vlans.filter(({ surveyed }) => surveyed);
+  // Agents do not know all that is barred, such as the gateway in the network's annotation.
+  const squatted = surveys
+    .flatMap((vlan) => vlan.addressesInUse)
+    .filter(({ address }) => {
+      const ip = parseIpv4(address);
+      return ip !== undefined && plan?.assignable.has(ip);
+    });
+  const found = [
+    ...finding(
+      'AddressInUse',
+      declined.map(({ mac, address }) => `${mac} declined ${address}`),
+      (listed) => `guests found their addresses in use by another host: ${listed}`,
+    ),
+    ...finding(
+      'AddressInUse',
+      squatted.map(({ address, mac }) => `${address} by ${mac}`),
+      (listed) => `free addresses are in use by other hosts, and are skipped: ${listed}`,
+    ),
+  ];
+  // A new owner has yet to look, and its silence clears nothing.
+  const stored = storedAgentFindings(pool).filter(({ reason }) => reason === 'AddressInUse');
+  return vlans.length > 0 && surveys.length === 0 && found.length === 0 ? stored : found;
+}

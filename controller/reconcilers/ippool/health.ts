@@ -1,0 +1,54 @@
+// The two conditions that sum a pool up, for `kubectl wait`, Argo CD and Flux.
+import { conditionOf, type Finding } from '../../../shared/resources/conditions.ts';
+import { isHarmful } from '../../../shared/resources/findings.ts';
+import { someOf } from '../../../shared/text.ts';
+import type { PoolReports } from '../../cluster/agent-reports.ts';
+import { unless, type Assessment } from '../../runtime/conditions.ts';
+import type { Agents } from './agents.ts';
+import { isolation } from './findings.ts';
+import { areUnasked, freshVlanOf } from './replicas.ts';
+
+type Parts = Record<'Registered' | 'CacheReady' | 'AgentReady', Assessment>;
+
+/** `prunedFields` are those that the installed CRDs would drop. */
+export function whetherReady(
+  { Registered, CacheReady, AgentReady }: Parts,
+  reports: PoolReports,
+  agents: Agents,
+  prunedFields: readonly string[],
+): Assessment {
+  const parts = [Registered, CacheReady];
+  if (agents.managed) parts.push(AgentReady, whetherHeard(reports, agents));
+  const failed = parts.find(({ holds }) => !holds);
+  if (failed || prunedFields.length === 0) return failed ?? { holds: true };
+  const message = `the installed CRDs lack ${someOf([...prunedFields])}; run helm upgrade with its hooks`;
+  return unless({ reason: 'OldCrds', message });
+}
+
+function whetherHeard(reports: PoolReports, { healthy }: Agents): Assessment {
+  if (areUnasked(reports)) {
+    const { reason, message } = conditionOf(reports.pool, 'Ready') ?? {};
+    return reason === 'AgentIsolated' ? { holds: false, reason, message } : { holds: true };
+  }
+  const allDeaf = healthy.every(({ hearing }) => hearing === 'deaf');
+  return unless(allDeaf ? isolation(healthy)[0] : undefined);
+}
+
+export function whetherNetworkHealthy(findings: Finding[], reports: PoolReports): Assessment {
+  const { pool, replicas, failure } = reports;
+  const harmful = findings.filter(isHarmful);
+  if (harmful.length > 0) return unless(harmful[0]);
+  if (replicas.some(freshVlanOf)) return { holds: true };
+
+  const before = conditionOf(pool, 'NetworkHealthy');
+  if (areUnasked(reports) && before && before.status !== 'False') {
+    const { status, reason, message } = before;
+    return { holds: status === 'True' || undefined, reason, message };
+  }
+  if (failure !== undefined) {
+    const message = `the controller can reach no agent's HTTP port: ${failure}`;
+    return { holds: undefined, reason: 'AgentsUnreachable', message };
+  }
+  const message = 'no agent reports on the VLAN: none is serving, or they are of an older release';
+  return { holds: undefined, reason: 'NoReports', message };
+}

@@ -1,0 +1,19 @@
+// The reasons in a pool's `status.findings`.
+import type { Finding, NetworkFault } from './conditions.ts';
+
+export type VlanFault =
+  | 'ServerAddressInUse'
+  | 'AgentIsolated'
+  | 'OtherDhcpServer'
+  | 'AddressInUse'
+  | NetworkFault
+  | 'ProxyArp';
+
+/** The controller finds these by itself. The rest come from the agents. */
+export const CONTROLLER_FINDINGS: ReadonlySet<string> = new Set<NetworkFault>([
+  'VlanShared',
+  'UnsuitableNetwork',
+]);
+
+/** Proxy ARP is worth knowing, and leaves `NetworkHealthy` true. */
+export const isHarmful = ({ reason }: Finding): boolean => reason !== 'ProxyArp';
