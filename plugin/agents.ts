@@ -4,13 +4,14 @@ import { messageOf } from '../shared/errors.ts';
 import { pathOf, type KubeClient } from '../shared/kube/client.ts';
 import { isForbidden } from '../shared/kube/errors.ts';
 import { NODES, PODS, type Node, type Pod } from '../shared/kube/kinds.ts';
-import { deploymentNameOf, groupByLabels } from '../shared/resources/agent-names.ts';
+import { AGENT_PORT, deploymentNameOf, groupByLabels } from '../shared/resources/agent-names.ts';
 import type { IPPool } from '../shared/resources/ippool.ts';
 import { LABEL } from '../shared/resources/names.ts';
 import { isHealthy } from '../shared/resources/nodes.ts';
 import { DENIED, unlessDenied } from './session.ts';
 
-const AGENT_PORT = 8080;
+export const AGENT_SELECTOR = `${LABEL.component}=agent`;
+
 const ASK_TIMEOUT_MS = 3_000;
 
 export interface Fleet {
@@ -25,7 +26,7 @@ export async function readFleet(client: KubeClient, pools: IPPool[]): Promise<Fl
   // Only the controller knows where agents run, but a pool that has had an owner tells.
   const namespace = pools.find((pool) => pool.status?.agentPodRef)?.status?.agentPodRef?.namespace;
   const [pods, listed] = await Promise.all([
-    unlessDenied(client.list(PODS, { namespace, labelSelector: `${LABEL.component}=agent` })),
+    unlessDenied(client.list(PODS, { namespace, labelSelector: AGENT_SELECTOR })),
     unlessDenied(client.list(NODES)),
   ]);
   const nodes = listed === DENIED ? undefined : listed;
@@ -39,23 +40,52 @@ export async function readFleet(client: KubeClient, pools: IPPool[]): Promise<Fl
   };
 }
 
+export function readAgent(client: KubeClient, { metadata }: Pod, route: string): Promise<unknown> {
+  const path = `${pathOf(PODS, metadata)}:${AGENT_PORT.containerPort}/proxy/${route}`;
+  return client.request({ method: 'GET', path, timeoutMs: ASK_TIMEOUT_MS });
+}
+
 /** The agent's answer, or why there is none. */
 export async function ask<T>(
   client: KubeClient,
-  { metadata: { namespace, name } }: Pod,
+  pod: Pod,
   route: string,
   schema: z.ZodType<T>,
 ): Promise<{ answer: T; failure?: undefined } | { answer?: undefined; failure: string }> {
-  const path = `${pathOf(PODS, { namespace, name })}:${AGENT_PORT}/proxy/${route}`;
   try {
-    const parsed = schema.safeParse(
-      await client.request({ method: 'GET', path, timeoutMs: ASK_TIMEOUT_MS }),
-    );
+    const parsed = schema.safeParse(await readAgent(client, pod, route));
     return parsed.success
       ? { answer: parsed.data }
       : { failure: 'its answer is of another version' };
   } catch (error) {
-    const denied = `access denied: you may not get pods/proxy in ${namespace}`;
+    const denied = `access denied: you may not get pods/proxy in ${pod.metadata.namespace}`;
     return { failure: isForbidden(error) ? denied : messageOf(error) };
   }
+}
+
+/** The answers of a pool's ready agents. `failure` says why there are none. */
+export async function askAll<T>(
+  client: KubeClient,
+  fleet: Fleet,
+  pool: IPPool,
+  route: string,
+  schema: z.ZodType<T>,
+): Promise<{ answers: T[]; failure: string | undefined }> {
+  const pods = fleet.podsOf?.(pool).filter((pod) => fleet.isHealthy(pod));
+  if (!pods) return { answers: [], failure: 'access denied to their pods' };
+  const replies = await Promise.all(pods.map((pod) => ask(client, pod, route, schema)));
+  const answers = replies.map(({ answer }) => answer).filter((answer) => answer !== undefined);
+  return {
+    answers,
+    failure: answers.length > 0 ? undefined : (replies[0]?.failure ?? 'none is ready'),
+  };
+}
+
+/** Of what several replicas heard, the latest for each MAC, latest first. */
+export function latestByMac<T extends { mac: string; time: string }>(heard: T[]): Map<string, T> {
+  const latest = new Map<string, T>();
+  for (const each of heard.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time))) {
+    if (!latest.has(each.mac)) latest.set(each.mac, each);
+  }
+  return latest;
 }

@@ -1,12 +1,14 @@
-import { formatIpv4, parseSubnet, type Mac } from '../shared/address.ts';
-import { claimsOf, holderAmong, type Claim } from '../shared/ipam/claims.ts';
-import { ledgerOf } from '../shared/ipam/ledger.ts';
-import { keyOf } from '../shared/kube/object.ts';
+import { formatIpv4, parseSubnet } from '../shared/address.ts';
+import { acksSchema, type Acks } from '../shared/agent-report.ts';
+import { claimsOf, type Claim } from '../shared/ipam/claims.ts';
+import { heldAddresses, ledgerOf } from '../shared/ipam/ledger.ts';
+import { timestamp } from '../shared/kube/object.ts';
 import { CONFIGS } from '../shared/resources/config.ts';
 import { networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import { askAll, latestByMac, readFleet } from './agents.ts';
 import { selectPools } from './pools.ts';
 import { listVisible, type Session } from './session.ts';
-import { paint, printable, type Table } from './terminal.ts';
+import { age, paint, printable, type Table } from './terminal.ts';
 
 export interface LeaseSummary {
   /** The pool's. */
@@ -16,7 +18,11 @@ export interface LeaseSummary {
   mac: string | undefined;
   /** As `NS/NAME`. */
   vm: string | undefined;
-  state: 'Allocated' | 'Pending' | 'Stale' | 'Unclaimed';
+  state: 'Allocated' | 'Pending' | 'Held' | 'Stale' | 'Unclaimed';
+  /** When an agent last gave it the address and the pool's options, if any that runs now has. */
+  lastAck?: string;
+  /** When the lease of that ACK ends. */
+  expires?: string;
 }
 
 export async function listLeases(session: Session, name?: string): Promise<LeaseSummary[]> {
@@ -26,54 +32,72 @@ export async function listLeases(session: Session, name?: string): Promise<Lease
   if (!complete) console.error('access denied to other namespaces, so their VMs are not named');
   const claims = items.flatMap((config) => claimsOf(config));
   const start = (pool: IPPool) => parseSubnet(pool.spec?.ipv4Config?.cidr ?? '')?.network ?? 0;
-  return pools
+  const fleet = await readFleet(session.client, pools);
+  const lists = pools
     .toSorted((a, b) => start(a) - start(b))
-    .flatMap((pool) => {
-      const network = networkOf(pool);
-      return leasesOf(
-        pool,
-        claims.filter((claim) => claim.network === network),
-        complete,
-      );
+    .map(async (pool) => {
+      const own = claims.filter((claim) => claim.network === networkOf(pool));
+      const { answers } = await askAll(session.client, fleet, pool, 'acks', acksSchema);
+      return withAcks(leasesOf(pool, own, complete), answers);
     });
+  return (await Promise.all(lists)).flat();
+}
+
+/** Only the owner hears a renewal, so the latest ACK of any replica counts. */
+function withAcks(leases: LeaseSummary[], answers: Acks[]): LeaseSummary[] {
+  const latest = latestByMac(answers.flatMap(({ acks }) => acks));
+  return leases.map((lease) => {
+    const ack = latest.get(lease.mac ?? '');
+    if (!ack || ack.address !== lease.address) return lease;
+    const time = Date.parse(ack.time);
+    return {
+      ...lease,
+      lastAck: timestamp(time),
+      expires: timestamp(time + ack.leaseSeconds * 1_000),
+    };
+  });
 }
 
 /** The ledger in address order, then the NICs that wait for an address. */
 function leasesOf(pool: IPPool, claims: Claim[], complete: boolean): LeaseSummary[] {
   const place = { namespace: pool.metadata.namespace ?? '', pool: pool.metadata.name };
-  const byMac = new Map<Mac | undefined, Claim[]>();
-  for (const claim of claims) byMac.set(claim.mac, [...(byMac.get(claim.mac) ?? []), claim]);
+  const ledger = ledgerOf(pool);
+  const byAddress = new Map(claims.map((claim) => [claim.shown, claim]));
+  // For a moment the ledger has an address that its config does not show yet.
+  const waiting = new Set(claims.filter(({ wanted, shown }) => wanted && shown === undefined));
+  const waitingByMac = new Map([...waiting].map((claim) => [claim.mac, claim]));
 
-  const waiting = new Set(claims.filter((claim) => claim.wanted));
-  const held = [...ledgerOf(pool).macAt]
-    .sort(([a], [b]) => a - b)
-    .map(([ip, mac]): LeaseSummary => {
-      const rivals = byMac.get(mac) ?? [];
-      const claim = holderAmong(rivals) ?? rivals[0];
-      const lease = { ...place, address: formatIpv4(ip), mac, vm: claim && vmOf(claim) };
-      if (!claim) return { ...lease, state: complete ? 'Unclaimed' : 'Allocated' };
-      waiting.delete(claim);
-      return { ...lease, state: claim.wanted ? 'Allocated' : 'Stale' };
+  const held = [...heldAddresses(ledger)]
+    .sort((a, b) => a - b)
+    .map((ip): LeaseSummary => {
+      const [mac, hold] = [ledger.macAt.get(ip), ledger.holds.get(ip)];
+      // A clone waits under the MAC of a VM that this user may not be able to see.
+      const claim = byAddress.get(ip) ?? (mac && complete ? waitingByMac.get(mac) : undefined);
+      const lease = { ...place, address: formatIpv4(ip), mac, vm: claim?.vm ?? hold?.vm };
+      if (hold?.former) return { ...lease, state: 'Held' };
+      if (!claim && complete) return { ...lease, state: hold?.instance ? 'Stale' : 'Unclaimed' };
+      if (claim) waiting.delete(claim);
+      return { ...lease, state: claim?.wanted === false ? 'Stale' : 'Allocated' };
     });
-  const pending = [...waiting].map((claim): LeaseSummary => {
-    return { ...place, address: undefined, mac: claim.mac, vm: vmOf(claim), state: 'Pending' };
+  const pending = [...waiting].map(({ mac, vm }): LeaseSummary => {
+    return { ...place, address: undefined, mac, vm, state: 'Pending' };
   });
   return [...held, ...pending];
 }
 
-function vmOf({ config: { metadata, spec } }: Claim): string {
-  return keyOf({ namespace: metadata.namespace, name: spec?.vmName ?? metadata.name });
-}
-
 export function leaseTable(leases: LeaseSummary[]): Table {
   return [
-    ['ADDRESS', 'MAC', 'VM', 'STATE', 'POOL'],
-    ...leases.map(({ address = '<none>', mac = '<none>', vm = '<unknown>', state, pool }) => [
-      address,
-      mac,
-      printable(vm),
-      paint(state === 'Allocated' ? 'green' : 'yellow', state),
-      pool,
-    ]),
+    ['ADDRESS', 'MAC', 'VM', 'STATE', 'POOL', 'LAST ACK', 'EXPIRES'],
+    ...leases.map(
+      ({ address = '<none>', mac = '<none>', vm = '<unknown>', state, pool, lastAck, expires }) => [
+        address,
+        mac,
+        printable(vm),
+        paint(state === 'Allocated' ? 'green' : 'yellow', state),
+        pool,
+        lastAck ? `${age(lastAck)} ago` : '<unknown>',
+        expires ?? '<unknown>',
+      ],
+    ),
   ];
 }

@@ -1,10 +1,16 @@
 import type { Command } from 'commander';
+import { timestamp } from '../shared/kube/object.ts';
 import { createProgram, runProgram } from '../shared/program.ts';
+import { parseDuration, readAddresses, withDefaultWait, type AddressFlags } from './address.ts';
+import { writeArchive } from './bundle/archive.ts';
+import { collect } from './bundle/collect.ts';
 import { leaseTable, listLeases } from './leases.ts';
-import { listPools, poolTable } from './pools.ts';
+import { listPools, poolTable, poolWarnings } from './pools.ts';
 import { addRollbackCheck } from './rollback.ts';
 import { openSession, withSessionFlags, type Flags, type Session } from './session.ts';
-import { print, printList } from './terminal.ts';
+import { print, printable, printList, printTable } from './terminal.ts';
+import { listUnknownMacs, unknownMacTable } from './unknown-macs.ts';
+import { readVersions, versionTable } from './version.ts';
 import { diagnose } from './why/diagnose.ts';
 import { renderDiagnosis } from './why/render.ts';
 
@@ -20,27 +26,68 @@ program
   .argument('[pool]', 'NAME or NAMESPACE/NAME')
   .action(async (name: string | undefined) => {
     const current = session();
-    printList(current, 'pools', await listPools(current, name), poolTable);
+    const pools = await listPools(current, name);
+    printList(current, 'pools', pools, poolTable);
+    if (!current.flags.output) for (const line of poolWarnings(pools)) console.error(line);
   });
 
 program
   .command('leases')
-  .description('address, MAC, VM and state, in address order')
+  .description('address, MAC, VM, state and last ACK, in address order')
   .argument('[pool]', 'NAME or NAMESPACE/NAME')
-  .action(async (name: string | undefined) => {
+  .option('--unknown', 'instead, the MACs that asked lately and are in no ledger')
+  .action(async (name: string | undefined, { unknown }: { unknown?: boolean }) => {
     const current = session();
-    printList(current, 'leases', await listLeases(current, name), leaseTable);
+    if (!unknown) return printList(current, 'leases', await listLeases(current, name), leaseTable);
+    printList(current, 'unknown MACs', await listUnknownMacs(current, name), unknownMacTable);
   });
 
 program
   .command('why')
   .description('why a VM has no address; exits 0 if all is well, 1 if not')
-  .argument('<vm>', 'NAME or NAMESPACE/NAME')
+  .argument('<vm>', 'NAME, NAMESPACE/NAME, an address or a MAC')
   .action(async (name: string) => {
     const current = session();
     const diagnosis = await diagnose(current, name);
     print(current, diagnosis, () => renderDiagnosis(diagnosis));
     process.exitCode = diagnosis.ok ? 0 : 1;
+  });
+
+program
+  .command('address')
+  .description("each managed interface's address, one a line; exits 1 if one is missing")
+  .argument('<vm>', 'NAME or NAMESPACE/NAME')
+  .option('--interface <name>', 'only this one')
+  .option(
+    '--wait <duration>',
+    "until they answer the VM's spec and pins; alone, 60s",
+    parseDuration,
+  )
+  .action(async (name: string, flags: AddressFlags) => {
+    const current = session();
+    const found = await readAddresses(current, name, flags);
+    print(current, found, () => found.items.map(({ address }) => address));
+  });
+
+program
+  .command('version')
+  .description('of the plugin, the controllers and the agents')
+  .action(async () => {
+    const versions = await readVersions(() => session().client);
+    printTable(program.opts<Flags>(), versions, () => versionTable(versions));
+  });
+
+program
+  .command('support-bundle')
+  .description("pools, configs, Events, pods, logs and the agents' reports, in one file")
+  .option('--file <name>', 'default: vmdhcp-support-TIME.tar.gz')
+  .action(async (flags: { file?: string }) => {
+    const current = session();
+    const time = timestamp(Date.now()).replaceAll(/[-:]/g, '');
+    const file = flags.file ?? `vmdhcp-support-${time}.tar.gz`;
+    const missing = await writeArchive(file, (archive) => collect(current, archive));
+    for (const line of missing) console.error(printable(`could not get ${line}`));
+    print(current, { file, missing }, () => [file]);
   });
 
 addRollbackCheck(program, session);
@@ -51,4 +98,5 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   process.exit();
 });
 
+process.argv = withDefaultWait(process.argv);
 runProgram(program);

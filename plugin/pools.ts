@@ -2,10 +2,17 @@ import { agentStatusSchema } from '../shared/agent-report.ts';
 import { InputError } from '../shared/errors.ts';
 import { isNotFound } from '../shared/kube/errors.ts';
 import type { Pod } from '../shared/kube/kinds.ts';
-import { isDeleting } from '../shared/kube/object.ts';
-import { conditionOf, isTrue } from '../shared/resources/conditions.ts';
+import { isDeleting, keyOf } from '../shared/kube/object.ts';
+import {
+  conditionOf,
+  isTrue,
+  type Finding,
+  type PoolConditionType,
+} from '../shared/resources/conditions.ts';
+import { isHarmful } from '../shared/resources/findings.ts';
 import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
 import { ask, readFleet, type Fleet } from './agents.ts';
+import { readLeadership } from './leader.ts';
 import { parseName, type Session } from './session.ts';
 import { paint, printable, type Colour, type Table } from './terminal.ts';
 
@@ -17,6 +24,8 @@ const STATE_COLOURS = {
   Deleting: 'yellow',
   Invalid: 'red',
   NoAgent: 'red',
+  Isolated: 'red',
+  NoController: 'red',
 } satisfies Record<string, Colour>;
 
 export interface PoolSummary {
@@ -27,6 +36,10 @@ export interface PoolSummary {
   used: number;
   available: number;
   state: keyof typeof STATE_COLOURS;
+  /** What is wrong on its VLAN. */
+  findings: Finding[];
+  /** What else the operator should know: why it is not ready, and what is held or unknown. */
+  warnings: Finding[];
   /** Undefined if the user may not list pods. */
   agents: AgentSummary[] | undefined;
 }
@@ -62,7 +75,13 @@ export function notInstalled(error: unknown): never {
 export async function listPools(session: Session, name?: string): Promise<PoolSummary[]> {
   const pools = await selectPools(session, name);
   if (pools.length === 0) return [];
-  const fleet = await readFleet(session.client, pools);
+  const { client } = session;
+  const [fleet, leadership] = await Promise.all([readFleet(client, pools), readLeadership(client)]);
+  const led = leadership !== 'vacant';
+  if (!led)
+    console.error(
+      'no controller is leading, so no new VM gets an address, and these statuses may be old',
+    );
   if (!fleet.podsOf) console.error('access denied to the agent pods, so they are not shown');
   return Promise.all(
     pools.map(async (pool) => {
@@ -74,21 +93,47 @@ export async function listPools(session: Session, name?: string): Promise<PoolSu
         cidr: pool.spec?.ipv4Config?.cidr,
         used: pool.status?.ipv4?.used ?? 0,
         available: pool.status?.ipv4?.available ?? 0,
-        state: stateOf(pool),
+        state: stateOf(pool, led),
+        findings: pool.status?.findings ?? [],
+        warnings: warningsOf(pool),
         agents: agents && (await Promise.all(agents)).sort((a, b) => a.role.localeCompare(b.role)),
       };
     }),
   );
 }
 
-function stateOf(pool: IPPool): PoolSummary['state'] {
+function stateOf(pool: IPPool, led: boolean): PoolSummary['state'] {
   const registered = conditionOf(pool, 'Registered');
   if (isDeleting(pool)) return 'Deleting';
   if (pool.spec?.paused) return 'Paused';
   if (registered?.status === 'False' && registered.reason !== 'InvalidOption') return 'Invalid';
+  if (!led) return 'NoController';
   if (!isTrue(pool, 'CacheReady')) return 'Pending';
   if (!isTrue(pool, 'AgentReady')) return 'NoAgent';
+  if (conditionOf(pool, 'Ready')?.reason === 'AgentIsolated') return 'Isolated';
   return pool.status?.ipv4?.available === 0 ? 'Full' : 'Serving';
+}
+
+/** Each cause that neither the state nor a finding tells in full. */
+function warningsOf(pool: IPPool): Finding[] {
+  const because = (type: PoolConditionType, matters: (reason: string) => boolean): Finding[] => {
+    const { reason, message = '' } = conditionOf(pool, type) ?? {};
+    return reason && matters(reason) ? [{ reason, message }] : [];
+  };
+  return [
+    ...because('Ready', (reason) => reason !== 'Paused' && reason !== 'AgentIsolated'),
+    ...because('AgentReady', (reason) => reason === 'HeldOnGoAgent'),
+    ...because('NetworkHealthy', (reason) => reason === 'AgentsUnreachable'),
+  ];
+}
+
+/** What the table has no room for, in the form of kubectl's warnings. */
+export function poolWarnings(pools: PoolSummary[]): string[] {
+  return pools.flatMap((pool) =>
+    [...pool.warnings, ...pool.findings].map(({ reason, message }) =>
+      printable(`Warning: IPPool ${keyOf(pool)}: ${reason}: ${message}`),
+    ),
+  );
 }
 
 /** An agent's own word counts: it takes over from a dead owner before the pool's status says so. */
@@ -108,14 +153,16 @@ async function summarise(
 export function poolTable(pools: PoolSummary[]): Table {
   const describe = ({ node = 'no node', role, stale }: AgentSummary) =>
     `${node} (${role}${stale ? ', stale' : ''})`;
+  const reasonsOf = (findings: Finding[]) =>
+    new Set(findings.filter(isHarmful).map(({ reason }) => paint('red', printable(reason))));
   return [
     ['NAME', 'NETWORK', 'CIDR', 'USAGE', 'STATE', 'AGENTS'],
-    ...pools.map(({ name, network, cidr = '<none>', used, available, state, agents }) => [
+    ...pools.map(({ name, network, cidr = '<none>', used, available, state, findings, agents }) => [
       name,
       printable(network),
       printable(cidr),
       `${usageBar(used, available)} ${used}/${used + available}`,
-      paint(STATE_COLOURS[state], state),
+      [paint(STATE_COLOURS[state], state), ...reasonsOf(findings)].join(','),
       agents ? agents.map(describe).join(', ') || '<none>' : '<unknown>',
     ]),
   ];

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
 import { stringify } from 'yaml';
-import type { Session } from './session.ts';
+import type { Flags, Session } from './session.ts';
 
 export type Colour = 'green' | 'yellow' | 'red' | 'dim' | 'bold';
 
@@ -34,11 +34,19 @@ export function align(rows: Table): string[] {
   );
 }
 
-export function print({ flags }: Session, value: object, lines: () => string[]): void {
+export function print(
+  { flags }: Pick<Session, 'flags'>,
+  value: object,
+  lines: () => string[],
+): void {
   if (flags.output === 'json') console.log(JSON.stringify(value, undefined, 4));
   // YAML 1.1 readers take an unquoted MAC such as 52:54:00:12:34:56 for a number.
   else if (flags.output === 'yaml') process.stdout.write(stringify(value, { version: '1.1' }));
   else console.log(lines().join('\n'));
+}
+
+export function printTable(flags: Flags, value: object, table: () => Table): void {
+  print({ flags }, value, () => align(table().slice(flags.headers ? 0 : 1)));
 }
 
 /** Under `-A` the table gains a first column of namespaces. */
@@ -53,12 +61,11 @@ export function printList<T extends { namespace: string }>(
     console.error(`No ${noun} found${namespace ? ` in ${namespace} namespace` : ''}.`);
     return;
   }
-  print(session, { items }, () => {
-    const rows = tabulate(items).map((row, i) =>
+  printTable(flags, { items }, () =>
+    tabulate(items).map((row, i) =>
       namespace ? row : [items[i - 1]?.namespace ?? 'NAMESPACE', ...row],
-    );
-    return align(rows.slice(flags.headers ? 0 : 1));
-  });
+    ),
+  );
 }
 
 /** As kubectl shows ages: `45s`, `12m`, `5h`, `3d`. */

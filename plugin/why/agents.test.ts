@@ -2,15 +2,18 @@ import { describe, expect, it } from 'vitest';
 import { KubeClient } from '../../shared/kube/client.ts';
 import { TransportError } from '../../shared/kube/errors.ts';
 import { agentLabelsOf } from '../../shared/resources/agent-names.ts';
-import { checkAgents, lastHeard } from './agents.ts';
+import { checkAgents } from './agents.ts';
+import { lastHeard } from './guest.ts';
 
 const NOW = Date.parse('2026-01-01T12:00:00Z');
 const ago = (seconds) => new Date(NOW - seconds * 1_000).toISOString();
 const agent = (last, since = ago(60)) => ({ mac: '02:00:00:00:00:01', since, last });
-const heard = (...agents) => lastHeard(agents, NOW);
+const heard = (...agents) => lastHeard(agents, '10.0.0.9', NOW);
 
 it('counts silence from the start of the older agent', () => {
-  expect(heard(agent(), agent(undefined, ago(3 * 86_400))).message).toContain('listened for 3d');
+  expect(heard(agent(), agent(undefined, ago(3 * 86_400))).message).toContain(
+    'not heard since the agents started, at 2025-12-29T12:00:00.000Z (3d ago)',
+  );
 });
 
 it('reports the latest message that either agent heard', () => {
@@ -34,6 +37,14 @@ it("prefers the owner's NAK to the standby's silence on the same message", () =>
   expect(heard(standby).message).toContain('not answered (standby)');
 });
 
+it('gives no tick to a guest that uses another address than its own', () => {
+  const inform = { time: ago(1), asked: 'INFORM', requested: '10.0.0.77', answered: 'ACK' };
+  expect(heard(agent(inform))).toMatchObject({
+    state: 'note',
+    message: expect.stringContaining('for 10.0.0.77, answered ACK; its own address is 10.0.0.9'),
+  });
+});
+
 it('takes a declined address for a broken link', () => {
   const decline = { time: ago(1), asked: 'DECLINE', requested: '10.0.0.9' };
   expect(heard(agent(decline))).toMatchObject({ state: 'broken', reason: 'Declined' });
@@ -51,13 +62,13 @@ describe('an agent pod', () => {
     leases: 1,
   };
 
-  async function lastLink(status, report, nodeStatus = ready) {
+  async function lastLink(status, report, nodeStatus = ready, activity = agent()) {
     const metadata = { namespace: 'agents', name: 'a', labels: agentLabelsOf(pool.metadata) };
     const answers = {
       pods: { metadata: {}, items: [{ metadata, spec: { nodeName: 'n1' }, status }] },
       nodes: { metadata: {}, items: [{ metadata: { name: 'n1' }, status: nodeStatus }] },
       status: report,
-      mac: agent(),
+      mac: activity,
     };
     const request = async ({ path }) => {
       const answer = answers[path.split('/').at(-1)];
@@ -93,6 +104,14 @@ describe('an agent pod', () => {
     expect(await lastLink(ready, { ...serving, current: false })).toMatchObject({
       reason: 'AgentsBehind',
       message: expect.stringContaining('cannot reach the API server'),
+    });
+  });
+
+  it('that is cut off and has the lease is one too', async () => {
+    const known = { ...agent(), address: '10.0.0.9' };
+    expect(await lastLink(ready, { ...serving, current: false }, ready, known)).toMatchObject({
+      state: 'broken',
+      reason: 'AgentStale',
     });
   });
 

@@ -3,7 +3,7 @@ import type { Mac } from '../../shared/address.ts';
 import {
   agentStatusSchema,
   leaseActivitySchema,
-  type LeaseActivity,
+  type AgentStatus,
 } from '../../shared/agent-report.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Pod } from '../../shared/kube/kinds.ts';
@@ -13,14 +13,15 @@ import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import { LABEL } from '../../shared/resources/names.ts';
 import { carrierLabelOf, carries } from '../../shared/resources/nodes.ts';
 import { ask, readFleet, type Fleet } from '../agents.ts';
-import { age } from '../terminal.ts';
+import { unknownMacsOf } from '../unknown-macs.ts';
+import type { Allocation } from './allocation.ts';
+import { lastHeard, unknownMacsNote } from './guest.ts';
 import { broken, note, ok, type Step } from './step.ts';
+import { VLAN_FIXES } from './vlan.ts';
 
-export interface Grant {
+export interface Grant extends Allocation {
   pool: IPPool;
   network: Network | undefined;
-  mac: Mac;
-  address: string;
 }
 
 export async function checkAgents(client: KubeClient, grant: Grant): Promise<Step[]> {
@@ -31,13 +32,20 @@ export async function checkAgents(client: KubeClient, grant: Grant): Promise<Ste
 
   const nodes = ready.map((pod) => pod.spec?.nodeName ?? pod.metadata.name).join(' and ');
   const found = ok('agents', `${ready.length} of ${pods?.length} ready, on ${nodes}`);
-  const reports = await Promise.all(ready.map((pod) => interview(client, pod, grant.mac)));
+  const { reason, message = '' } = conditionOf(grant.pool, 'Ready') ?? {};
+  if (reason === 'AgentIsolated') return [broken('agents', reason, message, VLAN_FIXES[reason])];
+  const { mac } = grant;
+  if (!mac) return [found, note('guest', 'it is not running; it is served once it has a MAC')];
+
+  const reports = await Promise.all(ready.map((pod) => interview(client, pod, mac)));
   const answered = reports.flatMap(({ answer }) => answer ?? []);
   const [first] = answered;
   if (!first) return [found, note('guest', `cannot ask the agents: ${reports[0]?.failure}`)];
 
   const serving = answered.filter(({ status }) => status.serving);
-  const logs = `kubectl -n ${ready[0]?.metadata.namespace} logs ${first.status.name}`;
+  const logsOf = ({ name }: AgentStatus) =>
+    `kubectl -n ${ready[0]?.metadata.namespace} logs ${name}`;
+  const logs = logsOf(first.status);
   if (serving.length === 0) {
     const message = `no agent is serving: ${first.status.reason ?? 'no reason given'}`;
     return [broken('agents', 'AgentsIdle', message, logs)];
@@ -46,7 +54,26 @@ export async function checkAgents(client: KubeClient, grant: Grant): Promise<Ste
     const cause = first.status.current ? '' : '; they cannot reach the API server';
     return [broken('agents', 'AgentsBehind', `no agent knows this lease yet${cause}`, logs)];
   }
-  return [found, lastHeard(answered.map(({ activity }) => activity))];
+
+  const statuses = answered.map(({ status }) => status);
+  const activities = answered.map(({ activity }) => activity);
+  const steps = [found, lostToAnotherServer(statuses, mac) ?? lastHeard(activities, grant.address)];
+  if (!activities.some(({ last }) => last)) {
+    const { macs } = await unknownMacsOf(client, fleet, grant.pool);
+    steps.push(...unknownMacsNote(macs.map((each) => each.mac)));
+  }
+  const stale = statuses.find(({ current }) => !current);
+  if (!stale) return steps;
+  const cutOff = `${stale.name} is stale: it cannot reach the API server, and learns of no change`;
+  return [...steps, broken('agents', 'AgentStale', cutOff, logsOf(stale))];
+}
+
+function lostToAnotherServer(statuses: AgentStatus[], mac: Mac): Step | undefined {
+  const lost = statuses
+    .flatMap(({ vlan }) => vlan?.otherServers ?? [])
+    .find((it) => it.mac === mac);
+  const message = `it took its address from another DHCP server, ${lost?.server}`;
+  return lost && broken('guest', 'OtherDhcpServer', message, VLAN_FIXES.OtherDhcpServer);
 }
 
 async function interview(client: KubeClient, pod: Pod, mac: Mac) {
@@ -63,7 +90,7 @@ async function interview(client: KubeClient, pod: Pod, mac: Mac) {
 
 /** `pods` is undefined if the user may not list them. The pool's condition then stands in. */
 function withoutReadyPods({ pool, network }: Grant, fleet: Fleet, pods: Pod[] | undefined): Step[] {
-  const { status, reason } = conditionOf(pool, 'AgentReady') ?? {};
+  const { status, reason, message: cause } = conditionOf(pool, 'AgentReady') ?? {};
   const label = carrierLabelOf(network);
   const stranded = fleet.nodes
     ? label !== undefined && !fleet.nodes.some((node) => carries(node, network))
@@ -86,7 +113,8 @@ function withoutReadyPods({ pool, network }: Grant, fleet: Fleet, pods: Pod[] | 
   const selector = `${LABEL.poolNamespace}=${pool.metadata.namespace},${LABEL.poolName}=${pool.metadata.name}`;
   const fix = `read their events: kubectl describe deployments,pods -A -l ${selector}`;
   const detail = pods ? `: ${states || 'the pool has no agent pod'}` : '';
-  return [broken('agents', 'AgentsNotReady', `no agent is ready${detail}`, fix)];
+  const told = status === 'False' && cause ? `; ${cause}` : '';
+  return [broken('agents', 'AgentsNotReady', `no agent is ready${detail}${told}`, fix)];
 }
 
 function whyUnready({ metadata, spec, status }: Pod): string {
@@ -94,33 +122,4 @@ function whyUnready({ metadata, spec, status }: Pod): string {
   if (!spec?.nodeName) return 'not scheduled';
   const waiting = status?.containerStatuses?.[0]?.state?.waiting?.reason;
   return `${waiting ? `in ${waiting}` : 'not ready'} on ${spec.nodeName}`;
-}
-
-/** Replicas hear one broadcast within moments of each other, and a standby may stay silent. */
-const SAME_MESSAGE_MS = 1_000;
-
-export function lastHeard(activities: LeaseActivity[], now = Date.now()): Step {
-  const heard = activities
-    .flatMap(({ last }) => last ?? [])
-    .sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
-  const [latest] = heard;
-  if (!latest) {
-    const [since = ''] = activities.map((activity) => activity.since).sort();
-    const watched = `the agents have listened for ${age(since, now)}`;
-    return note('guest', `it has never asked (${watched}); is it running, with a DHCP client?`);
-  }
-  const { time, asked, requested, answered, dropped } =
-    heard.find(
-      (each) =>
-        each.answered &&
-        each.asked === latest.asked &&
-        Date.parse(latest.time) - Date.parse(each.time) < SAME_MESSAGE_MS,
-    ) ?? latest;
-  const message = `last heard ${age(time, now)} ago: ${asked}${requested ? ` for ${requested}` : ''}`;
-  if (asked === 'DECLINE') {
-    const fix = 'find the host that uses it with arping, or pin the VM to another address';
-    return broken('guest', 'Declined', `${message}; another host has that address`, fix);
-  }
-  if (!answered) return note('guest', `${message}, not answered${dropped ? ` (${dropped})` : ''}`);
-  return (answered === 'NAK' ? note : ok)('guest', `${message}, answered ${answered}`);
 }

@@ -1,9 +1,9 @@
 // Whether the pool's ledger and the VM's config give a NIC an address, and if not, why.
 import { formatIpv4, type Mac } from '../../shared/address.ts';
 import { claimsOf, contradicts, holderAmong, type Claim } from '../../shared/ipam/claims.ts';
+import { refusalOf } from '../../shared/ipam/refusal.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { keyOf, type ObjectRef } from '../../shared/kube/object.ts';
-import { conditionOf } from '../../shared/resources/conditions.ts';
 import { isGenerated, type Config } from '../../shared/resources/config.ts';
 import type { Nic } from '../../shared/resources/nics.ts';
 import { broken, note, ok, type Step } from './step.ts';
@@ -13,8 +13,9 @@ export interface Subject {
   vm: ObjectRef;
   /** The VM's configs. */
   own: Config[];
-  /** Every config that the user may see. */
-  configs: Config[];
+  nics: Nic[];
+  /** Those that come before the NICs. */
+  links: Step[];
 }
 
 const ADVICE: Record<string, [cause: string, fix: string]> = {
@@ -32,19 +33,23 @@ const ADVICE: Record<string, [cause: string, fix: string]> = {
 };
 const READ_THE_LOG = "try again in a moment; if it lasts, read the leading controller's log";
 
-export function checkAllocation(
-  { vm, own, configs }: Subject,
-  nic: Nic,
-  mac: Mac,
-): { link: Step; address?: string } {
+/** What a NIC has been given. */
+export interface Allocation {
+  address: string;
+  /** The one that is served. Undefined while a VM that has no fixed MAC is stopped. */
+  mac: Mac | undefined;
+  /** Earlier addresses that the running guest may still use. */
+  former: string[];
+}
+
+export function checkAllocation({ vm, own }: Subject, nic: Nic): { link: Step; got?: Allocation } {
   const fail = (reason: string, message: string, fix: string) => ({
     link: broken('allocation', reason, message, fix),
   });
-  const claims = configs.flatMap((c) => claimsOf(c)).filter((c) => c.network === nic.network);
-  const rivals = claims.filter((claim) => claim.mac === mac);
-  const mine = rivals.filter(
-    ({ config, position }) => own.includes(config) && position !== undefined,
-  );
+  const mine = own
+    .flatMap((config) => claimsOf(config))
+    .filter(({ network, position }) => network === nic.network && position !== undefined)
+    .filter((claim) => claim.interface === nic.name || (nic.mac && claim.mac === nic.mac));
   const claim = holderAmong(mine) ?? mine[0];
   const handWritten = own.find(
     (config) => config.metadata.name === vm.name && !isGenerated(config),
@@ -60,26 +65,27 @@ export function checkAllocation(
     return fail('ConfigPaused', `${config} is paused`, 'set its spec.paused to false');
   }
   if (!claim.wanted) return fail('Pending', `${config} is being deleted`, READ_THE_LOG);
-
-  const address = claim.shown;
-  if (address === undefined || contradicts(claim.pin, claim)) return { link: whyUnmet(claim) };
-  if (isGenerated(claim.config) && nic.pin && nic.pin !== (claim.pin ?? claim.ignoredPin)) {
-    return fail('Pending', `the pin ${nic.pin} has not reached ${config}`, READ_THE_LOG);
+  if (isGenerated(claim.config) && nic.pin !== (claim.pin ?? claim.ignoredPin)) {
+    const change = nic.pin ? `the pin ${nic.pin}` : "the pin's removal";
+    return fail('Pending', `${change} has not reached ${config}`, READ_THE_LOG);
   }
+  if (claim.shown === undefined || contradicts(claim.pin, claim)) return { link: whyUnmet(claim) };
 
-  const text = formatIpv4(address);
-  if (!claim.ignoredPin || claim.ignoredPin === text) {
-    return { link: ok('allocation', claim.pin ? `${text}, pinned` : text), address: text };
+  const address = formatIpv4(claim.shown);
+  const got = { address, mac: claim.shownMac, former: claim.entry?.formerIPAddresses ?? [] };
+  if (claim.ignoredPin && claim.ignoredPin !== address) {
+    const ignored = `the Go controller never applied the pin ${claim.ignoredPin}; change it to apply it`;
+    return { link: note('allocation', `${address}; ${ignored}`), got };
   }
-  const ignored = `the Go controller never applied the pin ${claim.ignoredPin}; change it to apply it`;
-  return { link: note('allocation', `${text}; ${ignored}`), address: text };
+  const served = got.mac && got.mac !== nic.mac ? `, for the running guest's MAC ${got.mac}` : '';
+  return { link: ok('allocation', `${address}${claim.pin ? ', pinned' : ''}${served}`), got };
 }
 
-/** The allocator's reason, from the config's condition. */
-function whyUnmet({ config, shown }: Claim): Step {
+function whyUnmet(claim: Claim): Step {
+  const { config, shown } = claim;
   const current = config.status?.observedGeneration === config.metadata.generation;
   const { reason = 'Pending', message = 'the config does not show its address yet' } =
-    (current ? conditionOf(config, 'Allocated') : undefined) ?? {};
+    (current ? refusalOf(claim) : undefined) ?? {};
   const [cause, fix] = ADVICE[reason] ?? ['no address yet', READ_THE_LOG];
   const kept = shown === undefined ? '' : `; the NIC keeps ${formatIpv4(shown)}`;
   return broken('allocation', reason, `${cause}: ${message}${kept}`, fix);

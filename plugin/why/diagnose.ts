@@ -2,62 +2,71 @@
 import { parseMac } from '../../shared/address.ts';
 import { InputError } from '../../shared/errors.ts';
 import { unlessNotFound } from '../../shared/kube/client.ts';
-import { keyOf, type ObjectRef } from '../../shared/kube/object.ts';
+import { keyOf, type KubeObject, type ObjectRef, type Resource } from '../../shared/kube/object.ts';
 import { CONFIGS, isGenerated, type Config } from '../../shared/resources/config.ts';
-import { VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
+import { INSTANCES, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
 import { qualifyNetwork } from '../../shared/resources/names.ts';
-import { readNics, type Nic } from '../../shared/resources/nics.ts';
+import { readNics, strayPins, type Nic } from '../../shared/resources/nics.ts';
 import { quote } from '../../shared/text.ts';
 import { notInstalled } from '../pools.ts';
-import { listVisible, parseName, type Session } from '../session.ts';
+import { DENIED, parseName, unlessDenied, type Session } from '../session.ts';
 import type { Subject } from './allocation.ts';
-import {
-  broken,
-  isBroken,
-  note,
-  ok,
-  type Diagnosis,
-  type NicDiagnosis,
-  type Step,
-} from './step.ts';
+import { resolveVm } from './holder.ts';
+import { broken, isBroken, note, ok, type Diagnosis, type Step } from './step.ts';
 import { walkNic } from './walk.ts';
 
 /** Normal on a VM whose other NIC is served. */
 const UNMANAGED = new Set<string | undefined>(['OptedOut', 'NoPool']);
 
 export async function diagnose(session: Session, text: string): Promise<Diagnosis> {
+  const name = await resolveVm(session, text);
+  if (typeof name !== 'string') return { vm: text, ok: false, links: [name], nics: [] };
+  const subject = await findSubject(session, name);
+  const { vm, links } = subject;
+  const nics = tolerateUnmanaged(
+    await Promise.all(subject.nics.map((nic) => walkNic(subject, nic))),
+  );
+  const well = [links, ...nics.map((nic) => nic.links)].every((steps) => !steps.some(isBroken));
+  return { vm: keyOf(vm), ok: well, links, nics };
+}
+
+/** The VM with its configs, and the links that come before its NICs. */
+export async function findSubject(session: Session, text: string): Promise<Subject> {
   const { client } = session;
   const ref = await locate(session, text);
   const key = keyOf(ref);
-  const failure = (...links: Step[]) => ({ vm: key, ok: false, links, nics: [] });
   const missing = broken(
     'VM',
     'NoSuchVM',
     `there is no VirtualMachine ${ref.name} in ${ref.namespace ?? 'any namespace'}`,
     'check the name, and give its namespace with -n; `kubectl get vm -A` lists them',
   );
-  if (!ref.namespace) return failure(missing);
+  const nobody = { client, vm: ref, own: [], nics: [], links: [missing] };
+  if (!ref.namespace) return nobody;
 
   const vm = await client.get(VIRTUAL_MACHINES, ref);
-  const configs = (await listVisible(client, CONFIGS, [ref.namespace]).catch(notInstalled)).items;
-  const own = configs.filter(
-    ({ metadata, spec }) =>
-      metadata.namespace === ref.namespace && [metadata.name, spec?.vmName].includes(ref.name),
+  const instance = vm ? undefined : await unlessDenied(client.get(INSTANCES, ref));
+  const machine = instance === DENIED ? undefined : (vm ?? instance);
+  const configs = await client.list(CONFIGS, { namespace: ref.namespace }).catch(notInstalled);
+  const own = configs.filter(({ metadata, spec }) =>
+    [metadata.name, spec?.vmName].includes(ref.name),
   );
   const handWritten = own.filter((config) => !isGenerated(config));
-  if (!vm && handWritten.length === 0) return failure(missing);
+  if (!machine && handWritten.length === 0) return nobody;
 
-  const found = vm ? ok('VM', key) : note('VM', `${key} has a config, and no VirtualMachine`);
-  const nics = vm ? readNics(vm) : handWritten.flatMap(nicsOfConfig);
+  const links = [
+    machine
+      ? ok('VM', vm ? key : `${key}, an instance with no VirtualMachine`)
+      : note('VM', `${key} has a config, and no VirtualMachine`),
+  ];
+  const stray = machine && strayPins(machine);
+  if (stray) links.push({ ...note('VM', stray.message), reason: stray.reason });
+  const nics = machine ? readNics(machine) : handWritten.flatMap(nicsOfConfig);
   if (nics.length === 0) {
     const fix = 'add a NIC on a VM network; on the pod network, KubeVirt itself answers DHCP';
-    return failure(found, broken('NIC', 'NoNic', 'it has no NIC on a VM network', fix));
+    links.push(broken('NIC', 'NoNic', 'it has no NIC on a VM network', fix));
   }
-
-  const subject: Subject = { client, vm: ref, own, configs };
-  const walked = tolerateUnmanaged(await Promise.all(nics.map((nic) => walkNic(subject, nic))));
-  const well = walked.every(({ links }) => !links.some(isBroken));
-  return { vm: key, ok: well, links: [found], nics: walked };
+  return { client, vm: ref, own, nics, links };
 }
 
 /** Under `-A`, finds the VM's namespace. It stays undefined if there is no such VM. */
@@ -65,8 +74,12 @@ async function locate(session: Session, text: string): Promise<ObjectRef> {
   const ref = parseName(session, text);
   if (ref.namespace) return ref;
   const fieldSelector = `metadata.name=${ref.name}`;
-  const vms = await session.client.list(VIRTUAL_MACHINES, { fieldSelector }).catch(unlessNotFound);
-  const namespaces = vms?.map(({ metadata }) => metadata.namespace) ?? [];
+  const named = (resource: Resource<KubeObject>) =>
+    session.client.list(resource, { fieldSelector }).catch(unlessNotFound);
+  const vms = await named(VIRTUAL_MACHINES);
+  // An instance with no VM is known by its config, which the plugin may always read.
+  const found = vms?.length ? vms : await named(CONFIGS);
+  const namespaces = found?.map(({ metadata }) => metadata.namespace) ?? [];
   if (namespaces.length > 1) {
     throw new InputError(`VM ${ref.name} exists in ${namespaces.join(', ')}; choose one with -n`);
   }
@@ -74,21 +87,23 @@ async function locate(session: Session, text: string): Promise<ObjectRef> {
 }
 
 function nicsOfConfig({ metadata, spec }: Config): Nic[] {
-  return (spec?.networkConfigs ?? []).map(({ networkName, macAddress }, i) => {
-    const [name, mac] = [`networkConfigs[${i}]`, parseMac(macAddress ?? '')];
-    const message = `${name}.macAddress ${quote(macAddress ?? '')} is not a MAC address`;
+  return (spec?.networkConfigs ?? []).map((entry, i) => {
+    const { networkName, macAddress = '' } = entry;
+    const [name, mac] = [entry.interface || `networkConfigs[${i}]`, parseMac(macAddress)];
+    const message = `${name}.macAddress ${quote(macAddress)} is not a MAC address`;
     return {
       name,
       network: qualifyNetwork(networkName, metadata.namespace),
       mac,
       pin: undefined,
       optedOut: false,
-      problem: mac ? undefined : { reason: 'InvalidMac', message },
+      problem:
+        mac || (entry.interface && !macAddress) ? undefined : { reason: 'InvalidMac', message },
     };
   });
 }
 
-function tolerateUnmanaged(nics: NicDiagnosis[]): NicDiagnosis[] {
+export function tolerateUnmanaged<T extends { links: Step[] }>(nics: T[]): T[] {
   if (nics.every(({ links }) => links.some(({ reason }) => UNMANAGED.has(reason)))) return nics;
   const soften = (link: Step) =>
     UNMANAGED.has(link.reason) ? note(link.link, link.message) : link;

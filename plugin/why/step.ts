@@ -2,16 +2,16 @@
 // a step is called a link.
 
 export type StepName =
-  'VM' | 'NIC' | 'network' | 'pool' | 'allocation' | 'agents' | 'guest' | 'controller';
+  'VM' | 'NIC' | 'network' | 'pool' | 'VLAN' | 'allocation' | 'agents' | 'guest' | 'controller';
 
 export interface Step {
   link: StepName;
   /** A note is worth knowing and breaks nothing. */
   state: 'ok' | 'note' | 'broken';
-  /** For a broken step: the cause, in one word. */
+  /** For a broken step, or a finding: the cause, in one word. */
   reason?: string;
   message: string;
-  /** For a broken step: how to mend it. */
+  /** How to mend it. Every broken step has one. */
   fix?: string;
 }
 

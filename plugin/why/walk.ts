@@ -11,29 +11,44 @@ import { ANNOTATION, LABEL } from '../../shared/resources/names.ts';
 import { findNetwork } from '../../shared/resources/networks.ts';
 import type { Nic } from '../../shared/resources/nics.ts';
 import { DENIED, listVisible, unlessDenied } from '../session.ts';
-import { checkAgents } from './agents.ts';
+import { checkAgents, type Grant } from './agents.ts';
 import { checkAllocation, type Subject } from './allocation.ts';
+import { checkMoved } from './guest.ts';
 import { checkLeader } from './leader.ts';
 import { broken, isBroken, note, ok, type NicDiagnosis, type Step } from './step.ts';
+import { checkVlan } from './vlan.ts';
 
 const PROBLEMS_SHOWN = 5;
 
-export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis> {
-  const diagnosis: NicDiagnosis = { name: nic.name, links: [] };
-  for await (const link of chain(subject, nic, diagnosis)) {
-    diagnosis.links.push(link);
-    if (isBroken(link)) break;
-  }
-  return diagnosis;
+interface Walk {
+  nic: Nic;
+  /** They go on past a broken one, since a NIC keeps its address in a paused or invalid pool. */
+  links: Step[];
+  /** Only if the address answers the NIC's present spec and pin. */
+  grant?: Grant;
 }
 
-async function* chain(subject: Subject, nic: Nic, diagnosis: NicDiagnosis): AsyncGenerator<Step> {
+/** As far as the first broken link. */
+export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis> {
   const { client } = subject;
-  yield checkNic(nic);
-  if (!nic.mac) return;
+  const { links, grant } = await walkToAddress(subject, nic);
+  if (grant && !links.some(isBroken)) {
+    const rest = [...(await checkAgents(client, grant)), ...checkMoved(grant)];
+    const leader = await checkLeader(client, { awaited: false });
+    const needsLeader = rest.some(({ reason }) => reason === 'AgentsNotReady');
+    links.push(...(needsLeader ? [...leader, ...rest] : [...rest, ...leader]));
+  }
+  const end = links.findIndex(isBroken) + 1 || links.length;
+  return { name: nic.name, address: grant?.address, links: links.slice(0, end) };
+}
+
+export async function walkToAddress(subject: Subject, nic: Nic): Promise<Walk> {
+  const { client } = subject;
+  const links = [checkNic(nic)];
+  if (links.some(isBroken)) return { nic, links };
 
   const read = await unlessDenied(findNetwork(client, nic.network));
-  yield checkNetwork(nic.network, read);
+  links.push(checkNetwork(nic.network, read));
   const network = read === DENIED ? undefined : read;
 
   const home = network?.metadata.labels?.[LABEL.poolNamespace] ?? refOf(nic.network).namespace;
@@ -41,23 +56,16 @@ async function* chain(subject: Subject, nic: Nic, diagnosis: NicDiagnosis): Asyn
   const pool = poolInCharge(pools.filter((each) => networkOf(each) === nic.network));
   if (!pool) {
     const fix = `create an IPPool with networkName ${nic.network}`;
-    yield broken('pool', 'NoPool', `network ${nic.network} has no IPPool`, fix);
-    return;
+    links.push(broken('pool', 'NoPool', `network ${nic.network} has no IPPool`, fix));
+    return { nic, links };
   }
-  yield checkPoolState(pool);
 
-  const { link, address } = checkAllocation(subject, nic, nic.mac);
-  diagnosis.address = address;
+  const { link, got } = checkAllocation(subject, nic);
+  links.push(checkPoolState(pool, { served: got !== undefined }), ...checkVlan(pool));
   // Whatever waits for the controller is explained by there being none.
-  if (link.reason === 'Pending') yield* await checkLeader(client, { awaited: true });
-  yield link;
-  if (!address) return;
-
-  for (const next of await checkAgents(client, { pool, network, mac: nic.mac, address })) {
-    if (next.reason === 'AgentsNotReady') yield* await checkLeader(client, { awaited: false });
-    yield next;
-  }
-  yield* await checkLeader(client, { awaited: false });
+  if (link.reason === 'Pending') links.push(...(await checkLeader(client, { awaited: true })));
+  links.push(link);
+  return { nic, links, grant: got && { ...got, pool, network } };
 }
 
 function checkNic({ name, mac, optedOut, problem }: Nic): Step {
@@ -66,9 +74,10 @@ function checkNic({ name, mac, optedOut, problem }: Nic): Step {
     return broken('NIC', 'OptedOut', `${name} has opted out of managed DHCP`, fix);
   }
   if (problem) return broken('NIC', problem.reason, problem.message, 'correct that value');
-  if (mac) return ok('NIC', `${name} has MAC ${mac}`);
-  const fix = "set the interface's macAddress, or start the VM once so that Harvester records one";
-  return broken('NIC', 'NoMac', `${name} has no MAC address yet`, fix);
+  return ok(
+    'NIC',
+    mac ? `${name} has MAC ${mac}` : `${name} gets a MAC from KubeVirt at each start`,
+  );
 }
 
 function checkNetwork(key: string, network: Network | typeof DENIED | undefined): Step {
@@ -79,14 +88,16 @@ function checkNetwork(key: string, network: Network | typeof DENIED | undefined)
 }
 
 /** The commands say `ippl`, since Harvester's load balancer also has a kind named `ippool`. */
-function checkPoolState(pool: IPPool): Step {
+function checkPoolState(pool: IPPool, { served }: { served: boolean }): Step {
   const { namespace, name } = pool.metadata;
   const named = `IPPool ${keyOf(pool.metadata)}`;
   const { plan, problems } = checked(pool);
   const faults = `${named}: ${summarise(problems, PROBLEMS_SHOWN)}`;
+  const agentReady = conditionOf(pool, 'AgentReady');
+  const held = agentReady?.reason === 'HeldOnGoAgent' && `${named}: ${agentReady.message}`;
   if (pool.spec?.paused) {
     const fix = `kubectl -n ${namespace} patch ippl ${name} --type merge -p '{"spec":{"paused":false}}'`;
-    return broken('pool', 'PoolPaused', `${named} is paused`, fix);
+    return broken('pool', 'PoolPaused', held || `${named} is paused`, fix);
   }
   // Only the controller knows the service range, so its verdict on the spec counts too.
   const registered = conditionOf(pool, 'Registered');
@@ -95,9 +106,18 @@ function checkPoolState(pool: IPPool): Step {
     return broken('pool', 'PoolInvalid', `invalid ${plan ? registered?.message : faults}`, fix);
   }
   if (isDeleting(pool)) {
-    const fix = 'let the deletion finish, then create the pool again';
-    return broken('pool', 'PoolDeleting', `${named} is being deleted`, fix);
+    const ippl = `ippl ${name} -n ${namespace}`;
+    const fix =
+      'to keep it, remove its finalizer and create it again, which keeps every address: ' +
+      `kubectl get ${ippl} -o yaml > pool.yaml && ` +
+      `kubectl patch ${ippl} --type merge -p '{"metadata":{"finalizers":null}}' && ` +
+      'kubectl create -f pool.yaml';
+    const message = `${named} is being deleted; it serves the VMs that it has, and takes no new one`;
+    return served
+      ? { ...note('pool', message), fix }
+      : broken('pool', 'PoolDeleting', message, fix);
   }
+  if (held) return note('pool', held);
   if (problems.length > 0) return note('pool', `${faults}; serving without it`);
   const counts = pool.status?.ipv4;
   return ok('pool', counts ? `${named}, ${counts.used} used and ${counts.available} free` : named);

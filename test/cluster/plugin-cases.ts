@@ -73,7 +73,6 @@ export async function addCases(api: ApiServer) {
     ...networkWithPool('tiny', { cidr: '10.3.0.0/30' }),
     ...networkWithPool('stranded', { cidr: '10.4.0.0/24' }, { cni: {} }),
     ...networkWithPool('services', { cidr: '10.53.1.0/24' }),
-    vm('no-mac', 'net-48', undefined),
     vm('opted-out', 'net-48', mac(1), { 'network.harvesterhci.io/dhcp-ignore': 'true' }),
     vm('no-network', 'nowhere', mac(2)),
     vm('no-pool', 'unmanaged', mac(3)),
@@ -109,4 +108,5 @@ export async function addCases(api: ApiServer) {
     return pool?.status?.ipv4?.used === 1;
   });
   await api.client.delete(IPPOOLS, DELETING);
+  await settle(api, 18, vm('too-late', 'deleting', mac(19)));
 }

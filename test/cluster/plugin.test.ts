@@ -1,21 +1,22 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
+import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { attempt, bootGuest, PLUGIN } from '../../lab/index.ts';
+import { attempt, bootGuest, createHost, PLUGIN, run, startUdhcpc } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
+import { VERSION } from '../../shared/program.ts';
 import { addCases, mac, vm } from './plugin-cases.ts';
-import { startServedPool, WEB_MAC } from './plugin-rig.ts';
+import { runPlugin, startServedPool, WEB_MAC } from './plugin-rig.ts';
 
 const lab = sharedLab();
-let api, vlan, controller;
+let api, vlan, controller, startController;
 
 beforeAll(async () => {
-  ({ api, vlan, controller } = await startServedPool(lab));
+  ({ api, vlan, controller, startController } = await startServedPool(lab));
   await addCases(api);
 });
 
-const plugin = (line, kubeconfig = api.kubeconfig) =>
-  attempt([process.execPath, PLUGIN, ...line.split(' ')], { env: { KUBECONFIG: kubeconfig } });
+const plugin = (line, kubeconfig = api.kubeconfig) => runPlugin(kubeconfig, line);
 
 const lines = (text) => text.trimEnd().split('\n');
 const cells = (text) => lines(text).map((line) => line.split(/ {3,}/));
@@ -31,7 +32,7 @@ describe('why', () => {
       ['✓ pool', 'IPPool default/net-48, 3 used and 17 free'],
       ['✓ allocation', '192.168.48.9'],
       ['✓ agents', '2 of 2 ready, on n1 and n2'],
-      ['· guest', expect.stringContaining('it has never asked')],
+      ['· guest', expect.stringContaining('not heard since the agents started, at 20')],
     ]);
 
     await bootGuest(lab, { vlan, mac: WEB_MAC });
@@ -45,14 +46,13 @@ describe('why', () => {
   it.concurrent.for([
     ['ghost', 'VM', 'no VirtualMachine ghost in default', '-n'],
     ['pod-network', 'NIC', 'no NIC on a VM network', 'add a NIC'],
-    ['no-mac', 'NIC', 'nic-1 has no MAC address yet', 'macAddress'],
     ['opted-out', 'NIC', 'nic-1 has opted out', 'network.harvesterhci.io/dhcp-ignore'],
     ['no-network', 'network', 'no NetworkAttachmentDefinition default/nowhere', 'create it'],
     ['no-pool', 'pool', 'default/unmanaged has no IPPool', 'create an IPPool'],
     ['paused', 'pool', 'IPPool default/paused is paused', 'patch ippl paused'],
     ['invalid', 'pool', 'pool.end 10.9.9.9 is outside', 'edit ippl invalid'],
     ['services', 'pool', 'service range', 'needs a new pool'],
-    ['deleting', 'pool', 'is being deleted', 'create the pool again'],
+    ['too-late', 'pool', 'is being deleted', 'remove its finalizer'],
     ['config-paused', 'allocation', 'default/config-paused is paused', 'spec.paused'],
     ['not-in-config', 'allocation', 'written by hand', 'add the entry'],
     ['exhausted', 'allocation', 'pool exhausted: IPPool default/tiny', 'widen'],
@@ -79,6 +79,46 @@ describe('why', () => {
     const { vm, ok, nics } = JSON.parse(stdout);
     expect([vm, ok, nics[0].address]).toEqual(['team/db', true, '192.168.48.10']);
     expect(nics[1].links.at(-1)).toMatchObject({ link: 'pool', state: 'note' });
+  });
+
+  it('finds no fault with a pool that is being deleted, for a VM that it serves', async () => {
+    const { nics } = JSON.parse((await plugin('why deleting -o json')).stdout);
+    expect(nics[0].links.slice(2, 4)).toMatchObject([
+      { link: 'pool', state: 'note', fix: expect.stringContaining('remove its finalizer') },
+      { link: 'allocation', state: 'ok' },
+    ]);
+  });
+
+  it.concurrent.for([
+    ['192.168.48.9', 0, /^✓ VM +default\/web\n/],
+    ['192.168.48.10', 0, /^✓ VM +team\/db\n/],
+    [WEB_MAC, 0, /^✓ VM +default\/web\n/],
+    ['02-00-00-00-00-12', 1, /^✓ VM +default\/exhausted\n/],
+    ['192.168.48.28', 1, /it is free in IPPool default\/net-48/],
+    ['172.16.0.1', 1, /it is in no pool's subnet/],
+    ['02:a9:00:00:00:01', 1, /it is an agent of IPPool default\/net-48/],
+  ])('takes %s', async ([sought, code, said], { expect }) => {
+    expect(await plugin(`why ${sought}`)).toMatchObject({
+      code,
+      stdout: expect.stringMatching(said),
+    });
+  });
+
+  it('shows a guest that asks under another MAC than its VM has', async () => {
+    const guest = await createHost(lab, { vlan, mac: mac(99) });
+    startUdhcpc(lab, guest);
+    await expect
+      .poll(async () => cells((await plugin('leases net-48 --unknown')).stdout), {
+        timeout: 30_000,
+      })
+      .toEqual([
+        ['MAC', 'ASKED', 'LAST HEARD', 'POOL'],
+        [mac(99), 'DISCOVER', expect.stringMatching(/s ago/), 'net-48'],
+      ]);
+    await guest.powerOff();
+    const [byVm, byMac] = await Promise.all([plugin('why team/db'), plugin(`why ${mac(99)}`)]);
+    expect(byVm.stdout).toMatch(new RegExp(`· guest +unknown MACs asked lately.*${mac(99)}`));
+    expect(byMac.stdout).toContain('it sent IPPool default/net-48 a DISCOVER');
   });
 
   it('follows a hand-written config that has no VM', async () => {
@@ -122,7 +162,8 @@ describe('pools', () => {
 
 describe('leases', () => {
   it('lists addresses in numeric order, then those who wait', async () => {
-    expect(cells((await plugin('leases net-48')).stdout)).toEqual([
+    const rows = cells((await plugin('leases net-48')).stdout);
+    expect(rows.map((row) => row.slice(0, 5))).toEqual([
       ['ADDRESS', 'MAC', 'VM', 'STATE', 'POOL'],
       ['192.168.48.9', WEB_MAC, 'default/web', 'Allocated', 'net-48'],
       ['192.168.48.10', mac(10), 'team/db', 'Allocated', 'net-48'],
@@ -133,18 +174,109 @@ describe('leases', () => {
     ]);
   });
 
+  it("shows a guest's last ACK and its lease's end, where the agents know", async () => {
+    await bootGuest(lab, { vlan, mac: WEB_MAC });
+    const [table, json] = await Promise.all([
+      plugin('leases net-48'),
+      plugin('leases net-48 -ojson'),
+    ]);
+    const { lastAck, expires } = JSON.parse(json.stdout).items[0];
+    expect(Date.parse(expires) - Date.parse(lastAck)).toBe(3_600_000);
+    expect(
+      cells(table.stdout)
+        .slice(0, 3)
+        .map((row) => row.slice(5)),
+    ).toEqual([
+      ['LAST ACK', 'EXPIRES'],
+      [expect.stringMatching(/^\d+s ago$/), expires],
+      ['<unknown>', '<unknown>'],
+    ]);
+  });
+
   it('gives the same in JSON and in YAML, also to a YAML 1.1 reader', async () => {
     const [json, yaml] = await Promise.all([plugin('leases -ojson'), plugin('leases -o=yaml')]);
     expect(JSON.parse(json.stdout).items).toContainEqual({
       namespace: 'default',
       pool: 'net-48',
-      address: '192.168.48.9',
-      mac: WEB_MAC,
-      vm: 'default/web',
+      address: '192.168.48.10',
+      mac: mac(10),
+      vm: 'team/db',
       state: 'Allocated',
     });
     expect(parse(yaml.stdout, { version: '1.1' })).toEqual(JSON.parse(json.stdout));
   });
+});
+
+describe('address', () => {
+  it('prints only what is managed, and in JSON what a guest is told', async () => {
+    const [plain, json] = await Promise.all([
+      plugin('address team/db'),
+      plugin('address --wait web -ojson'),
+    ]);
+    expect(plain).toMatchObject({ code: 0, stdout: '192.168.48.10\n' });
+    expect(JSON.parse(json.stdout).items).toMatchObject([
+      { interface: 'nic-1', address: '192.168.48.9', prefix: 24, dns: [] },
+    ]);
+  });
+
+  it.concurrent.for([
+    ['exhausted', 'PoolExhausted'],
+    ['exhausted --wait=1s', 'PoolExhausted'],
+    ['paused', 'PoolPaused'],
+    ['team/db --interface nic-2', 'NoPool'],
+    ['web --interface nic-9', 'no interface "nic-9"'],
+    ['web --wait=soon', 'such as 90s'],
+    // No wait would help these, so they do not use up their hour.
+    ['ghost --wait=1h', 'NoSuchVM'],
+    ['opted-out --wait=1h', 'OptedOut'],
+    ['bad-pin --wait=1h', 'InvalidPin'],
+  ])('prints no address for `%s`, and says why', async ([line, cause], { expect }) => {
+    const { code, stdout, stderr } = await plugin(`address ${line}`);
+    expect([code, stdout, lines(stderr)]).toEqual([1, '', [expect.stringContaining(cause)]]);
+  });
+});
+
+it('version shows the plugin, the controllers and what the agents say, cluster or none', async () => {
+  await api.kubectl([
+    ...'run controller -n harvester-system --image registry.test:5000/controller:v9'.split(' '),
+    '--labels=app.kubernetes.io/name=harvester-vm-dhcp-controller',
+  ]);
+  const [all, alone] = await Promise.all([plugin('version'), plugin('version', '/nowhere')]);
+  expect(cells(all.stdout).map((row) => row.slice(0, 2).join(' '))).toEqual([
+    'PROGRAM VERSION',
+    `plugin ${VERSION}`,
+    'controller v9',
+    `agent ${VERSION}`,
+    `agent ${VERSION}`,
+  ]);
+  expect([cells(alone.stdout)[1], alone.stderr]).toEqual([
+    ['plugin', VERSION],
+    expect.stringContaining('cannot list'),
+  ]);
+});
+
+/** Makes a bundle, and returns a reader of its files. No name means all of them. */
+async function bundle(kubeconfig?) {
+  const file = join(lab.directory(), 'bundle.tar.gz');
+  const { code, stdout } = await plugin(`support-bundle --file ${file}`, kubeconfig);
+  expect([code, stdout, statSync(file).mode & 0o777]).toEqual([0, `${file}\n`, 0o600]);
+  return (name = '') => run(['tar', '-xOzf', file, `vmdhcp-support/${name}`]);
+}
+
+it("support-bundle has our objects and the agents' reports, and nobody's secrets", async () => {
+  const secretive = vm('secretive', 'unmanaged', mac(30));
+  Object.assign(secretive.spec.template.spec, {
+    volumes: [{ cloudInitNoCloud: { userData: 'hunter2' } }],
+  });
+  await api.apply(secretive);
+  const read = await bundle();
+  expect(await read('ippools.yaml')).toContain(WEB_MAC);
+  expect(await read('virtualmachines.yaml')).toContain(mac(30));
+  expect(await read('events.yaml')).toContain('reason: PoolExhausted');
+  expect(parse(await read('pods/harvester-system/agent-on-n1/status.yaml')).serving).toBe(true);
+  // No kubelet runs here.
+  expect(await read('missing.txt')).toContain('agent-on-n1/log.txt: ');
+  expect(await read()).not.toMatch(/hunter2|kind: Secret/);
 });
 
 describe("kubectl's habits", () => {
@@ -228,14 +360,32 @@ describe('with few rights', () => {
     expect([clone.code, clone.stdout]).toEqual([1, expect.stringContaining('duplicate MAC')]);
     expect(leases.stdout).toMatch(/192.168.48.10 .* <unknown> +Allocated/);
     expect(leases.stderr).toContain('access denied');
+
+    const read = await bundle(tenant);
+    expect(await read('configs.yaml')).toContain('name: web');
+    expect(await read('missing.txt')).toMatch(/^agent pods in harvester-system: access denied/m);
   });
 });
 
 it('says that no controller is leading', async () => {
   await controller.stop();
   await api.apply(vm('late', 'net-48', mac(20)));
-  const [late, served] = await Promise.all([plugin('why late'), plugin('why web')]);
+  const [late, served, pools] = await Promise.all(
+    ['why late', 'why web', 'pools net-48'].map((line) => plugin(line)),
+  );
+  expect(cells(pools.stdout)[1][4]).toBe('NoController');
   expect([late.code, served.code]).toEqual([1, 1]);
   expect(late.stdout).toMatch(/✓ pool .*\n✗ controller +no controller is leading/);
   expect(served.stdout).toMatch(/✓ guest .*\n✗ controller .*VMs keep their addresses/);
+});
+
+it('address --wait gives the new pin, though the config shows the old one as allocated', async () => {
+  await controller.stop();
+  await api.kubectl(['annotate', 'vm', 'web', 'static-ip.harvesterhci.io/nic-1=192.168.48.25']);
+  await api.kubectl(['wait', 'vmnetcfg', 'web', '--for=condition=Allocated']);
+  const waiting = plugin('address web --wait');
+  const now = await plugin('address web');
+  expect([now.code, now.stderr]).toEqual([1, expect.stringContaining('NoLeader')]);
+  startController();
+  expect(await waiting).toMatchObject({ code: 0, stdout: '192.168.48.25\n' });
 });

@@ -1,0 +1,111 @@
+// `address`: what a script calls between making a VM and starting it. An address counts only once it
+// answers the VM's present spec and pins, which the config's `Allocated` condition does not promise.
+import { InvalidArgumentError } from 'commander';
+import { parseSubnet } from '../shared/address.ts';
+import { backoff, sleep } from '../shared/clock.ts';
+import { InputError } from '../shared/errors.ts';
+import { keyOf } from '../shared/kube/object.ts';
+import { quote } from '../shared/text.ts';
+import type { Session } from './session.ts';
+import { printable } from './terminal.ts';
+import { findSubject, tolerateUnmanaged } from './why/diagnose.ts';
+import { isBroken, type Step } from './why/step.ts';
+import { walkToAddress } from './why/walk.ts';
+
+export interface AddressFlags {
+  interface?: string;
+  /** In milliseconds. */
+  wait?: number;
+}
+
+export interface Addressed {
+  interface: string;
+  network: string;
+  mac: string | undefined;
+  address: string;
+  prefix: number | undefined;
+  router: string | undefined;
+  dns: string[];
+}
+
+const DEFAULT_WAIT = '60s';
+const DURATION = /^(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s)?(?:(\d+)ms)?$/;
+const UNITS_MS = [3_600_000, 60_000, 1_000, 1];
+/** An edit that was made just before may not have reached the config's reason yet. */
+const SETTLE_MS = 3_000;
+const POLL = { firstMs: 100, longestMs: 2_000 };
+
+/** Only an edit of the VM or its config mends these. A network, a pool or a free address may yet come. */
+const FINAL = new Set<string | undefined>([
+  'NoSuchVM',
+  'NoNic',
+  'OptedOut',
+  'InvalidMac',
+  'InvalidPin',
+  'InvalidNetwork',
+  'NotInConfig',
+]);
+
+export function parseDuration(text: string): number {
+  const parts = text === '' ? undefined : DURATION.exec(text)?.slice(1);
+  if (!parts) throw new InvalidArgumentError('It must be a duration, such as 90s or 5m.');
+  return UNITS_MS.reduce((sum, ms, i) => sum + ms * Number(parts[i] ?? 0), 0);
+}
+
+/** Commander would take the VM in `--wait web` for the duration. */
+export function withDefaultWait(args: string[]): string[] {
+  return args.map((arg, i) =>
+    arg === '--wait' && !DURATION.test(args[i + 1] || '-') ? `--wait=${DEFAULT_WAIT}` : arg,
+  );
+}
+
+export async function readAddresses(
+  session: Session,
+  name: string,
+  flags: AddressFlags,
+): Promise<{ vm: string; items: Addressed[] }> {
+  const started = performance.now();
+  for (let tries = 1; ; tries++) {
+    const { vm, items, faults } = await look(session, name, flags);
+    const final = faults.find(({ reason }) => FINAL.has(reason));
+    const fault = final ?? faults[0];
+    if (!fault) return { vm, items };
+    const patienceMs = Math.min(flags.wait ?? 0, final ? SETTLE_MS : Infinity);
+    const leftMs = started + patienceMs - performance.now();
+    if (leftMs <= 0) {
+      const cause = `${fault.reason}: ${fault.message}; to mend: ${fault.fix}`;
+      throw new InputError(printable(`VM ${vm} has no address to show: ${cause}`));
+    }
+    await sleep(Math.min(backoff(tries, POLL), leftMs));
+  }
+}
+
+async function look(
+  session: Session,
+  name: string,
+  flags: AddressFlags,
+): Promise<{ vm: string; items: Addressed[]; faults: Step[] }> {
+  const subject = await findSubject(session, name);
+  const vm = keyOf(subject.vm);
+  const faults = subject.links.filter(isBroken);
+  if (faults.length > 0) return { vm, items: [], faults };
+
+  const nics = subject.nics.filter((nic) => nic.name === (flags.interface ?? nic.name));
+  if (nics.length === 0) {
+    const names = subject.nics.map((nic) => nic.name).join(', ');
+    const lack = `VM ${vm} has no interface ${quote(flags.interface ?? '')} on a VM network`;
+    throw new InputError(printable(`${lack}; it has ${names}`));
+  }
+  const walked = tolerateUnmanaged(
+    await Promise.all(nics.map((nic) => walkToAddress(subject, nic))),
+  );
+  const items = walked.flatMap(({ nic, grant }) => {
+    if (!grant) return [];
+    const { cidr = '', router, dns = [] } = grant.pool.spec?.ipv4Config ?? {};
+    const { mac, address } = grant;
+    const prefix = parseSubnet(cidr)?.prefixLength;
+    return { interface: nic.name, network: nic.network, mac, address, prefix, router, dns };
+  });
+  const unmet = walked.filter(({ grant }) => !grant);
+  return { vm, items, faults: unmet.flatMap(({ links }) => links.find(isBroken) ?? []) };
+}

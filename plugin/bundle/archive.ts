@@ -1,0 +1,57 @@
+// A tar.gz that is filled piece by piece. A piece that cannot be had is listed, and stops nothing.
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { create } from 'tar';
+import { stringify } from 'yaml';
+import { InputError, messageOf } from '../../shared/errors.ts';
+
+const ROOT = 'vmdhcp-support';
+
+export class Archive {
+  /** What could not be had, each with its reason. */
+  readonly missing: string[] = [];
+  readonly #directory: string;
+
+  constructor(directory: string) {
+    this.#directory = directory;
+  }
+
+  /** Resolves to undefined, and notes why, if the reading fails. */
+  attempt<T>(what: string, reading: Promise<T>): Promise<T | undefined> {
+    return reading.catch((error: unknown) => {
+      this.missing.push(`${what}: ${messageOf(error)}`);
+      return undefined;
+    });
+  }
+
+  /** Text goes in as it is, and anything else as YAML. */
+  async add(name: string, content: unknown): Promise<void> {
+    if (content === undefined) return;
+    const path = join(this.#directory, name);
+    const options = { version: '1.1', aliasDuplicateObjects: false } as const;
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, typeof content === 'string' ? content : stringify(content, options));
+  }
+}
+
+/** Returns what is missing from it. */
+export async function writeArchive(
+  file: string,
+  fill: (archive: Archive) => Promise<void>,
+): Promise<string[]> {
+  const cwd = await mkdtemp(join(tmpdir(), `${ROOT}-`));
+  try {
+    const archive = new Archive(join(cwd, ROOT));
+    await fill(archive);
+    await archive.add('missing.txt', archive.missing.map((line) => `${line}\n`).join(''));
+    await create({ file, cwd, gzip: true, portable: true, mode: 0o600 }, [ROOT]).catch(
+      (error: unknown) => {
+        throw new InputError(`cannot write ${file}: ${messageOf(error)}`);
+      },
+    );
+    return archive.missing;
+  } finally {
+    await rm(cwd, { recursive: true });
+  }
+}

@@ -1,0 +1,126 @@
+// What goes into a support bundle. No Secret is ever read, and of a VM only its NICs are kept, so
+// that its cloud-init data stays out.
+import { pathOf } from '../../shared/kube/client.ts';
+import { DEPLOYMENTS, EVENTS, LEASES, NODES, PODS, type Pod } from '../../shared/kube/kinds.ts';
+import { keyOf, type KubeObject, type Resource } from '../../shared/kube/object.ts';
+import { VERSION } from '../../shared/program.ts';
+import { CONFIGS } from '../../shared/resources/config.ts';
+import { INSTANCES, NETWORKS, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
+import { trimInstance } from '../../shared/resources/instances.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { LEADER_LEASE } from '../../shared/resources/names.ts';
+import { trimVm } from '../../shared/resources/nics.ts';
+import { AGENT_SELECTOR, readAgent } from '../agents.ts';
+import { CONTROLLER_SELECTOR } from '../leader.ts';
+import { DENIED, unlessDenied, type Session } from '../session.ts';
+import type { Archive } from './archive.ts';
+
+const AGENT_ROUTES = ['status', 'unknown', 'acks'];
+const LOG_QUERY = { tailLines: 20_000, timestamps: true };
+const LOG_TIMEOUT_MS = 30_000;
+const PODS_AT_ONCE = 8;
+
+export async function collect(session: Session, archive: Archive): Promise<void> {
+  const { client } = session;
+
+  /** In every namespace; or, for a user who may not list those, in the ones given. */
+  async function list<T extends KubeObject>(
+    what: string,
+    resource: Resource<T>,
+    namespaces: (string | undefined)[],
+    selection = {},
+  ): Promise<T[]> {
+    const all = await archive.attempt(what, unlessDenied(client.list(resource, selection)));
+    if (all !== DENIED) return all ?? [];
+    archive.missing.push(`${what} of all namespaces: access denied`);
+    const some = [...new Set(namespaces)]
+      .filter(Boolean)
+      .map((namespace) =>
+        archive.attempt(
+          `${what} in ${namespace}`,
+          client.list(resource, { ...selection, namespace }),
+        ),
+      );
+    return (await Promise.all(some)).flatMap((items) => items ?? []);
+  }
+
+  const save = (name: string, objects: KubeObject[] | undefined) =>
+    archive.add(`${name}.yaml`, objects?.map(withoutManagedFields));
+
+  const here = [session.namespace];
+  const pools = await list('ippools', IPPOOLS, here);
+  const vms = await list('virtualmachines', VIRTUAL_MACHINES, here);
+  await save('ippools', pools);
+  await save('virtualmachines', vms.map(trimVm));
+  await save('instances', (await list('instances', INSTANCES, here)).map(trimInstance));
+  await save('configs', await list('configs', CONFIGS, here));
+  await save('networks', await list('networks', NETWORKS, here));
+
+  const homes = [...here, ...pools.map(({ status }) => status?.agentPodRef?.namespace)];
+  const [controllers, agents] = await Promise.all([
+    list('controller pods', PODS, homes, { labelSelector: CONTROLLER_SELECTOR }),
+    list('agent pods', PODS, homes, { labelSelector: AGENT_SELECTOR }),
+  ]);
+  const deployments = await list('deployments', DEPLOYMENTS, homes, {
+    labelSelector: AGENT_SELECTOR,
+  });
+  const pods = [...controllers, ...agents];
+  await save('pods', pods);
+  await save('deployments', deployments);
+
+  const events = await list('events', EVENTS, here, { fieldSelector: 'source=vm-dhcp-controller' });
+  // A ReplicaSet's name, and so a pod's, starts with its Deployment's.
+  const workloads = [...pods, ...deployments].map(({ metadata }) => metadata);
+  for (const namespace of new Set(workloads.map((each) => each.namespace))) {
+    const local = await archive.attempt(
+      `events in ${namespace}`,
+      client.list(EVENTS, { namespace }),
+    );
+    const ours = local?.filter(
+      ({ involvedObject, source }) =>
+        source?.component !== 'vm-dhcp-controller' &&
+        workloads.some(({ name }) => involvedObject.name?.startsWith(name)),
+    );
+    events.push(...(ours ?? []));
+  }
+  await save('events', events);
+
+  const nodes = await archive.attempt('nodes', client.list(NODES));
+  const placement = nodes?.map(({ metadata: { name, labels }, spec, status }) => {
+    return { metadata: { name, labels }, spec, status: { conditions: status?.conditions } };
+  });
+  await save('nodes', placement);
+  await archive.add('lease.yaml', await archive.attempt('lease', client.get(LEASES, LEADER_LEASE)));
+  await archive.add('plugin.yaml', { version: VERSION, time: new Date().toISOString() });
+
+  const remaining = pods.values();
+  const work = async () => {
+    for (const pod of remaining) await collectPod(session, archive, pod, agents.includes(pod));
+  };
+  await Promise.all(Array.from({ length: PODS_AT_ONCE }, work));
+}
+
+async function collectPod({ client }: Session, archive: Archive, pod: Pod, isAgent: boolean) {
+  const save = async (file: string, reading: Promise<unknown>) => {
+    const name = `pods/${keyOf(pod.metadata)}/${file}`;
+    await archive.add(name, await archive.attempt(name, reading));
+  };
+  const log = (previous: boolean) =>
+    client.request({
+      method: 'GET',
+      path: `${pathOf(PODS, pod.metadata)}/log`,
+      query: { ...LOG_QUERY, container: pod.spec?.containers[0]?.name, previous },
+      timeoutMs: LOG_TIMEOUT_MS,
+      raw: true,
+    });
+  await save('log.txt', log(false));
+  if (pod.status?.containerStatuses?.[0]?.restartCount) await save('previous-log.txt', log(true));
+  if (!isAgent) return;
+  await Promise.all(
+    AGENT_ROUTES.map((route) => save(`${route}.yaml`, readAgent(client, pod, route))),
+  );
+}
+
+function withoutManagedFields(object: KubeObject): KubeObject {
+  return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+}

@@ -1,0 +1,30 @@
+// Whether a controller leads. Without one, every status is only what the last one left.
+import { sleep } from '../shared/clock.ts';
+import type { KubeClient } from '../shared/kube/client.ts';
+import { LEASES, type Lease } from '../shared/kube/kinds.ts';
+import { LEADER_LEASE } from '../shared/resources/names.ts';
+import { DENIED, unlessDenied } from './session.ts';
+
+/** Longer than a leader takes between renewals. */
+const SECOND_LOOK_MS = 2_500;
+
+export const CONTROLLER_SELECTOR = 'app.kubernetes.io/name=harvester-vm-dhcp-controller';
+
+/** With `--no-leader-election` the Lease is absent, and that is no fault. */
+export async function readLeadership(
+  client: KubeClient,
+): Promise<'held' | 'vacant' | 'absent' | 'denied'> {
+  const lease = await unlessDenied(client.get(LEASES, LEADER_LEASE));
+  if (lease === DENIED) return 'denied';
+  if (!lease) return 'absent';
+  return (await isHeld(client, lease)) ? 'held' : 'vacant';
+}
+
+async function isHeld(client: KubeClient, { spec }: Lease): Promise<boolean> {
+  const expiry = Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1_000;
+  if (spec?.holderIdentity && expiry > Date.now()) return true;
+  // This machine's clock may be ahead of the leader's, or a follower may be about to take over.
+  await sleep(SECOND_LOOK_MS);
+  const later = (await client.get(LEASES, LEADER_LEASE))?.spec;
+  return Boolean(later?.holderIdentity) && later?.renewTime !== spec?.renewTime;
+}

@@ -1,0 +1,62 @@
+// `leases --unknown`: MACs that asked lately and are in no ledger. They are guests that run with
+// another MAC than their VM's, or hosts that belong to another server.
+import { parseMac, type Mac } from '../shared/address.ts';
+import { unknownMacsSchema } from '../shared/agent-report.ts';
+import { InputError } from '../shared/errors.ts';
+import { ledgerOf } from '../shared/ipam/ledger.ts';
+import type { KubeClient } from '../shared/kube/client.ts';
+import { keyOf } from '../shared/kube/object.ts';
+import type { IPPool } from '../shared/resources/ippool.ts';
+import { askAll, latestByMac, readFleet, type Fleet } from './agents.ts';
+import { selectPools } from './pools.ts';
+import type { Session } from './session.ts';
+import { age, printable, type Table } from './terminal.ts';
+
+export interface UnknownMac {
+  /** The pool's. */
+  namespace: string;
+  pool: string;
+  mac: string;
+  /** Its latest message, and when it came. */
+  asked: string;
+  time: string;
+}
+
+/** Latest first. `failure` says why no agent could be asked. */
+export async function unknownMacsOf(
+  client: KubeClient,
+  fleet: Fleet,
+  pool: IPPool,
+): Promise<{ macs: UnknownMac[]; failure: string | undefined }> {
+  const { answers, failure } = await askAll(client, fleet, pool, 'unknown', unknownMacsSchema);
+  const { namespace = '', name } = pool.metadata;
+  // A new VM may ask in the moment before the agents learn of it.
+  const isKnown = (mac: Mac | undefined) => mac !== undefined && ledgerOf(pool).addressOf.has(mac);
+  const macs = [...latestByMac(answers.flatMap((answer) => answer.macs)).values()]
+    .filter(({ mac }) => !isKnown(parseMac(mac)))
+    .map(({ mac, asked, time }) => ({ namespace, pool: name, mac, asked, time }));
+  return { macs, failure };
+}
+
+export async function listUnknownMacs(session: Session, name?: string): Promise<UnknownMac[]> {
+  const pools = await selectPools(session, name);
+  const fleet = await readFleet(session.client, pools);
+  const found = await Promise.all(pools.map((pool) => unknownMacsOf(session.client, fleet, pool)));
+  const failures = pools.flatMap(({ metadata }, i) => {
+    const failure = found[i]?.failure;
+    return failure ? `cannot ask the agents of IPPool ${keyOf(metadata)}: ${failure}` : [];
+  });
+  if (failures.length > 0 && failures.length === pools.length)
+    throw new InputError(failures.join('\n'));
+  for (const failure of failures) console.error(failure);
+  return found.flatMap(({ macs }) => macs);
+}
+
+export function unknownMacTable(macs: UnknownMac[]): Table {
+  return [
+    ['MAC', 'ASKED', 'LAST HEARD', 'POOL'],
+    ...macs.map(({ mac, asked, time, pool }) =>
+      [mac, asked, `${age(time)} ago`, pool].map(printable),
+    ),
+  ];
+}

@@ -1,0 +1,63 @@
+// `version`: what runs where. Pools may be held on older agents, so each pod has its own line.
+import { agentStatusSchema } from '../shared/agent-report.ts';
+import { messageOf } from '../shared/errors.ts';
+import type { KubeClient } from '../shared/kube/client.ts';
+import { PODS, type Pod } from '../shared/kube/kinds.ts';
+import { keyOf } from '../shared/kube/object.ts';
+import { VERSION } from '../shared/program.ts';
+import { AGENT_SELECTOR, ask } from './agents.ts';
+import { CONTROLLER_SELECTOR } from './leader.ts';
+import { printable, type Table } from './terminal.ts';
+
+interface Running {
+  /** As `NS/NAME`. */
+  pod: string;
+  version: string | undefined;
+  image: string | undefined;
+}
+
+export interface Versions {
+  plugin: string;
+  /** Undefined if the pods cannot be listed. */
+  controllers?: Running[];
+  agents?: Running[];
+}
+
+/** The plugin's own version is worth having even where no cluster can be reached. */
+export async function readVersions(connect: () => KubeClient): Promise<Versions> {
+  try {
+    const client = connect();
+    const controllers = await client.list(PODS, { labelSelector: CONTROLLER_SELECTOR });
+    const agents = await client.list(PODS, { labelSelector: AGENT_SELECTOR });
+    const asked = agents.map(async (pod) => {
+      const { answer } = await ask(client, pod, 'status', agentStatusSchema);
+      return describe(pod, answer?.version);
+    });
+    return {
+      plugin: VERSION,
+      controllers: controllers.map((pod) => describe(pod)),
+      agents: await Promise.all(asked),
+    };
+  } catch (error) {
+    console.error(`cannot list the controllers and the agents: ${messageOf(error)}`);
+    return { plugin: VERSION };
+  }
+}
+
+/** A program's own word counts before its image's tag. */
+function describe({ metadata, spec }: Pod, reported?: string): Running {
+  const image = spec?.containers[0]?.image;
+  const tag = /^[^@]*:([^:/@]+)(@|$)/.exec(image ?? '')?.[1];
+  return { pod: keyOf(metadata), version: reported ?? tag, image };
+}
+
+export function versionTable({ plugin, controllers = [], agents = [] }: Versions): Table {
+  const row = (program: string, { version = '<unknown>', pod, image = '' }: Running) =>
+    [program, version, pod, image].map(printable);
+  return [
+    ['PROGRAM', 'VERSION', 'POD', 'IMAGE'],
+    ['plugin', plugin],
+    ...controllers.map((each) => row('controller', each)),
+    ...agents.map((each) => row('agent', each)),
+  ];
+}

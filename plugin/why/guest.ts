@@ -1,0 +1,53 @@
+// What the agents have heard from the guest.
+import type { LeaseActivity } from '../../shared/agent-report.ts';
+import { age } from '../terminal.ts';
+import type { Allocation } from './allocation.ts';
+import { broken, note, ok, type Step } from './step.ts';
+
+/** Replicas hear one broadcast within moments of each other, and a standby may stay silent. */
+const SAME_MESSAGE_MS = 1_000;
+const UNKNOWN_MACS_SHOWN = 8;
+
+export function lastHeard(activities: LeaseActivity[], address: string, now = Date.now()): Step {
+  const heard = activities
+    .flatMap(({ last }) => last ?? [])
+    .sort((a, b) => Date.parse(b.time) - Date.parse(a.time));
+  const [latest] = heard;
+  if (!latest) {
+    const [since = ''] = activities.map((activity) => activity.since).sort();
+    const started = `not heard since the agents started, at ${since} (${age(since, now)} ago)`;
+    return note('guest', `${started}; a guest that has a lease asks again only at half its time`);
+  }
+  const { time, asked, requested, answered, dropped } =
+    heard.find(
+      (each) =>
+        each.answered &&
+        each.asked === latest.asked &&
+        Date.parse(latest.time) - Date.parse(each.time) < SAME_MESSAGE_MS,
+    ) ?? latest;
+  const message = `last heard ${age(time, now)} ago: ${asked}${requested ? ` for ${requested}` : ''}`;
+  if (asked === 'DECLINE') {
+    const fix = 'find the host that uses it with arping, or pin the VM to another address';
+    return broken('guest', 'Declined', `${message}; another host has that address`, fix);
+  }
+  const outcome = answered
+    ? `answered ${answered}`
+    : `not answered${dropped ? ` (${dropped})` : ''}`;
+  if (requested && requested !== address) {
+    return note('guest', `${message}, ${outcome}; its own address is ${address}`);
+  }
+  return (answered && answered !== 'NAK' ? ok : note)('guest', `${message}, ${outcome}`);
+}
+
+export function checkMoved({ address, former }: Allocation): Step[] {
+  if (former.length === 0) return [];
+  const message = `it has yet to move to ${address}, and may still use ${former.join(' or ')}`;
+  return [broken('guest', 'GuestNotMoved', message, 'restart the guest, or its DHCP client')];
+}
+
+/** For a guest that has not been heard: it may be one of these, which come latest first. */
+export function unknownMacsNote(macs: string[]): Step[] {
+  if (macs.length === 0) return [];
+  const listed = macs.slice(0, UNKNOWN_MACS_SHOWN).join(', ');
+  return [note('guest', `unknown MACs asked lately, and the guest may be using one: ${listed}`)];
+}

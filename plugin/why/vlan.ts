@@ -1,0 +1,25 @@
+// What the pool's status says is wrong on its VLAN. Most of it harms only some guests, so it is a
+// note here, and the agents' word on this guest decides.
+import type { VlanFault } from '../../shared/resources/findings.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { note, type Step } from './step.ts';
+
+export const VLAN_FIXES = {
+  ServerAddressInUse: "renumber that host, or change the pool's serverIP",
+  AgentIsolated: "check that node's uplink, and that its switch port carries the VLAN",
+  OtherDhcpServer: 'remove that server from the VLAN, or have it ignore the MACs of VMs',
+  AddressInUse: 'renumber that host, or add its address to pool.exclude',
+  VlanShared: 'give the two pools ranges and server addresses that do not overlap',
+  UnsuitableNetwork: 'use a bridge network on one VLAN, with no IPAM of its own',
+  ProxyArp: undefined,
+} satisfies Record<VlanFault, string | undefined>;
+
+const fixes = new Map(Object.entries(VLAN_FIXES));
+
+export function checkVlan({ status }: IPPool): Step[] {
+  return (status?.findings ?? []).map(({ reason, message }) => ({
+    ...note('VLAN', `${reason}: ${message}`),
+    reason,
+    fix: fixes.get(reason),
+  }));
+}
