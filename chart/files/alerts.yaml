@@ -1,6 +1,88 @@
+# Only the leading controller exports what it knows of pools. So that an alert does not resolve when
+# things get worse, each that reads those series holds on to itself while no controller leads:
+# ALERTS is the series in which Prometheus keeps what is pending or firing.
 groups:
   - name: vm-dhcp
     rules:
+      - alert: VmDhcpVmsWaiting
+        expr: |
+          max by (ippool, network, reason) (vmdhcpcontroller_waiting) > 0
+            or max by (ippool, network, reason) (ALERTS{alertname="VmDhcpVmsWaiting"})
+              unless on () vmdhcpcontroller_leader == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            VMs on network {{ $labels.network }} wait for an address from
+            {{ if $labels.ippool }}IPPool {{ $labels.ippool }}{{ else }}a pool that is gone{{ end }}
+            ({{ $labels.reason }}).
+          runbook_url: docs/troubleshooting.md#vms-are-waiting
+
+      # With no leader to count them, agents that were serving and no longer are count as gone.
+      - alert: VmDhcpNoAgent
+        expr: |
+          max by (ippool) (vmdhcpcontroller_ippool_agents_ready) == 0
+            and max by (ippool) (vmdhcpcontroller_ippool_agents_desired) > 0
+          or (
+            max by (ippool) (ALERTS{alertname="VmDhcpNoAgent"})
+              or max by (ippool) (max_over_time(vmdhcpagent_role{role!="idle"}[2m])) > 0
+                unless on (ippool) last_over_time(vmdhcpcontroller_ippool_agents_desired[5m]) == 0
+          )
+            unless on (ippool) (vmdhcpagent_role{role!="idle"} == 1 or vmdhcpcontroller_ippool_agents_ready > 0)
+            unless on () vmdhcpcontroller_leader == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: IPPool {{ $labels.ippool }} has no ready agent, so its VMs get no address.
+          runbook_url: docs/troubleshooting.md#a-pool-has-no-ready-agent
+
+      - alert: VmDhcpAgentsIsolated
+        expr: |
+          max by (ippool) (vmdhcpcontroller_ippool_condition{type="Ready", reason="AgentIsolated"}) == 0
+            or max by (ippool) (ALERTS{alertname="VmDhcpAgentsIsolated"})
+              unless on () vmdhcpcontroller_leader == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No agent of IPPool {{ $labels.ippool }} hears its VLAN, so its VMs get no address.
+          runbook_url: docs/troubleshooting.md#an-agent-is-isolated
+
+      - alert: VmDhcpNoLeader
+        expr: absent(vmdhcpcontroller_leader == 1)
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: No vm-dhcp controller is leading, so new VMs get no address.
+          runbook_url: docs/troubleshooting.md#no-controller-is-leading
+
+      - alert: VmDhcpPoolNotReady
+        expr: |
+          max by (ippool, reason) (vmdhcpcontroller_ippool_condition{type="Ready", reason!~"Paused|Deleting"}) == 0
+            or max by (ippool, reason) (ALERTS{alertname="VmDhcpPoolNotReady"})
+              unless on () vmdhcpcontroller_leader == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: IPPool {{ $labels.ippool }} is not ready ({{ $labels.reason }}).
+          runbook_url: docs/troubleshooting.md#a-pool-is-not-ready
+
+      - alert: VmDhcpNetworkUnhealthy
+        expr: |
+          max by (ippool, reason) (vmdhcpcontroller_ippool_finding{reason!="ProxyArp"})
+            or max by (ippool, reason) (ALERTS{alertname="VmDhcpNetworkUnhealthy"})
+              unless on () vmdhcpcontroller_leader == 1
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Something is wrong on the VLAN of IPPool {{ $labels.ippool }} ({{ $labels.reason }}).
+          runbook_url: docs/troubleshooting.md#something-is-wrong-on-the-vlan
+
       - alert: VmDhcpPoolNearlyFull
         expr: |
           max by (ippool) (vmdhcpcontroller_ippool_used)
@@ -12,17 +94,6 @@ groups:
         annotations:
           summary: IPPool {{ $labels.ippool }} is {{ $value | humanizePercentage }} full.
           runbook_url: docs/troubleshooting.md#a-pool-is-full-or-nearly-full
-
-      - alert: VmDhcpNoAgent
-        expr: |
-          max by (ippool) (vmdhcpcontroller_ippool_agents_ready) == 0
-            and max by (ippool) (vmdhcpcontroller_ippool_agents_desired) > 0
-        for: 2m
-        labels:
-          severity: critical
-        annotations:
-          summary: IPPool {{ $labels.ippool }} has no ready agent, so its VMs get no address.
-          runbook_url: docs/troubleshooting.md#a-pool-has-no-ready-agent
 
       # A pool on a network that only one node carries wants one agent, and does not alert.
       - alert: VmDhcpNoRedundancy
@@ -37,12 +108,12 @@ groups:
           runbook_url: docs/troubleshooting.md#a-pool-has-only-one-agent
 
       - alert: VmDhcpAgentStale
-        expr: max by (ippool, pod) (vmdhcpagent_api_contact_age_seconds) > 60
+        expr: max by (ippool) (vmdhcpagent_api_contact_age_seconds) > 60
         for: 2m
         labels:
           severity: warning
         annotations:
-          summary: Agent {{ $labels.pod }} of IPPool {{ $labels.ippool }} cannot reach the API server.
+          summary: An agent of IPPool {{ $labels.ippool }} cannot reach the API server.
           runbook_url: docs/troubleshooting.md#an-agent-is-stale
 
       # Both replicas hear each DECLINE, hence max and not sum.
@@ -54,11 +125,11 @@ groups:
           summary: A VM found its address from IPPool {{ $labels.ippool }} in use by another host.
           runbook_url: docs/troubleshooting.md#a-guest-declines-its-address
 
-      - alert: VmDhcpNoLeader
-        expr: absent(vmdhcpcontroller_leader == 1)
-        for: 2m
+      - alert: VmDhcpWebhookCertificateExpiring
+        expr: min(vmdhcpcontroller_webhook_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
+        for: 10m
         labels:
-          severity: critical
+          severity: warning
         annotations:
-          summary: No vm-dhcp controller is leading, so new VMs get no address.
-          runbook_url: docs/troubleshooting.md#no-controller-is-leading
+          summary: The vm-dhcp webhook's certificate has less than a week left, or has expired.
+          runbook_url: docs/troubleshooting.md#the-webhooks-certificate-expires

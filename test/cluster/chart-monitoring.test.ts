@@ -1,49 +1,45 @@
-// The dashboard and the alerts against what the running programs expose.
+// The alerts, their runbooks and the dashboard, with a real Prometheus that watches the running
+// programs through one incident after another.
 import { readFileSync } from 'node:fs';
-import { beforeAll, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { attempt, bootGuest } from '../../lab/index.ts';
+import { attempt, bootGuest, createHost } from '../../lab/index.ts';
+import { networkManifest, vmManifest } from '../../lab/objects.ts';
 import { sharedLab } from '../../lab/testing.ts';
-import { startServedPool, WEB_MAC } from './plugin-rig.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { follow } from '../nodes/manual.ts';
+import { mac } from './plugin-cases.ts';
+import { POOL, startServedPool, WEB_MAC } from './plugin-rig.ts';
+import { startPrometheus } from './prometheus.ts';
 
 const lab = sharedLab();
 const dashboard = JSON.parse(readFileSync('chart/files/dashboard.json', 'utf8'));
-const alerts = parse(readFileSync('chart/files/alerts.yaml', 'utf8')).groups[0].rules;
-let scrapes;
+const { rules } = parse(readFileSync('chart/files/alerts.yaml', 'utf8')).groups[0];
+const SOON = { timeout: 45_000, interval: 200 };
+/** Admission is off here, and its own tests read this one. */
+const CERTIFICATE = 'vmdhcpcontroller_webhook_certificate_expiry_timestamp_seconds';
+let rig, prometheus, scrapes;
 
 beforeAll(async () => {
-  const { vlan, controllerUrl, agents } = await startServedPool(lab);
-  await bootGuest(lab, { vlan, mac: WEB_MAC });
+  rig = await startServedPool(lab);
+  const [first, second] = rig.agents.map(({ url }) => url);
+  await rig.api.apply(networkManifest('unmanaged'), vmManifest('elsewhere', 'unmanaged', mac(1)));
+  prometheus = await startPrometheus(lab, { controller: rig.controllerUrl, first, second });
+  await bootGuest(lab, { vlan: rig.vlan, mac: WEB_MAC });
   const scrape = async (url) => (await fetch(`${url}/metrics`)).text();
-  scrapes = { controller: await scrape(controllerUrl), agent: await scrape(agents[0]) };
+  scrapes = { controller: await scrape(rig.controllerUrl), agent: await scrape(first) };
 });
 
-/** The scraped series, with the `pod` label that Prometheus adds, each growing from its value. */
-const series = () =>
-  Object.entries(scrapes).flatMap(([pod, text]) =>
-    [...text.matchAll(/^(vmdhcp\w+)(?:\{(.*)\})? (\S+)$/gm)].map(
-      ([, name, labels = '', value]) => ({
-        series: `${name}{pod="${pod}",${labels}}`,
-        values: `${value}+1x10`,
-      }),
-    ),
-  );
+const editPool = (spec) => rig.api.client.patch(IPPOOLS, POOL, { spec });
+const firing = (...alerts) => expect.poll(() => prometheus.alerts(), SOON).toEqual(alerts);
+const waiting = (reason) => `VmDhcpVmsWaiting default/net-48 ${reason}`;
+const firingAmongOthers = (alert) => expect.poll(() => prometheus.alerts(), SOON).toContain(alert);
 
-/** Has Prometheus's own engine show that each query finds series which carry its labels. */
-async function expectResults(queries) {
-  const checks = queries.flatMap(({ expr, text }) => {
-    const labels = [...text.matchAll(/\{\{ ?(?:\$labels\.)?(\w+) ?\}\}/g)].map(([, name]) => name);
-    return [expr, ...labels.map((label) => `(${expr}) unless on (${label}) vector(1)`)];
-  });
-  const promql_expr_test = checks.map((expr) => ({
-    expr: `count(${expr}) > bool 0`,
-    eval_time: '10m',
-    exp_samples: [{ labels: '{}', value: 1 }],
-  }));
-  const tests = [{ interval: '1m', input_series: series(), promql_expr_test }];
-  const file = lab.file('queries.yaml', JSON.stringify({ tests }));
-  const { code, stdout, stderr } = await attempt(['promtool', 'test', 'rules', file]);
-  expect(code, stdout + stderr).toBe(0);
+function panel(title) {
+  const { targets } = dashboard.panels.find((each) => each.title === title);
+  const fill = (expr) =>
+    expr.replaceAll('$__rate_interval', '5m').replaceAll('$ippool', 'default/net-48');
+  return Promise.all(targets.map(({ expr }) => prometheus.query(fill(expr))));
 }
 
 it.each(['controller', 'agent'])("promtool finds no fault in the %s's metrics", async (program) => {
@@ -54,35 +50,111 @@ it.each(['controller', 'agent'])("promtool finds no fault in the %s's metrics", 
   expect([code, stderr]).toEqual([0, '']);
 });
 
-it('every dashboard query finds series, with the labels that its legend shows', async () => {
-  const [, metric, label] = /label_values\((\w+), (\w+)\)/.exec(dashboard.templating.list[1].query);
-  const targets = dashboard.panels.flatMap((panel) => panel.targets);
-  await expectResults([
-    { expr: metric, text: `{{${label}}}` },
-    ...targets.map(({ expr, legendFormat }) => ({
-      expr: expr.replaceAll('$__rate_interval', '5m').replaceAll('$ippool', 'default/net-48'),
-      text: legendFormat,
-    })),
-  ]);
-});
-
-it('every alert reads metrics that exist, with the labels that its summary shows', async () => {
-  await expectResults(
-    alerts.flatMap(({ expr, annotations }) =>
-      expr.match(/vmdhcp\w+/g).map((metric) => ({ expr: metric, text: annotations.summary })),
-    ),
-  );
-});
-
-it('the check fails for a metric or a label that does not exist', async () => {
-  await expect(expectResults([{ expr: 'vmdhcpagent_lease', text: '' }])).rejects.toThrow();
-  await expect(expectResults([{ expr: 'vmdhcpagent_leases', text: '{{pool}}' }])).rejects.toThrow();
-});
-
-it('the manual lists exactly the metrics that exist', () => {
+it('the manual lists exactly the metrics that exist, and the alerts read no others', () => {
   const exposed = Object.values(scrapes)
     .join('')
     .match(/(?<=^# TYPE )vmdhcp\w+/gm);
   const documented = readFileSync('docs/monitoring.md', 'utf8').match(/(?<=^\| `)vmdhcp\w+/gm);
-  expect(new Set(documented)).toEqual(new Set(exposed));
+  expect(new Set(documented)).toEqual(new Set([...exposed, CERTIFICATE]));
+  expect(documented).toEqual(
+    expect.arrayContaining(rules.flatMap(({ expr }) => expr.match(/vmdhcp\w+/g))),
+  );
+});
+
+it("the runbooks' commands work with an alert's pool pasted in", async () => {
+  const sections = readFileSync('docs/troubleshooting.md', 'utf8').split(/^## /m);
+  const linked = new Set(rules.map(({ annotations }) => annotations.runbook_url.split('#')[1]));
+  const commands = sections
+    .filter((text) => linked.has(text.split('\n')[0].toLowerCase().replaceAll(' ', '-')))
+    .flatMap((text) => text.match(/(?<=```sh\n)[^`]+/g) ?? [])
+    .flatMap((block) => block.replaceAll('POOL', 'default/net-48').split('\n'));
+  expect(await follow(rig.api, [...new Set(commands)].join('\n'))).toContain('default/net-48');
+});
+
+describe('incidents', () => {
+  it('a NIC on a network with no pool raises nothing, nor does a pause until a VM waits', async () => {
+    await editPool({ paused: true });
+    await expect
+      .poll(
+        () => prometheus.query('vmdhcpcontroller_ippool_condition{type="Ready"} offset 1s'),
+        SOON,
+      )
+      .toMatchObject([{ reason: 'Paused', value: '0' }]);
+    expect(await prometheus.alerts('pending|firing')).toEqual([]);
+
+    await rig.api.apply(vmManifest('late', 'net-48', mac(2)));
+    await firing(waiting('PoolPaused'));
+    await editPool({ paused: false });
+    await firing();
+  });
+
+  it('an invalid pool is not ready, and keeps new VMs waiting', async () => {
+    await editPool({ ipv4Config: { pool: { end: '10.0.0.1' } } });
+    await rig.api.apply(
+      vmManifest('later', 'net-48', mac(3)),
+      vmManifest('last', 'net-48', mac(4)),
+    );
+    await firing('VmDhcpPoolNotReady default/net-48 InvalidSpec', waiting('PoolInvalid'));
+    expect(await prometheus.query('vmdhcpcontroller_waiting')).toMatchObject([
+      { ippool: 'default/net-48', network: 'default/net-48', value: '2' },
+    ]);
+  });
+
+  it('a full pool does too', async () => {
+    await editPool({ ipv4Config: { pool: { end: '192.168.48.11' } } });
+    await firingAmongOthers(waiting('PoolExhausted'));
+  });
+
+  it('a finding on the VLAN alerts under its reason', async () => {
+    await createHost(lab, { vlan: rig.vlan, address: '192.168.48.2/24' });
+    await firingAmongOthers('VmDhcpNetworkUnhealthy default/net-48 ServerAddressInUse');
+  });
+
+  it('every dashboard query finds series, with the labels that its legend shows', async () => {
+    const [, metric, label] = /label_values\((\w+), (\w+)\)/.exec(
+      dashboard.templating.list[1].query,
+    );
+    expect((await prometheus.query(metric))[0]).toHaveProperty(label);
+    for (const { title, targets } of dashboard.panels) {
+      const found = await panel(title);
+      const shown = targets.flatMap(
+        ({ legendFormat }) => legendFormat.match(/(?<=\{\{)\w+/g) ?? [],
+      );
+      expect(found, title).not.toContainEqual([]);
+      expect(found.flat().flatMap(Object.keys), title).toEqual(expect.arrayContaining(shown));
+    }
+  });
+
+  it('with the controller down, alerts stay, and the dashboard still tells', async () => {
+    await rig.controller.stop();
+    await firingAmongOthers('VmDhcpNoLeader');
+    expect(await prometheus.alerts()).toContain(waiting('PoolExhausted'));
+    expect(await prometheus.alerts('pending|firing')).not.toContain('VmDhcpNoAgent default/net-48');
+    expect(await panel('Leading controllers')).toMatchObject([[{ value: '0' }]]);
+    expect(await panel('Free addresses')).toMatchObject([[{ value: '0' }]]);
+    expect(await panel('Serving agents')).toMatchObject([[{ value: '2' }]]);
+    expect(await panel('Waiting VMs')).toEqual([[]]);
+  });
+
+  it('agents that go while the controller is down alert, and go on alerting', async () => {
+    const noAgent = 'VmDhcpNoAgent default/net-48';
+    await Promise.all(rig.agents.flatMap((agent) => [agent.child.kill(), agent.setReady(false)]));
+    await firingAmongOthers(noAgent);
+
+    const controller = rig.startController();
+    await firingAmongOthers('VmDhcpPoolNotReady default/net-48 NotReady');
+    await controller.stop();
+    await firingAmongOthers('VmDhcpNoLeader');
+    expect(await prometheus.alerts()).toEqual(
+      expect.arrayContaining([noAgent, 'VmDhcpPoolNotReady default/net-48 NotReady']),
+    );
+    rig.startController();
+  });
+
+  it('a pool that is being deleted, and then gone, is still named', async () => {
+    await rig.api.client.delete(IPPOOLS, POOL);
+    await firingAmongOthers(waiting('PoolDeleting'));
+    await rig.api.client.patch(IPPOOLS, POOL, { metadata: { finalizers: null } });
+    await firing(waiting('NoPool'));
+  });
 });

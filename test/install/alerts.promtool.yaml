@@ -53,21 +53,23 @@ tests:
               summary: IPPool a/half is served by one agent only.
               runbook_url: docs/troubleshooting.md#a-pool-has-only-one-agent
 
-  - name: an agent that is cut off alerts, and an idle one does not
+  - name: agents that are cut off alert once for their pool, and an idle one does not
     interval: 1m
     input_series:
       - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/p", pod="cut-off"}'
         values: 5+60x10
-      - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/p", pod="idle"}'
+      - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/p", pod="cut-off-too"}'
+        values: 5+60x10
+      - series: 'vmdhcpagent_api_contact_age_seconds{ippool="a/quiet", pod="idle"}'
         values: 9x10
     alert_rule_test:
       - { alertname: VmDhcpAgentStale, eval_time: 2m, exp_alerts: [] }
       - alertname: VmDhcpAgentStale
         eval_time: 3m
         exp_alerts:
-          - exp_labels: { ippool: a/p, pod: cut-off, severity: warning }
+          - exp_labels: { ippool: a/p, severity: warning }
             exp_annotations:
-              summary: Agent cut-off of IPPool a/p cannot reach the API server.
+              summary: An agent of IPPool a/p cannot reach the API server.
               runbook_url: docs/troubleshooting.md#an-agent-is-stale
 
   - name: a conflict that both replicas hear alerts once, and clears
@@ -102,3 +104,88 @@ tests:
               summary: No vm-dhcp controller is leading, so new VMs get no address.
               runbook_url: docs/troubleshooting.md#no-controller-is-leading
       - { alertname: VmDhcpNoLeader, eval_time: 40m, exp_alerts: *noLeader }
+
+  - name: what was wrong when the controllers went stays so, until a leader says otherwise
+    interval: 1m
+    input_series:
+      - { series: vmdhcpcontroller_leader, values: 1x6 stale _x120 1x5 }
+      - series: 'vmdhcpcontroller_waiting{ippool="a/p", network="a/n", reason="PoolPaused"}'
+        values: 3x6 stale
+      - series: 'vmdhcpcontroller_ippool_condition{ippool="a/p", type="Ready", reason="Paused"}'
+        values: 0x6 stale
+      - series: 'vmdhcpcontroller_ippool_condition{ippool="a/q", type="Ready", reason="AgentIsolated"}'
+        values: 0x6 stale
+      - series: 'vmdhcpcontroller_ippool_finding{ippool="a/q", reason="AgentIsolated"}'
+        values: 1x6 stale
+      - series: 'vmdhcpcontroller_ippool_finding{ippool="a/q", reason="ProxyArp"}'
+        values: 1x6 stale
+    alert_rule_test:
+      - { alertname: VmDhcpVmsWaiting, eval_time: 1m, exp_alerts: [] }
+      - alertname: VmDhcpVmsWaiting
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { ippool: a/p, network: a/n, reason: PoolPaused, severity: critical }
+            exp_annotations:
+              summary: VMs on network a/n wait for an address from IPPool a/p (PoolPaused).
+              runbook_url: docs/troubleshooting.md#vms-are-waiting
+      - { alertname: VmDhcpPoolNotReady, eval_time: 4m, exp_alerts: [] }
+      - alertname: VmDhcpPoolNotReady
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { ippool: a/q, reason: AgentIsolated, severity: warning }
+            exp_annotations:
+              summary: IPPool a/q is not ready (AgentIsolated).
+              runbook_url: docs/troubleshooting.md#a-pool-is-not-ready
+      - alertname: VmDhcpAgentsIsolated
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { ippool: a/q, severity: critical }
+            exp_annotations:
+              summary: No agent of IPPool a/q hears its VLAN, so its VMs get no address.
+              runbook_url: docs/troubleshooting.md#an-agent-is-isolated
+      - alertname: VmDhcpNetworkUnhealthy
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { ippool: a/q, reason: AgentIsolated, severity: warning }
+            exp_annotations:
+              summary: Something is wrong on the VLAN of IPPool a/q (AgentIsolated).
+              runbook_url: docs/troubleshooting.md#something-is-wrong-on-the-vlan
+      - { alertname: VmDhcpVmsWaiting, eval_time: 130m, exp_alerts: [] }
+      - { alertname: VmDhcpPoolNotReady, eval_time: 130m, exp_alerts: [] }
+      - { alertname: VmDhcpAgentsIsolated, eval_time: 130m, exp_alerts: [] }
+      - { alertname: VmDhcpNetworkUnhealthy, eval_time: 130m, exp_alerts: [] }
+
+  - name: with no controller, agents that go alert, and those that serve or were paused do not
+    interval: 1m
+    input_series:
+      - { series: vmdhcpcontroller_leader, values: 1x4 stale }
+      - { series: 'vmdhcpagent_role{ippool="a/lost", role="owner"}', values: 1x30 stale }
+      - { series: 'vmdhcpagent_role{ippool="a/well", role="owner"}', values: 1x120 }
+      - { series: 'vmdhcpagent_role{ippool="a/paused", role="owner"}', values: 1x3 stale }
+      - series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/paused"}'
+        values: 2x3 0 stale
+    alert_rule_test:
+      - { alertname: VmDhcpNoAgent, eval_time: 30m, exp_alerts: [] }
+      - alertname: VmDhcpNoAgent
+        eval_time: 2h
+        exp_alerts:
+          - exp_labels: { ippool: a/lost, severity: critical }
+            exp_annotations:
+              summary: IPPool a/lost has no ready agent, so its VMs get no address.
+              runbook_url: docs/troubleshooting.md#a-pool-has-no-ready-agent
+
+  - name: a certificate alerts a week before its end
+    interval: 1m
+    input_series:
+      # A week and half an hour.
+      - series: vmdhcpcontroller_webhook_certificate_expiry_timestamp_seconds
+        values: 606600x60
+    alert_rule_test:
+      - { alertname: VmDhcpWebhookCertificateExpiring, eval_time: 35m, exp_alerts: [] }
+      - alertname: VmDhcpWebhookCertificateExpiring
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The vm-dhcp webhook's certificate has less than a week left, or has expired.
+              runbook_url: docs/troubleshooting.md#the-webhooks-certificate-expires

@@ -15,5 +15,7 @@ it.each(rules)('$alert is tested, and links to a section that exists', ({ alert,
   expect(readFileSync(RULE_TESTS, 'utf8')).toContain(`alertname: ${alert}`);
   const [page, anchor] = annotations.runbook_url.split('#');
   const headings = readFileSync(page, 'utf8').match(/(?<=^## ).*/gm);
-  expect(headings.map((heading) => heading.toLowerCase().replaceAll(' ', '-'))).toContain(anchor);
+  expect(
+    headings.map((heading) => heading.toLowerCase().replaceAll(' ', '-').replace("'", '')),
+  ).toContain(anchor);
 });
