@@ -62,6 +62,7 @@ function following(count) {
 test('it tells of a finding, and not of ages that grow', async () => {
   const { world, states } = following(1);
   await pass(60);
+  expect(world.reads).toBe(2 * 13);
   expect([world.told, states()]).toEqual([1, ['answers hears', 'answers hears']]);
   world.vlan = { strangers: [{ mac: 'x', first: false }] };
   await pass(60);
@@ -99,6 +100,13 @@ test('a leader that is cut off from every pod blames only those whose nodes fall
   expect([everDeaf.size, states()]).toEqual([0, ['unreachable unknown', 'unreachable unknown']]);
   world.quiet.set('b', 12_000);
   expect(states()).toEqual(['unreachable unknown', 'stopped deaf']);
+
+  // Once it is back, the pools that it has yet to read again are not to blame either.
+  world.quiet.clear();
+  world.silent.clear();
+  await pass(1);
+  const hearings = world.pools.flatMap((pool) => reports.of(pool).replicas.map((it) => it.hearing));
+  expect(new Set(hearings)).toEqual(new Set(['hears', 'unknown']));
 });
 
 test("another agent's report from the pod's address is no answer", async () => {

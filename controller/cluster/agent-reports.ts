@@ -14,10 +14,11 @@ import { LatestValues, type Source } from '../runtime/watches.ts';
 import { isFresh, judgeHearing, type Evidence, type Replica } from './agent-hearing.ts';
 import type { Heartbeats } from './heartbeats.ts';
 
-/** Each pool is read every 2 s, or less often above 160 pools: 300 take 3.75 s. */
-const ROUND_MS = 2_000;
-const TICK_MS = 250;
-const POOLS_PER_TICK = 20;
+/** How often a pool is read while all is as before, and after a change or a miss. */
+const ROUND_MS = { atRest: 5_000, astir: 2_000 };
+/** At most 80 pools a second, in batches, which cost less than a steady trickle. */
+const TICK_MS = 500;
+const POOLS_PER_TICK = 40;
 /** It outlasts a container's restart. Misses are counted too, in case it was we who stalled. */
 const STOPPED_AFTER = { ms: 8_000, misses: 2 };
 /** A kubelet renews its Lease every 10 s. */
@@ -47,6 +48,10 @@ interface Reading {
   answeredAt?: number;
   misses: number;
   failure?: string;
+  /** When the first of those misses was known. */
+  missedAt?: number;
+  /** Another agent has answered since then, and still this one does not. */
+  singledOut?: boolean;
 }
 
 interface Followed {
@@ -113,7 +118,7 @@ export class AgentReports implements Source<PoolReports> {
     });
     if (this.#followed.size > all.length) this.#forgetAllBut(new Set(all.map(({ key }) => key)));
     const due = all
-      .filter(({ followed }) => followed.dueAt <= now)
+      .filter(({ followed }) => followed.dueAt < now + TICK_MS / 2)
       .sort((a, b) => a.followed.dueAt - b.followed.dueAt);
     for (const { pool, followed } of due.slice(0, POOLS_PER_TICK)) {
       void this.#readPool(pool, followed);
@@ -140,11 +145,13 @@ export class AgentReports implements Source<PoolReports> {
         return [uid, await this.#readPod(pod, followed.readings.get(uid))] as const;
       });
     followed.readings = new Map(await Promise.all(readings));
-    followed.dueAt = started + ROUND_MS;
     if (this.#followed.get(key) !== followed) return;
 
     const reports = this.of(pool);
     const gist = gistOf(reports);
+    const misses = [...followed.readings.values()].some((each) => each.misses > 0);
+    const atRest = gist === followed.gist && !misses;
+    followed.dueAt = started + (atRest ? ROUND_MS.atRest : ROUND_MS.astir);
     if (gist === followed.gist) return;
     followed.gist = gist;
     this.#told.set(key, reports);
@@ -153,6 +160,7 @@ export class AgentReports implements Source<PoolReports> {
   async #readPod(pod: Pod, last: Reading = { misses: 0 }): Promise<Reading> {
     const { read, elapsed, log } = this.#options;
     const { name } = pod.metadata;
+    const singledOut = this.#answeredAt > (last.missedAt ?? Infinity);
     try {
       const report = agentStatusSchema.safeParse(await read(pod, '/status')).data;
       // A lost pod's address may have gone to another.
@@ -162,7 +170,7 @@ export class AgentReports implements Source<PoolReports> {
     } catch (error) {
       const failure = messageOf(error);
       if (last.misses === 0) log.debug({ pod: name, error: failure }, 'cannot read an agent');
-      return { ...last, misses: last.misses + 1, failure };
+      return { missedAt: elapsed(), ...last, misses: last.misses + 1, failure, singledOut };
     }
   }
 
@@ -172,11 +180,9 @@ export class AgentReports implements Source<PoolReports> {
     const silentMs = elapsed() - reading.answeredAt;
     if (reading.misses < STOPPED_AFTER.misses || silentMs < STOPPED_AFTER.ms) return 'answers';
 
-    // An answer from another, a whole round after this one's last, shows that the way is open.
-    const othersAnswer = elapsed() - this.#answeredAt < STOPPED_AFTER.ms / 2;
     const quietMs = heartbeats.quietForMs(pod.spec?.nodeName ?? '') ?? Infinity;
     const vouchedFor = isReady(pod) && quietMs < HEARTBEAT_OVERDUE_MS;
-    return vouchedFor && !othersAnswer ? 'unreachable' : 'stopped';
+    return vouchedFor && !reading.singledOut ? 'unreachable' : 'stopped';
   }
 }
 

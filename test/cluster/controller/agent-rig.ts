@@ -1,6 +1,5 @@
 // Nodes and agent pods as objects, with no kubelet behind them, and stand-ins for agents' HTTP ports.
-import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { Registry } from 'prom-client';
 import {
   argv,
   CHECKOUT,
@@ -11,7 +10,9 @@ import {
 } from '../../../lab/index.ts';
 import { RELEASE } from '../../../lab/nodes/cluster.ts';
 import type { AgentStatus } from '../../../shared/agent-report.ts';
+import { serveHttp } from '../../../shared/http.ts';
 import { NODES, PODS, type Deployment, type Pod } from '../../../shared/kube/kinds.ts';
+import { silentLogger } from '../../../shared/log.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { GROUP, LABEL } from '../../../shared/resources/names.ts';
@@ -115,12 +116,14 @@ export async function addReportingPod(
       acked: [],
     },
   });
-  const server = createServer((_, response) => {
-    readings++;
-    response.end(JSON.stringify(report()));
-  });
-  await once(server.listen(port, '127.0.0.1'), 'listening');
-  const stop = () => server.close().closeAllConnections();
+  const routes = {
+    status() {
+      readings++;
+      return report();
+    },
+  };
+  const options = { port, routes, log: silentLogger(), metrics: new Registry() };
+  const stop = await serveHttp({ ...options, unready: () => undefined });
   lab.onClose(stop);
   return { pod, stop, readings: () => readings, hearsRouter: (now: boolean) => void (hears = now) };
 }
