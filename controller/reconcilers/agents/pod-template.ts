@@ -119,8 +119,11 @@ function container({ pool, network, settings, image }: TemplateInput): Wire<V1Co
     ].flat(),
     env: [{ name: 'VM_DHCP_AGENT_NAME', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }],
     ports: [AGENT_PORT],
-    readinessProbe: { ...probe('/readyz'), periodSeconds: 1 },
-    livenessProbe: { ...probe('/healthz'), periodSeconds: 10, initialDelaySeconds: 5 },
+    // A probe each second would cost an idle agent most of its CPU, so only the start is watched
+    // that closely. It has no time limit, since a paused pool's agents do not turn ready.
+    startupProbe: { ...probe('/readyz'), periodSeconds: 1, failureThreshold: 2 ** 31 - 1 },
+    readinessProbe: { ...probe('/readyz'), periodSeconds: 5, failureThreshold: 2 },
+    livenessProbe: { ...probe('/healthz'), periodSeconds: 20, failureThreshold: 2 },
     resources: device
       ? { requests: { ...requests, [device]: '1' }, limits: { ...limits, [device]: '1' } }
       : settings.resources,
