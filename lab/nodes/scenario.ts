@@ -1,9 +1,13 @@
 // Puts a pool's agents on chosen nodes, so that a fault hits the replica it is meant to.
-import { agentStatusSchema, type AgentStatus } from '../../shared/agent-report.ts';
+import { agentStatusSchema, HEARD_WITHIN_MS, type AgentStatus } from '../../shared/agent-report.ts';
 import { PODS, type Pod } from '../../shared/kube/kinds.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import type { Lab } from '../lab.ts';
+import { createHost } from '../network/host.ts';
 import type { Vlan } from '../network/vlan.ts';
 import { poolManifest } from '../objects.ts';
 import { isServing, leaderName, NAMESPACE, ServedNetwork } from '../served-network.ts';
+import { argv } from '../system/argv.ts';
 import { waitUntil } from '../system/wait.ts';
 import type { Cluster } from './cluster.ts';
 import type { LabNode } from './node.ts';
@@ -41,6 +45,64 @@ export async function serveNetwork(cluster: Cluster, scenario: Scenario): Promis
     await cluster.carry(name, carriers.slice(2));
   }
   return network;
+}
+
+/** As `serveNetwork`, with a host on the VLAN that answers ARP as the pool's router. */
+export async function serveRoutedNetwork(
+  lab: Lab,
+  cluster: Cluster,
+  scenario: Pick<Scenario, 'name' | 'carriers'>,
+): Promise<ServedNetwork> {
+  const router = '192.168.48.1';
+  const network = await serveNetwork(cluster, {
+    ...scenario,
+    ipv4Config: { ...IPV4_CONFIG, router },
+  });
+  await createHost(lab, { name: 'router', vlan: network.vlan, address: `${router}/24` });
+  const allHear = async () => (await hearersOfRouter(network, scenario.carriers)) === 2;
+  await waitUntil('both agents hear the router', allHear);
+  return network;
+}
+
+/** How many of the pool's agents on these nodes serve, and have lately had the router's answer. */
+export async function hearersOfRouter(network: ServedNetwork, nodes: LabNode[]): Promise<number> {
+  const pods = (await network.agents()).filter(isServing).filter(isOn(...nodes));
+  const statuses = await Promise.all(pods.map(statusOf));
+  const ages = statuses.flatMap(({ vlan }) => vlan?.router?.answeredMsAgo ?? []);
+  return ages.filter((age) => age <= HEARD_WITHIN_MS).length;
+}
+
+export async function runReplicas(cluster: Cluster, network: ServedNetwork, replicas: number) {
+  const pool = { namespace: 'default', name: network.name };
+  await cluster.api.client.patch(IPPOOLS, pool, { spec: { agent: { replicas } } });
+  await network.agentsSettle(replicas);
+}
+
+/** Waits until the leader has read each of the pool's agents, and seen one hold the server address. */
+export async function untilFollowed(network: ServedNetwork): Promise<void> {
+  const followed = async () => {
+    const statuses = await Promise.all((await network.agents()).map(statusOf));
+    // The leader reads them at least every 5 s.
+    const probed = statuses.every(({ vlan }) => (vlan?.probingForMs ?? 0) > 6_000);
+    return probed && (await network.pool())?.status?.heldServerIP === network.serverIP;
+  };
+  await waitUntil(`the leader follows ${network.name}`, followed, { intervalMs: 250 });
+}
+
+/** Drops all that one pod sends to the API server, until its node is healed. */
+export async function cutPodFromApi(cluster: Cluster, { spec, status }: Pod): Promise<void> {
+  const drop = `ip saddr ${status?.podIP} tcp dport ${cluster.api.port} drop`;
+  const chain = `chain pod { type filter hook postrouting priority 0; ${drop}; }`;
+  await cluster.node(spec?.nodeName).host.run(['nft', `table ip cut { ${chain}; }`]);
+}
+
+/** What Harvester's `upgrade_node.sh` does to a node: a taint, a drain, and the way back. */
+export async function upgradeNode({ api }: Cluster, { name }: LabNode): Promise<void> {
+  const taint = 'kubevirt.io/drain=draining:NoSchedule';
+  await api.kubectl(argv`taint node ${name} ${taint}`);
+  await api.kubectl(argv`drain ${name} --delete-emptydir-data --timeout 2m`);
+  await api.kubectl(argv`taint node ${name} ${`${taint}-`}`);
+  await api.kubectl(argv`uncordon ${name}`);
 }
 
 export const isOn =

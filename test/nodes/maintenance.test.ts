@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { startAsker } from '../../lab/audience.ts';
 import { argv, waitUntil } from '../../lab/index.ts';
 import { AGENT_REPOSITORY, IMAGE_TAG } from '../../lab/nodes/images.ts';
-import { isNotOn, isOn, nodesByRank, serveNetwork } from '../../lab/nodes/scenario.ts';
+import { isNotOn, isOn, nodesByRank, serveNetwork, upgradeNode } from '../../lab/nodes/scenario.ts';
 import { NAMESPACE } from '../../lab/served-network.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { DISRUPTION_BUDGETS } from '../../shared/kube/kinds.ts';
@@ -55,6 +55,20 @@ test('a drain finishes, and loses no exchange unless it empties the only node', 
     (await two.network.agentsSettle(2)).some(isOn(drained)),
   );
   await expectNothingLost(since, two, three);
+});
+
+test("Harvester's upgrade, node by node, loses no exchange with two carriers or three", async () => {
+  const since = Date.now();
+
+  for (const node of nodes) await upgradeNode(cluster, node);
+
+  for (const { network } of [two, three]) {
+    const parted = async () =>
+      new Set((await network.agentsSettle(2)).map((pod) => pod.spec.nodeName)).size === 2;
+    await waitUntil(`pool ${network.name}'s replicas part again`, parted);
+  }
+  await expectNothingLost(since, two, three);
+  await one.prober.answered({ timeoutMs: 60_000 });
 });
 
 test('a new agent image rolls out with no exchange lost and no lease changed', async () => {

@@ -1,4 +1,4 @@
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { startAsker, startTenant } from '../../lab/audience.ts';
 import { bootGuest } from '../../lab/index.ts';
 import {
@@ -6,17 +6,18 @@ import {
   isOn,
   LEASE_SECONDS,
   nodesByRank,
+  runReplicas,
   serveNetwork,
+  untilFollowed,
 } from '../../lab/nodes/scenario.ts';
 import { leaderName } from '../../lab/served-network.ts';
 import { testLab } from '../../lab/testing.ts';
 import { sleep } from '../../shared/clock.ts';
 import { EVENTS } from '../../shared/kube/kinds.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';
-import { cleanCluster, endCluster, reportClusterOnFailure } from './cluster.ts';
+import { cleanCluster, reportClusterOnFailure } from './cluster.ts';
 
 reportClusterOnFailure();
-afterAll(endCluster);
 
 /** A pool whose owner shares a node with the leading controller, and guests of every kind. */
 async function ownerBesideLeader(name) {
@@ -121,4 +122,26 @@ test("the third node serves the same addresses when both agents' nodes lose powe
     await prober.answered();
     expect(await prober.tally()).toMatchObject({ naks: 0, addresses: [vm.address] });
   }
+});
+
+test('with the leader alive, two replicas are replaced before Kubernetes notices, and three lose nothing', async () => {
+  const lab = testLab();
+  const cluster = await cleanCluster();
+  const [leader, ...victims] = await nodesByRank(cluster);
+  const [two, three] = await Promise.all(
+    [2, 3].map(async (replicas) => {
+      const name = `replicas-${replicas}`;
+      const network = await serveNetwork(cluster, { name, carriers: [...victims, leader] });
+      await runReplicas(cluster, network, replicas);
+      await untilFollowed(network);
+      return startAsker(lab, network, 'broadcast');
+    }),
+  );
+  const since = Date.now();
+
+  await Promise.all(victims.map((node) => node.powerOff()));
+
+  await two.prober.answered({ address: two.vm.address, timeoutMs: 60_000 });
+  expect(await Promise.all(victims.map((node) => cluster.isReady(node)))).toEqual([true, true]);
+  expect(await three.prober.tally(since)).toMatchObject({ lost: 0, naks: 0 });
 });

@@ -1,4 +1,4 @@
-import { waitUntil } from '../../../lab/index.ts';
+import { waitUntil, type Prober } from '../../../lab/index.ts';
 
 /** Prints a measured time beside its target. */
 export function report(what: string, from: number, to: number, targetSeconds?: number): void {
@@ -10,6 +10,11 @@ export function report(what: string, from: number, to: number, targetSeconds?: n
 
 export function note(what: string, value: string, remark = ''): void {
   console.log(`  ${what.padEnd(62)}${value.padStart(12)}${remark}`);
+}
+
+export async function noteLosses(prober: Prober, since: number, what = 'Broadcast exchanges lost') {
+  const { lost, naks, exchanges } = await prober.tally(since);
+  note(what, `${lost + naks} of ${exchanges}`);
 }
 
 /** The time at which `check` first passes, to within a tenth of a second. */

@@ -7,7 +7,14 @@ import { buildImages } from '../../../lab/nodes/images.ts';
 import { nodesObstacle } from '../../../lab/nodes/obstacle.ts';
 import { buildPrograms } from '../../../lab/system/programs.ts';
 import { InputError, messageOf } from '../../../shared/errors.ts';
-import { powerOff, powerOffBoth, powerOffWithApiStalled } from './node-faults.ts';
+import { cutOwnerFromApi, cutUplink, cutUplinks } from './link-faults.ts';
+import {
+  powerOff,
+  powerOffBesideLeader,
+  powerOffBoth,
+  powerOffWithApiStalled,
+  upgradeNodes,
+} from './node-faults.ts';
 import { endLeader, stopApi } from './process-faults.ts';
 
 interface Fault {
@@ -26,8 +33,19 @@ const FAULTS: Record<string, Fault> = {
   },
   leader: { title: 'End the leading controller', measure: (_, cluster) => endLeader(cluster) },
   api: { title: 'Stop the API server, and restart an agent meanwhile', measure: stopApi },
+  uplink: { title: "Cut the VLAN uplink of the owner's node", measure: cutUplink },
+  uplinks: { title: "Cut the VLAN uplinks of both agents' nodes", measure: cutUplinks },
+  'owner-api': { title: "Drop the owner's packets to the API server", measure: cutOwnerFromApi },
+  upgrade: {
+    title: "Taint, drain and return each node, as Harvester's upgrade does",
+    measure: upgradeNodes,
+  },
+  'both-beside-leader': {
+    title: 'Power off two nodes; the leader runs on the third',
+    measure: powerOffBesideLeader,
+  },
   both: {
-    title: "Power off both agents' nodes; a controller survives on the third",
+    title: "Power off both agents' nodes, and the leader with them; a follower survives",
     measure: (guests, cluster) => powerOffBoth(guests, cluster, 1),
   },
   'both-with-controllers': {

@@ -4,12 +4,19 @@ import { startAsker } from '../../../lab/audience.ts';
 import { CHECKOUT, type Lab, type Prober } from '../../../lab/index.ts';
 import type { Cluster } from '../../../lab/nodes/cluster.ts';
 import type { LabNode } from '../../../lab/nodes/node.ts';
-import { isNotOn, nodesByRank, serveNetwork } from '../../../lab/nodes/scenario.ts';
+import {
+  isNotOn,
+  nodesByRank,
+  runReplicas,
+  serveNetwork,
+  untilFollowed,
+  upgradeNode,
+} from '../../../lab/nodes/scenario.ts';
 import { isServing } from '../../../lab/served-network.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { PODS } from '../../../shared/kube/kinds.ts';
 import { startBaseline } from './baselines.ts';
-import { momentWhen, note, report } from './figures.ts';
+import { momentWhen, note, noteLosses, report } from './figures.ts';
 import { drawTimeline, outagesOf, secondsLost, type Row } from './timeline.ts';
 
 const WATCHED = { from: -10, to: 120 };
@@ -26,11 +33,6 @@ async function ownerBesideLeader(lab: Lab, cluster: Cluster, name: string) {
   const { prober: broadcast } = await startAsker(lab, network, 'broadcast');
   const { prober: unicast } = await startAsker(lab, network, 'unicast');
   return { victim: carriers[0], network, broadcast, unicast };
-}
-
-async function noteLosses(prober: Prober, since: number): Promise<void> {
-  const { lost, naks, exchanges } = await prober.tally(since);
-  note('Broadcast exchanges lost', `${lost + naks} of ${exchanges}`);
 }
 
 export async function powerOff(lab: Lab, cluster: Cluster): Promise<void> {
@@ -70,7 +72,8 @@ export async function powerOff(lab: Lab, cluster: Cluster): Promise<void> {
   report('Unicast renewal answered', faultAt, renewal.time, 6);
   report('Node marked unready', faultAt, unreadyAt);
   report('Pod with a foreign finalizer removed, after that', unreadyAt, removedAt, 2);
-  report('Two replicas again, after that', unreadyAt, replacedAt, 10);
+  report('Two replicas again', faultAt, replacedAt);
+  report('The same, from when the node was marked unready', unreadyAt, replacedAt, 10);
   for (const each of rows) {
     note(`No service: ${each.title}, ${each.detail}`, secondsLost(each, WATCHED.to));
   }
@@ -119,4 +122,38 @@ export async function powerOffBoth(
     answer.time,
     10,
   );
+}
+
+/** Two pools at once: one with the default two replicas, and one with three. */
+export async function powerOffBesideLeader(lab: Lab, cluster: Cluster): Promise<void> {
+  const [leader, ...victims] = await nodesByRank(cluster);
+  const askerWith = async (replicas: number) => {
+    const name = `replicas-${replicas}`;
+    const network = await serveNetwork(cluster, { name, carriers: [...victims, leader] });
+    await runReplicas(cluster, network, replicas);
+    await untilFollowed(network);
+    return startAsker(lab, network, 'broadcast');
+  };
+  const [two, three] = await Promise.all([askerWith(2), askerWith(3)]);
+
+  const faultAt = Date.now();
+  await Promise.all(victims.map((node) => node.powerOff()));
+  const answer = await two.prober.answered({ timeoutMs: 180_000 });
+  report('With two replicas: served from the third node', faultAt, answer.time, 25);
+  await noteLosses(three.prober, faultAt, 'With three replicas: broadcast exchanges lost');
+}
+
+export async function upgradeNodes(lab: Lab, cluster: Cluster): Promise<void> {
+  const askerWith = async (count: number) => {
+    const carriers = cluster.nodes.slice(0, count);
+    const network = await serveNetwork(cluster, { name: `carriers-${count}`, carriers });
+    return { count, ...(await startAsker(lab, network, 'broadcast')) };
+  };
+  const askers = await Promise.all([2, 3].map(askerWith));
+
+  const faultAt = Date.now();
+  for (const node of cluster.nodes) await upgradeNode(cluster, node);
+  for (const { count, prober } of askers) {
+    await noteLosses(prober, faultAt, `With ${count} carriers: broadcast exchanges lost`);
+  }
 }

@@ -5,7 +5,7 @@ import { nodesByRank, serveNetwork, statusOf } from '../../../lab/nodes/scenario
 import { leaderName, NAMESPACE } from '../../../lab/served-network.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { PODS, type Pod } from '../../../shared/kube/kinds.ts';
-import { momentWhen, note, report } from './figures.ts';
+import { momentWhen, note, noteLosses, report } from './figures.ts';
 
 /** Long enough for agents to go stale, for the Lease to run out and for retries to back off. */
 const API_OUTAGE_MS = 35_000;
@@ -49,8 +49,7 @@ export async function stopApi(lab: Lab, cluster: Cluster): Promise<void> {
     momentWhen('it has the new lease', async () => (await statusOf(owner)).leases > leases),
     network.addVm('after-outage'),
   ]);
-  const { lost, naks, exchanges } = await prober.tally(faultAt);
-  note('Broadcast exchanges lost', `${lost + naks} of ${exchanges}`);
+  await noteLosses(prober, faultAt);
   report("That agent caught up, after the API's return", returnedAt, currentAt, 10);
   report("It serves a VM that was created at the API's return", returnedAt, learntAt, 10);
 }
