@@ -40,13 +40,6 @@ export async function emptyCluster(): Promise<Cluster> {
   return cluster;
 }
 
-/** Frees the machine for a file that starts a cluster of its own. */
-export function endCluster(): Promise<void> {
-  started = undefined;
-  standard = false;
-  return lab.close();
-}
-
 export function reportClusterOnFailure(): void {
   beforeEach((context) => context.onTestFailed(async () => console.error(await lab.report())));
 }
