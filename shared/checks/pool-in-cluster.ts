@@ -58,7 +58,7 @@ export function checkPoolInCluster(
   }
   // Helm, Flux and Velero choose their own order, so what is missing may be about to come.
   new FieldCheck(problems, 'NetworkNotFound', ['networkName']).warn(
-    `${name}: there is no NetworkAttachmentDefinition ${networkOf(pool)}; the pool waits for it`,
+    `${name}: there is no NetworkAttachmentDefinition ${quote(networkOf(pool))}; the pool waits for it`,
   );
   return problems;
 }
