@@ -2,7 +2,7 @@
 // and its pool within milliseconds. For all else it has the caches: listing pools for each request
 // would make the cost of creating them grow with their square.
 import type { Subnet } from '../../shared/address.ts';
-import { KubeClient } from '../../shared/kube/client.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
 import type { Cluster } from '../cluster/cluster.ts';
 
 export interface Lookups {

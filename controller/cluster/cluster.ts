@@ -2,7 +2,7 @@
 import { parseSubnet, type Subnet } from '../../shared/address.ts';
 import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
-import { KubeClient } from '../../shared/kube/client.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
 import { NAMESPACES, type Node } from '../../shared/kube/kinds.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';

@@ -2,7 +2,7 @@
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Machines } from '../../shared/ipam/holdings.ts';
 import { isDeleting } from '../../shared/kube/object.ts';
-import { Store } from '../../shared/kube/store.ts';
+import type { Store } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Config } from '../../shared/resources/config.ts';
 import { INSTANCES, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';

@@ -3,7 +3,7 @@ import type { Ipv4 } from '../../shared/address.ts';
 import { checkPoolInCluster, type PoolContext } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
 import { summarise, type Problem } from '../../shared/checks/problem.ts';
-import { AddressPlan } from '../../shared/ipam/address-plan.ts';
+import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { isDeleting, keyOf } from '../../shared/kube/object.ts';
 import type { Finding, NetworkFault, PoolFault } from '../../shared/resources/conditions.ts';

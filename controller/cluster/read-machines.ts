@@ -1,7 +1,7 @@
 // Reads VMs and instances from the API, before an address is taken from them.
 import { messageOf } from '../../shared/errors.ts';
 import { refOf, type KubeObject } from '../../shared/kube/object.ts';
-import { WatchCache } from '../../shared/kube/watch-cache.ts';
+import type { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { TermTools } from './cluster.ts';
 
 const READERS = 16;

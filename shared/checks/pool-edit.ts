@@ -1,6 +1,6 @@
 // What an edit of a stored pool makes worse.
 import { formatIpv4, type Ipv4 } from '../address.ts';
-import { AddressPlan } from '../ipam/address-plan.ts';
+import type { AddressPlan } from '../ipam/address-plan.ts';
 import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
 import type { PoolFault } from '../resources/conditions.ts';
 import type { IPPool } from '../resources/ippool.ts';

@@ -1,31 +1,22 @@
 // One pool's next ledger, and what each claim gets by it. It is pure: the same input gives the same.
-import type { Mac } from '../address.ts';
 import type { Guest } from '../resources/instances.ts';
 import type { Hold } from '../resources/ippool.ts';
 import { countAvailable } from './address-plan.ts';
 import { allocate, type AddressRequest } from './allocator.ts';
 import { bySeniority, type Claim } from './claims.ts';
 import type { Address } from './family.ts';
-import {
-  holdFor,
-  Holdings,
-  withGuest,
-  type Holding,
-  type HoldingsInput,
-  type LastUse,
-} from './holdings.ts';
+import { Holdings, type Holding, type HoldingsInput, type LastUse } from './holdings.ts';
 import { releasesAfter } from './ledger.ts';
-import type { ClaimRefusal, Outcome } from './outcome.ts';
-import { ENTRY_BYTES, holdBytes, hostnameBytes, Room, type Capacity } from './room.ts';
+import { chooseMacs, passThroughReserved, type MacChoice } from './macs.ts';
+import { holdFor, Naming, withGuest, type RoomInput } from './naming.ts';
+import type { Outcome } from './outcome.ts';
 
-export interface AllocationInput<A extends Address> extends HoldingsInput<A> {
+export interface AllocationInput<A extends Address> extends HoldingsInput<A>, RoomInput {
   /** Whether the pool takes new claims. */
   open: boolean;
-  capacity: Capacity;
-  sendsHostnames: boolean;
   /** Free addresses that go only to a claim that asks for them by name. */
   skipped: ReadonlySet<A>;
-  /** The Go controller's agent cannot change an entry's MAC, unless a write between has none. */
+  /** A Go agent is serving. */
   viaReserved: boolean;
 }
 
@@ -49,95 +40,30 @@ export function allocatePool<A extends Address>(input: AllocationInput<A>): Allo
 class PoolAllocation<A extends Address> {
   readonly #input: AllocationInput<A>;
   readonly #holdings: Holdings<A>;
-  readonly #room: Room;
-  /** The claims that may have an address but have none yet, with what they would be served as. */
-  readonly #waiting = new Map<Claim<A>, Holding<A>>();
-  readonly #refusals = new Map<Claim<A>, ClaimRefusal<A>>();
-  /** The bytes that are set aside for naming each claim. */
-  readonly #paid = new Map<Claim<A>, number>();
+  readonly #naming: Naming<A>;
+  readonly #waiting: MacChoice<A>['waiting'];
+  readonly #refusals: MacChoice<A>['refusals'];
 
   constructor(input: AllocationInput<A>) {
     this.#input = input;
     this.#holdings = new Holdings(input);
-    const { byAddress } = this.#holdings;
-    let [bytes, hostnames] = [0, 0];
-    for (const { claim, hold } of byAddress.values()) {
-      bytes += ENTRY_BYTES + holdBytes(hold);
-      hostnames += this.#hostnameBytes(claim);
-      if (claim && hold && !hold.former) this.#paid.set(claim, holdBytes(hold));
-    }
-    this.#room = new Room(input.capacity, { entries: byAddress.size, bytes }, hostnames);
+    this.#naming = new Naming(input, this.#holdings.byAddress);
+    const { waiting, refusals } = chooseMacs(input, this.#holdings, this.#naming);
+    this.#waiting = waiting;
+    this.#refusals = refusals;
   }
 
   run(): Allocation<A> {
+    const { viaReserved, ledger } = this.#input;
     const { byAddress, lastUse } = this.#holdings;
-    this.#chooseMacs();
     const rings = this.#grantAddresses();
-    const passing = this.#input.viaReserved && this.#passThroughReserved();
+    const passing = viaReserved && passThroughReserved(this.#holdings, ledger);
     const outcomes = this.#outcomes();
     for (const { claim, mac, hold } of byAddress.values()) {
       if (claim && !hold?.former) lastUse.set(mac ?? claim.key, claim.vm);
     }
     const recheckInMs = passing ? 0 : this.#holdings.recheckInMs;
     return { holdings: byAddress, outcomes, rings, lastUse, unfinished: passing, recheckInMs };
-  }
-
-  /** A MAC is served once, and so is an interface. Each stays where it is, or else goes by seniority. */
-  #chooseMacs(): void {
-    const { byAddress, addressOf } = this.#holdings;
-    const served = new Map<string, Holding<A>>();
-    const serve = (holding: Holding<A>) => {
-      if (holding.mac) served.set(holding.mac, holding);
-      if (holding.claim?.interface && holding.claim.wanted) served.set(holding.claim.key, holding);
-    };
-    const changing: [Claim<A>, Holding<A>][] = [];
-    for (const holding of byAddress.values()) {
-      const { claim, mac, hold } = holding;
-      if (hold?.former) continue;
-      const stays =
-        !claim?.wanted || macToServe(claim, holding) === mac || !this.#mayChangeMac(claim, holding);
-      if (claim && (!stays || (mac && served.has(mac)))) changing.push([claim, holding]);
-      else serve(holding);
-    }
-    for (const claim of this.#input.claims) {
-      if (!claim.wanted || addressOf.has(claim)) continue;
-      changing.push([
-        claim,
-        { claim, mac: undefined, hold: undefined, guest: this.#holdings.guestOf(claim) },
-      ]);
-    }
-
-    for (const [claim, holding] of changing.sort(([a], [b]) => bySeniority(a, b))) {
-      const [mac, address] = [macToServe(claim, holding), addressOf.get(claim)];
-      const macRival = mac && served.get(mac);
-      const rival = macRival ?? (address === undefined ? served.get(claim.key) : undefined);
-      holding.mac = rival ? undefined : mac;
-      if (!rival) {
-        serve(holding);
-        if (address === undefined) this.#waiting.set(claim, holding);
-        continue;
-      }
-      this.#refusals.set(claim, { reason: 'DuplicateMac', mac: macRival && mac, rival });
-      // An interface keeps its address without a MAC. A claim that is only a MAC has nothing left.
-      if (address !== undefined && !claim.interface && addressOf.delete(claim))
-        byAddress.delete(address);
-    }
-  }
-
-  #mayChangeMac(claim: Claim<A>, holding: Holding<A>): boolean {
-    const { machines } = this.#input;
-    const { mac, guest } = holding;
-    if (!mac) return true;
-    // Another VM with the same MAC is served this address too, and may be using it.
-    const twin = machines.guestWith(mac);
-    if (twin && twin.uid !== guest?.uid) {
-      const rival = { claim: undefined, mac, hold: undefined, guest: twin };
-      this.#refusals.set(claim, { reason: 'DuplicateMac', mac, rival });
-      return false;
-    }
-    if (machines.mayTakeFrom(claim.vm, claim) && this.#affordName(claim)) return true;
-    this.#refusals.set(claim, { reason: 'Pending' });
-    return false;
   }
 
   #grantAddresses(): Claim<A>[][] {
@@ -178,7 +104,7 @@ class PoolAllocation<A extends Address> {
       mayMove: (claim) =>
         addressOf.get(claim) === claim.shown &&
         machines.mayTakeFrom(claim.vm, claim) &&
-        (!claim.interface || this.#affordName(claim)),
+        (!claim.interface || this.#naming.reserve(claim)),
     });
     for (const [claim, refusal] of refusals) this.#refusals.set(claim, refusal);
     this.#applyGrants(granted, new Set(rings.flat()));
@@ -236,59 +162,32 @@ class PoolAllocation<A extends Address> {
   /** Takes room for a claim's first address, or for the one that it leaves behind. */
   #admit(claim: Claim<A>): boolean {
     const [held, guest] = [this.#holdings.addressOf.get(claim), this.#userOf(claim)];
-    if (held !== undefined && guest) {
-      return this.#room.admit(ENTRY_BYTES + holdBytes(this.#formerHold(claim, held, guest)));
-    }
-    const { mac } = this.#holdingOf(claim) ?? {};
-    const name = mac && mac === claim.mac ? 0 : holdBytes(holdFor(LONGEST_ADDRESS, claim));
-    if (!this.#room.admit(ENTRY_BYTES + this.#hostnameBytes(claim) + name)) return false;
-    this.#paid.set(claim, name);
-    return true;
-  }
-
-  #affordName(claim: Claim<A>, hold = holdFor(LONGEST_ADDRESS, claim)): boolean {
-    const owed = Math.max(0, holdBytes(hold) - (this.#paid.get(claim) ?? 0));
-    if (!this.#room.spend(owed)) return false;
-    this.#paid.set(claim, owed + (this.#paid.get(claim) ?? 0));
-    return true;
-  }
-
-  #hostnameBytes(claim: Claim<A> | undefined): number {
-    return this.#input.sendsHostnames ? hostnameBytes(claim?.config.spec?.vmName ?? '') : 0;
-  }
-
-  /** Returns whether any address has to. */
-  #passThroughReserved(): boolean {
-    let passing = false;
-    for (const [address, holding] of this.#holdings.byAddress) {
-      const stored = this.#input.ledger.macAt.get(address);
-      if (!stored || !holding.mac || stored === holding.mac) continue;
-      holding.mac = undefined;
-      passing = true;
-    }
-    return passing;
+    if (held === undefined || !guest) return this.#naming.admit(claim, this.#holdingOf(claim)?.mac);
+    return this.#naming.admitFormer(this.#formerHold(claim, held, guest));
   }
 
   #outcomes(): Map<string, Outcome<A>> {
     const { addressOf, formerOf } = this.#holdings;
     const { claims } = this.#input;
-    const shownByOthers = new Set<A | undefined>();
-    for (const claim of claims)
-      if (claim.shown !== addressOf.get(claim)) shownByOthers.add(claim.shown);
+    const outdated = claims.filter((claim) => claim.shown !== addressOf.get(claim));
+    const shownByOthers = new Set(outdated.map(({ shown }) => shown));
 
     const outcomes = new Map<string, Outcome<A>>();
     for (const claim of claims) {
-      const address = addressOf.get(claim);
+      const [address, former, refusal] = [
+        addressOf.get(claim),
+        formerOf.get(claim),
+        this.#refusals.get(claim),
+      ];
       const holding = address === undefined ? undefined : this.#holdingOf(claim);
-      const refusal = this.#refusals.get(claim);
       const outcome = {
         claim,
         address,
         holding,
-        former: formerOf.get(claim),
+        former,
         refusal,
         passedOn: false,
-        awaitsStatus: !!(holding && refusal),
+        awaitsStatus: false,
       };
       if (address !== undefined && holding)
         this.#name(outcome, address, holding, shownByOthers.has(address));
@@ -299,37 +198,17 @@ class PoolAllocation<A extends Address> {
 
   /** Gives the holding a hold, unless its MAC or its config's status tells whose it is. */
   #name(outcome: Outcome<A>, address: A, holding: Holding<A>, contested: boolean): void {
-    const { claim } = outcome;
-    const { mac, guest } = holding;
+    const { claim, refusal } = outcome;
+    const { mac, hold, guest } = holding;
     const passesOn = this.#holdings.passesOn(claim, guest);
-    const shown = claim.shown === address && claim.shownMac === mac;
-    const isNew = claim.shown === undefined && !holding.hold && !contested;
-    const told = mac && (!claim.interface || (mac === claim.mac && (shown || isNew) && !passesOn));
-    const stored = holding.hold;
-    holding.hold = undefined;
-    outcome.passedOn = passesOn;
-    if (told) return;
-
-    let hold: Hold = {
-      ...stored,
-      ...holdFor(this.#input.family.format(address), claim),
-      instance: undefined,
-      ignoredPin: undefined,
-    };
-    if (passesOn) hold = { ...withGuest(hold, guest), ignoredPin: claim.ignoredPin };
-    if (this.#affordName(claim, hold)) holding.hold = hold;
-    else [holding.hold, outcome.passedOn] = [stored && { ...stored, ip: hold.ip }, false];
-    outcome.awaitsStatus ||= !shown && claim.mac === mac;
+    const isShown = claim.shown === address && claim.shownMac === mac;
+    const isNew = claim.shown === undefined && !hold && !contested;
+    const told =
+      mac && (!claim.interface || (mac === claim.mac && (isShown || isNew) && !passesOn));
+    if (told) holding.hold = undefined;
+    const known =
+      told || this.#naming.name(claim, this.#input.family.format(address), holding, passesOn);
+    outcome.passedOn = passesOn && known;
+    outcome.awaitsStatus = refusal !== undefined || (!told && !isShown && mac === claim.mac);
   }
-}
-
-const LONGEST_ADDRESS = '255.255.255.255';
-
-/** The running instance's, else the spec's. A running guest whose MAC is not known keeps its last. */
-function macToServe<A extends Address>(
-  claim: Claim<A>,
-  { guest, mac }: Holding<A>,
-): Mac | undefined {
-  if (!claim.interface) return claim.mac;
-  return guest?.mac ?? (guest?.booted ? mac : undefined) ?? claim.mac;
 }

@@ -1,7 +1,7 @@
 // Gives addresses to holders, which it knows only by a key. It is pure, and takes time in
 // proportion to the holders, whatever their pins and however wide the range.
 import { appendTo } from '../multimap.ts';
-import { AddressPlan } from './address-plan.ts';
+import type { AddressPlan } from './address-plan.ts';
 import type { Address } from './family.ts';
 
 /** A holder that wants an address, or another than the one that it has. */

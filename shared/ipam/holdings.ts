@@ -9,10 +9,11 @@ import { appendTo } from '../multimap.ts';
 import type { Guest, InstanceRecord, NicTraits } from '../resources/instances.ts';
 import type { Hold } from '../resources/ippool.ts';
 import type { Nic } from '../resources/nics.ts';
-import { AddressPlan } from './address-plan.ts';
+import type { AddressPlan } from './address-plan.ts';
 import { bySeniority, holderKey, type Claim } from './claims.ts';
 import type { Address, Family } from './family.ts';
 import type { Ledger } from './ledger.ts';
+import { holdFor, withGuest } from './naming.ts';
 
 /** Long enough for the config that an entry belongs to to be restored after its pool. */
 export const UNCLAIMED_GRACE_MS = 5 * 60_000;
@@ -84,21 +85,19 @@ export class Holdings<A extends Address> {
     return this.#input.machines.guestOf(vm, nic);
   }
 
+  drop(claim: Claim<A>): void {
+    const address = this.addressOf.get(claim);
+    if (address !== undefined) this.byAddress.delete(address);
+    this.addressOf.delete(claim);
+  }
+
   /** Whether the claim's config is going, and its VM's next config is to take the address over. */
   passesOn(claim: Claim<A>, guest: Guest | undefined): boolean {
     if (!isDeleting(claim.config) || claim.vm !== keyOf(claim.config.metadata)) return false;
     return guest ? this.#input.machines.awaitedNics(claim.vm).length > 0 : this.#isAwaited(claim);
   }
 
-  #isAwaited({
-    vm,
-    interface: name,
-    mac,
-  }: {
-    vm: string;
-    interface?: string;
-    mac?: string;
-  }): boolean {
+  #isAwaited({ vm, interface: name, mac }: Pick<Hold, 'vm' | 'interface' | 'mac'>): boolean {
     const { machines, network } = this.#input;
     return machines
       .awaitedNics(vm)
@@ -279,17 +278,6 @@ function mayBeUsing(
 ): boolean {
   if (!guest) return false;
   return guest.uid === record?.uid || (guest.mac ? guest.mac === served : guest.booted);
-}
-
-export function holdFor<A extends Address>(
-  ip: string,
-  { vm, interface: name, mac }: Claim<A>,
-): Hold {
-  return { ip, vm, interface: name, mac: name ? undefined : mac };
-}
-
-export function withGuest(hold: Hold, guest: Guest | undefined): Hold {
-  return guest ? { ...hold, instance: { uid: guest.uid, node: guest.node } } : hold;
 }
 
 /** Sorts first the claims that are wanted. */

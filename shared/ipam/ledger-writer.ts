@@ -8,7 +8,8 @@ import {
   type IPPool,
   type Ipv4Status,
 } from '../resources/ippool.ts';
-import { AddressPlan, countAvailable } from './address-plan.ts';
+import type { AddressPlan } from './address-plan.ts';
+import { countAvailable } from './address-plan.ts';
 import type { Holding } from './holdings.ts';
 import { ledgerOf, releasesAfter } from './ledger.ts';
 import { capacityOf, ENTRY_BYTES, holdBytes, hostnameBytes } from './room.ts';

@@ -3,7 +3,7 @@ import type * as z from 'zod';
 import { parseMac, type Mac } from '../address.ts';
 import { keyOf } from '../kube/object.ts';
 import { memo } from '../memo.ts';
-import { instanceSchema } from './fields.ts';
+import type { instanceSchema } from './fields.ts';
 import { isVmReference, type Instance } from './foreign.ts';
 import { multusInterfaces, trimMachineSpec, trimMetadata } from './nics.ts';
 

@@ -1,6 +1,6 @@
 // What is read from a NetworkAttachmentDefinition.
 import { parseIpv4, type Ipv4 } from '../address.ts';
-import { KubeClient } from '../kube/client.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { refOf } from '../kube/object.ts';
 import { memo } from '../memo.ts';
 import { fieldsOf, readJsonMap, readJsonObject } from '../text.ts';
