@@ -1,28 +1,24 @@
 // One allocation for each network, worked out again only when something that it rests on changes.
 // The pool's reconciler stores it and then publishes it, and configs show what was published.
-import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
-import { allocatePool, type Allocation } from '../../shared/ipam/allocation.ts';
+import type { Ipv4 } from '../../shared/address.ts';
+import type { Allocation } from '../../shared/ipam/allocation.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
-import { IPV4 } from '../../shared/ipam/family.ts';
-import type { LastUse } from '../../shared/ipam/holdings.ts';
 import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
-import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
-import { capacityOf } from '../../shared/ipam/room.ts';
 import { keyOf } from '../../shared/kube/object.ts';
-import { isGenerated, type Config } from '../../shared/resources/config.ts';
+import type { Config } from '../../shared/resources/config.ts';
 import { networkOf, type IPPool, type Ipv4Status } from '../../shared/resources/ippool.ts';
 import { readNics, type Machine } from '../../shared/resources/nics.ts';
 import { earliest } from '../runtime/reconciler.ts';
 import { same } from '../runtime/same.ts';
 import { LatestValues, on, ownKey, type Watch } from '../runtime/watches.ts';
+import { allocateWithCare, type KnownGuests } from './allocate-with-care.ts';
 import type { TermTools } from './cluster.ts';
 import { machineChanged } from './machines.ts';
 import { stateOf } from './pool-state.ts';
 import { publish, type Published, type Stored } from './published.ts';
-import { readMachines } from './read-machines.ts';
 import { retire } from './retired.ts';
-import { ackKey, surroundingsOf, type Surroundings } from './surroundings.ts';
+import { surroundingsOf, type Surroundings } from './surroundings.ts';
 
 export interface Decision {
   ipv4: Ipv4Status | undefined;
@@ -30,12 +26,9 @@ export interface Decision {
   stored(pool: IPPool): Pick<Allocation<Ipv4>, 'rings' | 'recheckInMs'> & { changes: number };
 }
 
-interface Memory {
+interface Memory extends KnownGuests {
   uid: string | undefined;
-  lastUse: LastUse;
   retiredSince: Map<string, number>;
-  /** The VMs that entries are kept for although no config claims them. */
-  unclaimedVms: Set<string>;
   /** What the last stored allocation rested on, besides claims and machines. */
   basis?: { facts: unknown; ipv4: Ipv4Status | undefined; until: number; needs: Needs };
 }
@@ -45,8 +38,6 @@ interface Needs {
   acks: boolean;
   squatters: boolean;
 }
-
-const RETRY_READ_MS = 1_000;
 
 export class Allocations {
   readonly published = new LatestValues<Published>();
@@ -143,12 +134,13 @@ export class Allocations {
     const { plan, state } = surroundings;
     const retirement = retire(pool, memory.retiredSince, { elapsed: elapsed(), now: now() });
     const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
-    const { holdings, outcomes, rings, ...rest } = await this.#allocate(
+    const { holdings, outcomes, rings, ...rest } = await allocateWithCare(this.#context, {
       pool,
       surroundings,
       skipped,
-      memory,
-    );
+      guests: memory,
+      isOutdated: () => this.#stale.has(network),
+    });
     const recheckInMs = earliest([rest.recheckInMs, retirement.recheckInMs]);
     const written =
       current || plan
@@ -174,72 +166,6 @@ export class Allocations {
         return { rings, changes, recheckInMs };
       },
     };
-  }
-
-  /** Runs as if the caches were right, checks the VMs that this takes addresses from, and runs again if need be. */
-  async #allocate(
-    pool: IPPool,
-    surroundings: Surroundings,
-    skipped: Set<Ipv4>,
-    memory: Memory,
-  ): Promise<Allocation<Ipv4>> {
-    const { cluster, elapsed, log } = this.#context;
-    const network = networkOf(pool);
-    const { plan, state, acks, viaReserved } = surroundings;
-    let doubted = new Set<string>();
-    const run = (isSure: (vm: string) => boolean) => {
-      const asked = (doubted = new Set());
-      const mayTakeFrom = (vm: string | undefined, claim?: Claim) => {
-        // Older CRDs cannot store a hold, so no address that a VM had is safe to free.
-        if (cluster.crds.missing.length > 0 && !(claim && this.#isNoVm(claim))) return false;
-        if (vm === undefined) return cluster.instances.synced;
-        asked.add(vm);
-        return isSure(vm);
-      };
-      const allocation = allocatePool({
-        family: IPV4,
-        ledger: ledgerOf(pool),
-        claims: cluster.claimsOn(network),
-        machines: {
-          ...cluster.machinesOn(network),
-          mayTakeFrom,
-          hasAcked: (mac, ip) => acks.includes(ackKey(mac, formatIpv4(ip))),
-        },
-        capacity: capacityOf(pool),
-        sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
-        lastUse: memory.lastUse,
-        elapsed: elapsed(),
-        network,
-        plan,
-        open: state.open,
-        skipped,
-        viaReserved,
-      });
-      memory.unclaimedVms = unclaimedVmsOf(allocation);
-      return allocation;
-    };
-
-    let allocation = run(() => true);
-    if (doubted.size > 0) {
-      const { read, failure } = await readMachines(this.#context, doubted);
-      if (failure)
-        log.warn(
-          { ippool: keyOf(pool.metadata), error: failure },
-          'cannot read an instance, so its addresses stay',
-        );
-      if (read.size < doubted.size || this.#stale.has(network))
-        allocation = run((vm) => read.has(vm));
-      if ([...doubted].some((vm) => !read.has(vm))) {
-        allocation.recheckInMs = earliest([allocation.recheckInMs, failure ? RETRY_READ_MS : 0]);
-      }
-    }
-    memory.lastUse = allocation.lastUse;
-    return allocation;
-  }
-
-  #isNoVm({ vm, config }: Claim): boolean {
-    const { vms, instances } = this.#context.cluster;
-    return vms.synced && !isGenerated(config) && !vms.get(vm) && !instances.get(vm);
   }
 
   /** Returns how many configs it changes. */
@@ -299,14 +225,4 @@ export class Allocations {
 
 function factsOf({ fingerprint, acks, squatted }: Surroundings, needs: Needs): unknown {
   return [fingerprint, needs.acks && acks, needs.squatters && squatted];
-}
-
-function unclaimedVmsOf({ holdings, lastUse }: Allocation<Ipv4>): Set<string> {
-  const vms = new Set<string>();
-  for (const { claim, guest, hold, mac } of holdings.values()) {
-    if (claim && !hold?.former) continue;
-    for (const vm of [guest?.vm, hold?.vm, lastUse.get(mac ?? '')])
-      if (typeof vm === 'string') vms.add(vm);
-  }
-  return vms;
 }
