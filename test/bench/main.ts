@@ -2,6 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { enterSandbox, installTools, run, TOOLS } from '../../lab/index.ts';
+import { benchAgentReports } from './agent-reports.ts';
 import { benchAgent } from './agent/main.ts';
 import { drawChart } from './chart.ts';
 import { benchBurst } from './controller/burst.ts';
@@ -23,6 +24,7 @@ const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
   'many-pools': benchManyPools,
   'large-pool': benchLargePool,
   machines: benchMachines,
+  'agent-reports': benchAgentReports,
 };
 
 const program = new Command('npm run bench --')
