@@ -50,7 +50,10 @@ export async function benchLedgerChange(lab: Lab, store: Store): Promise<Row[]> 
   const work = 'One lease added to 16,000 under load, with a 208 KB buffer';
   const pauses = outcomes.map(({ delaysMs }) => Math.max(...delaysMs));
   const lost = outcomes.map(({ started, completed }) => started - completed);
-  const target = { text: `at most ${longestMs} ms`, met: median(pauses) <= longestMs };
+  const target = {
+    text: `at most ${longestMs} ms in any run`,
+    met: Math.max(...pauses) <= longestMs,
+  };
   const none = { text: 'none in any run', met: Math.max(...lost) === 0 };
   return [
     { work, unit: 'ms for the slowest reply', samples: { 'vm-dhcp': pauses }, target },
