@@ -21,6 +21,7 @@ export interface Arp {
 
 /** So that the child of an agent that was killed ends by itself. */
 const PROBES_PER_WATCH = 600;
+const LONGEST_LISTEN_MS = 1_000;
 /** Its status says only whether answers and questions were equal in number. */
 const accept = [1];
 
@@ -31,27 +32,28 @@ export function arping(nic: string): Arp {
     const mac = parseMac(/ reply from \S+ \[(\S+)\]/.exec(line)?.[1] ?? '');
     if (mac) onAnswer(mac);
   };
+  const probe: Arp['probe'] = async (address, listenMs, listener) => {
+    let sent: number | undefined;
+    const onLine = (line: string) => {
+      const [, count] = /^Sent (\d+)/.exec(line) ?? [];
+      if (count) sent = Number(count);
+      hear(line, listener);
+    };
+    // Its own deadline is in whole seconds.
+    const options = { onLine, accept, interruptAfterMs: listenMs, signal: listener.signal };
+    await streamCommand('arping', ['-w', '1', ...ask(address)], options);
+    // On a busy node it may have been interrupted before it had begun.
+    if (sent === undefined && listenMs < LONGEST_LISTEN_MS)
+      await probe(address, 2 * listenMs, listener);
+    else if (!sent) throw new Error(`arping could not send on ${nic}`);
+  };
   return {
     watch(address, everySeconds, listener) {
       const args = ['-c', `${PROBES_PER_WATCH}`, '-i', `${everySeconds}`, ...ask(address)];
       const onLine = (line: string) => hear(line, listener);
       return streamCommand('arping', args, { onLine, accept, signal: listener.signal });
     },
-    async probe(address, listenMs, listener) {
-      let sent = false;
-      let timer: NodeJS.Timeout | undefined;
-      const onLine = (line: string, interrupt: () => void) => {
-        // Its own deadline is in whole seconds. It prints its first line as it sends.
-        timer ??= setTimeout(interrupt, listenMs);
-        sent ||= /^Sent [1-9]/.test(line);
-        hear(line, listener);
-      };
-      const options = { onLine, accept, signal: listener.signal };
-      await streamCommand('arping', ['-w', '1', ...ask(address)], options).finally(() =>
-        clearTimeout(timer),
-      );
-      if (!sent) throw new Error(`arping could not send on ${nic}`);
-    },
+    probe,
     async announce(address, signal) {
       const args = ['-U', '-c', '1', '-w', '1', '-I', nic, formatIpv4(address)];
       await runCommand('arping', args, { signal });

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
+import { streamCommand } from './command.ts';
 
 const WATCH_WITH_NO_DESCRIPTORS = `
   import { closeSync, openSync } from 'node:fs';
@@ -34,3 +35,8 @@ test('a program that cannot be started for lack of file descriptors is tried aga
   ]);
   expect(stdout).toBe('echo: ended with EMFILE,started\n');
 }, 60_000);
+
+test('a program that prints nothing is interrupted all the same', async () => {
+  const options = { onLine() {}, interruptAfterMs: 10, signal: new AbortController().signal };
+  await expect(streamCommand('sleep', ['600'], options)).resolves.toBeUndefined();
+});

@@ -46,17 +46,18 @@ function failureOf(program: string, status: unknown, stderr: string): Error {
 }
 
 export interface StreamOptions {
-  /** `interrupt` ends the program as Ctrl-C would. */
-  onLine: (line: string, interrupt: () => void) => void;
+  onLine: (line: string) => void;
+  /** Ends the program as Ctrl-C would, which is then no failure. */
+  interruptAfterMs?: number;
   signal: AbortSignal;
   accept?: number[];
 }
 
-/** Like `runCommand`, for a program whose lines are wanted as they come. It has no time limit. */
+/** Like `runCommand`, for a program whose lines are wanted as they come. */
 export async function streamCommand(
   program: string,
   args: string[],
-  { onLine, signal, accept = [] }: StreamOptions,
+  { onLine, interruptAfterMs, signal, accept = [] }: StreamOptions,
 ): Promise<void> {
   const child = spawn(program, args, {
     env: COMMAND_ENV,
@@ -69,9 +70,10 @@ export async function streamCommand(
   });
   let stderr = '';
   child.stderr.on('data', (chunk: Buffer) => (stderr ||= String(chunk)));
-  const interrupt = () => void child.kill('SIGINT');
-  createInterface(child.stdout).on('line', (line) => onLine(line, interrupt));
-  await once(child, 'close');
+  createInterface(child.stdout).on('line', onLine);
+  const timer = interruptAfterMs && setTimeout(() => child.kill('SIGINT'), interruptAfterMs);
+  await once(child, 'close').finally(() => clearTimeout(timer));
+  if (child.killed) return;
   const status = child.exitCode;
   if (status === 0 || (status !== null && accept.includes(status))) return;
   throw failureOf(program, status ?? child.signalCode, stderr);

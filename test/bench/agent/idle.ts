@@ -12,7 +12,8 @@ import { cpuSeconds } from './speed.ts';
 
 const MACS = { owner: '02:00:00:01:00:01', standby: '02:00:00:01:00:02' };
 const MOST_MILLICORES = 2;
-const SETTLE_MS = 15_000;
+/** V8 tidies up after a start, once. */
+const SETTLE_MS = 30_000;
 const WINDOW_MS = 60_000;
 /** The kubelet connects anew for each probe, and the controller keeps its connection. */
 const POLLS = [
