@@ -1,16 +1,31 @@
 // The API side of replacing the Go add-on. test/nodes/takeover.test.ts does it all on real nodes.
 import { beforeAll, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { attempt, claimPort, CONTROLLER, startApiServer, waitUntil } from '../../lab/index.ts';
+import {
+  attempt,
+  claimPort,
+  CONTROLLER,
+  PLUGIN,
+  run,
+  startApiServer,
+  waitUntil,
+} from '../../lab/index.ts';
+import { RELEASE } from '../../lab/nodes/cluster.ts';
+import { NAMESPACE } from '../../lab/served-network.ts';
 import { argv } from '../../lab/system/argv.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { CRDS, DEPLOYMENTS, resource } from '../../shared/kube/kinds.ts';
+import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
-import { installGoAddon } from '../go-addon/install.ts';
-import * as go from '../go-addon/state.ts';
+import { GO_OBJECTS, installGoChart, registerGoWebhooks } from '../go-addon/install.ts';
+import { addressesIn, restore } from '../release/restore.ts';
 
 const lab = sharedLab();
-const release = argv`${go.RELEASE} chart --namespace ${go.NAMESPACE}`;
+const release = argv`${RELEASE} chart --namespace ${NAMESPACE}`;
+const goPool = GO_OBJECTS.find(
+  ({ kind, metadata }) => kind === 'IPPool' && metadata.name === 'net-48',
+);
+const net48 = { namespace: 'default', name: 'net-48' };
 let api, hook;
 
 /** Valid to the Go controller's CRD and webhook, though not all of it means anything. */
@@ -32,18 +47,18 @@ const odd = {
 
 const startController = () =>
   lab.spawn(argv`
-    ${process.execPath} ${CONTROLLER} --kubeconfig ${api.kubeconfig} --namespace ${go.NAMESPACE}
+    ${process.execPath} ${CONTROLLER} --kubeconfig ${api.kubeconfig} --namespace ${NAMESPACE}
     --no-agent --http-port ${claimPort()}`);
 
 const prepare = (kubeconfig) =>
   attempt([process.execPath, CONTROLLER, ...hook.args], { env: { KUBECONFIG: kubeconfig } });
 
-const label = () =>
-  api.client.patch(IPPOOLS, go.pool.metadata, { metadata: { labels: { a: 'b' } } });
+const label = () => api.client.patch(IPPOOLS, net48, { metadata: { labels: { a: 'b' } } });
 
 beforeAll(async () => {
   api = await startApiServer(lab, { crds: ['network', 'vm'] });
-  await installGoAddon(api);
+  await installGoChart(api, '--set', 'image.tag=v1.8.1');
+  await restore(api, GO_OBJECTS);
   await api.client.create(IPPOOLS, odd);
 
   // With no kubelet to run the hook, its command runs here under its service account.
@@ -52,12 +67,9 @@ beforeAll(async () => {
   );
   const objects = parseAllDocuments(rendered).map((document) => document.toJS());
   const pod = objects.find(({ kind }) => kind === 'Job').spec.template.spec;
-  await api.apply(
-    go.lease(),
-    ...go.webhookConfigurations,
-    ...objects.filter(({ kind }) => kind !== 'Job'),
-  );
-  const kubeconfig = await api.serviceAccountKubeconfig(go.NAMESPACE, pod.serviceAccountName);
+  await registerGoWebhooks(api);
+  await api.apply(...objects.filter(({ kind }) => kind !== 'Job'));
+  const kubeconfig = await api.serviceAccountKubeconfig(NAMESPACE, pod.serviceAccountName);
   hook = { args: pod.containers[0].args, kubeconfig };
 });
 
@@ -82,13 +94,55 @@ it('the hook removes the webhook that would refuse every write, and can run twic
 
 it('stored pools then take new fields and a wider range, and keep their ledger', async () => {
   const ipv4Config = { mtu: 1400, pool: { end: '192.168.48.250', exclude: null } };
-  const edit = () => api.client.patch(IPPOOLS, go.pool.metadata, { spec: { ipv4Config } });
+  const edit = () => api.client.patch(IPPOOLS, net48, { spec: { ipv4Config } });
   const edited = await waitUntil('the new schema is in force', edit);
   expect(edited.spec.ipv4Config).toMatchObject({ mtu: 1400, pool: { end: '192.168.48.250' } });
-  expect(edited.status).toEqual(go.pool.status);
+  expect(edited.status).toEqual(goPool.status);
 
   const paused = await api.client.patch(IPPOOLS, odd.metadata, { spec: { paused: true } });
   expect(paused.spec).toEqual({ ...odd.spec, paused: true });
+});
+
+it('the controller adopts all that Go wrote, and rollback-check mends what Go would misread', async () => {
+  await api.client.delete(IPPOOLS, odd.metadata);
+  const controller = startController();
+  const addresses = async () => addressesIn(await api.client.list(CONFIGS));
+  // Go never served these two.
+  const newcomers = ['default/short-net fa:cf:8e:50:82:11', 'default/half-pool fa:cf:8e:50:82:0f'];
+  const adopted = await waitUntil('they have addresses', async () => {
+    const now = await addresses();
+    return newcomers.every((key) => key in now) && now;
+  });
+  expect(adopted).toMatchObject(addressesIn(GO_OBJECTS));
+
+  const env = { KUBECONFIG: api.kubeconfig };
+  const check = () => attempt([process.execPath, PLUGIN, 'rollback-check'], { env });
+  const { code, stdout: script } = await check();
+  expect(code).toBe(1);
+  expect(script.match(/^# (Mend|Note): \S+ \S+(?=:)/gm)).toEqual(
+    expect.arrayContaining([
+      '# Note: IPPool default/net-48',
+      '# Note: VirtualMachine default/half-pool',
+      '# Mend: VirtualMachine default/short-net',
+      '# Mend: VirtualMachine default/upper',
+    ]),
+  );
+  await run(['sh', '-c', script], { env });
+  await waitUntil('the check passes', async () => (await check()).code === 0);
+  expect(await addresses()).toEqual(adopted);
+  const mended = await api.kubectl(argv`get ippl,vmnetcfgs,virtualmachines --output=yaml`);
+  expect(mended).not.toMatch(/FA:CF|networkName: net-48/);
+  await controller.stop();
+});
+
+it('a tag that is left from the Go release is refused, in any repository', async () => {
+  const flags = argv`--reset-then-reuse-values --set image.repository=mirror/controller`;
+  await expect(api.helm(argv`upgrade ${release} ${flags}`)).rejects.toThrow(
+    'image.tag v1.8.1 is a version of the Go controller',
+  );
+  expect(JSON.parse(await api.helm(argv`history ${RELEASE} -n ${NAMESPACE} -o json`))).toHaveLength(
+    1,
+  );
 });
 
 it('--reuse-values is refused, and the flag to use is named', async () => {
@@ -97,10 +151,13 @@ it('--reuse-values is refused, and the flag to use is named', async () => {
   );
 });
 
-it.each(['false', 'true'])(
-  'helm upgrades the release in place and rolls it back, with --server-side=%s',
-  async (serverSide) => {
-    const account = { namespace: go.NAMESPACE, name: `${go.RELEASE}-agent` };
+it.each(['helm3', 'helm --server-side=false', 'helm --server-side=true'])(
+  '%s upgrades the release in place and rolls it back',
+  async (command) => {
+    const [program, ...flags] = command.split(' ');
+    const helm = (args) =>
+      run([program, ...args, ...flags], { env: { KUBECONFIG: api.kubeconfig } });
+    const account = { namespace: NAMESPACE, name: `${RELEASE}-agent` };
     const goAgent = await api.serviceAccountKubeconfig(account.namespace, account.name);
     const uidOfAccount = async () =>
       (await api.client.get(resource('v1', 'ServiceAccount'), account)).metadata.uid;
@@ -110,28 +167,22 @@ it.each(['false', 'true'])(
       );
     const uid = await uidOfAccount();
 
-    await api.helm(
-      argv`upgrade ${release} --no-hooks --reset-then-reuse-values --server-side=${serverSide}`,
-    );
+    await helm(argv`upgrade ${release} --no-hooks --reset-then-reuse-values --set image.tag=`);
     expect(await containers()).toEqual([['controller']]);
     expect(await uidOfAccount()).toBe(uid);
     expect(await api.kubectl(argv`--kubeconfig ${goAgent} auth can-i watch ippools -A`)).toBe(
       'yes\n',
     );
 
-    await api.helm(
-      argv`rollback ${go.RELEASE} 1 --namespace ${go.NAMESPACE} --server-side=${serverSide}`,
-    );
-    expect(await containers()).toEqual([[go.RELEASE], [go.RELEASE]]);
+    await helm(argv`rollback ${RELEASE} 1 --namespace ${NAMESPACE}`);
+    expect(await containers()).toEqual([[RELEASE], [RELEASE]]);
   },
 );
 
 it('the hook installs a CRD that is missing', async () => {
   const name = 'virtualmachinenetworkconfigs.network.harvesterhci.io';
-  for (const { name: config } of go.VMS) {
-    await api.kubectl(
-      argv`patch vmnetcfg ${config} --type merge -p {"metadata":{"finalizers":null}}`,
-    );
+  for (const { metadata } of await api.client.list(CONFIGS)) {
+    await api.client.patch(CONFIGS, metadata, { metadata: { finalizers: null } });
   }
   await api.kubectl(['delete', 'crd', name]);
   expect(await prepare(hook.kubeconfig)).toMatchObject({ code: 0, stderr: '' });

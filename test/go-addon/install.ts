@@ -1,29 +1,42 @@
-import type { ApiServer } from '../../lab/index.ts';
-import { CONFIGS } from '../../shared/resources/config.ts';
-import { VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
-import { IPPOOLS } from '../../shared/resources/ippool.ts';
-import * as go from './state.ts';
+// The Go add-on as a cluster has it. The fixtures are what its release 1.8.1 wrote on the lab's nodes.
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { argv, run, type ApiServer } from '../../lab/index.ts';
+import { RELEASE, type Cluster } from '../../lab/nodes/cluster.ts';
+import { AGENT_REPOSITORY, IMAGE_TAG } from '../../lab/nodes/images.ts';
+import { NAMESPACE } from '../../lab/served-network.ts';
+import { restore } from '../release/restore.ts';
 
-/** Installs the stand-in release, with a pool and three VMs that hold addresses in it. */
-export async function installGoAddon(api: ApiServer, ...helmFlags: string[]): Promise<void> {
-  const { client } = api;
-  const where = ['--namespace', go.NAMESPACE, '--create-namespace'];
-  // Helm 3, which Harvester runs, applies on the client.
-  await api.helm([
-    'install',
-    go.RELEASE,
-    go.GO_CHART,
-    ...where,
-    '--server-side=false',
-    ...helmFlags,
-  ]);
+const HERE = fileURLToPath(new URL('.', import.meta.url));
+const fixture = (name: string) => JSON.parse(readFileSync(`${HERE}fixtures/${name}.json`, 'utf8'));
 
-  const pool = await client.create(IPPOOLS, go.pool);
-  await client.updateStatus(IPPOOLS, { ...pool, status: go.pool.status });
-  for (const vm of go.VMS) {
-    const { metadata } = await client.create(VIRTUAL_MACHINES, go.virtualMachineOf(vm));
-    const config = go.configOf(vm, metadata.uid ?? '');
-    const stored = await client.create(CONFIGS, config);
-    await client.updateStatus(CONFIGS, { ...stored, status: config.status });
-  }
+export const GO_OBJECTS = ['networks', 'ippools', 'virtualmachines', 'vmnetcfgs'].flatMap(fixture);
+
+const [GO_IMAGE, GO_TAG] = ['localhost/go-stand-in', 'v1.8.1'];
+
+/** Installs the release with Helm 3, as Harvester does. */
+export async function installGoChart(api: ApiServer, ...flags: string[]): Promise<void> {
+  const command = argv`
+    helm3 install ${RELEASE} ${HERE}chart --namespace ${NAMESPACE} --create-namespace ${flags}`;
+  await run(command, { env: { KUBECONFIG: api.kubeconfig } });
+}
+
+/** The same with `objects` stored and its pods running. The agent's image lends them Node and `ip`. */
+export async function startGoAddon({ api, nodes }: Cluster, objects: object[]): Promise<void> {
+  await api.kubectl(argv`create --filename ${HERE}chart/crds`);
+  await api.kubectl(argv`wait crds --all --for=condition=Established`);
+  await restore(api, objects);
+  const tag = argv`
+    ctr --namespace k8s.io images tag --force ${AGENT_REPOSITORY}:${IMAGE_TAG} ${GO_IMAGE}:${GO_TAG}`;
+  await Promise.all(nodes.map((node) => node.run(tag)));
+  const settings = ['image', 'agent.image'].map(
+    (key) => `${key}.repository=${GO_IMAGE},${key}.tag=${GO_TAG}`,
+  );
+  // `global` is the one place where our chart's schema, after the upgrade, takes a stray value.
+  await installGoChart(api, '--wait', '--set', `${settings.join(',')},global.standIns=${HERE}`);
+}
+
+/** The Go webhook registers itself when it starts. Nothing answers here, as once its pod has gone. */
+export function registerGoWebhooks(api: ApiServer): Promise<void> {
+  return restore(api, fixture('webhook-configurations'));
 }

@@ -1,133 +1,170 @@
-// docs/upgrade.md, step by step, on real nodes and with a guest that asks throughout.
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { expect, it } from 'vitest';
-import { CHECKOUT, run, waitUntil } from '../../lab/index.ts';
-import { startProber } from '../../lab/network/prober.ts';
-import { isReady, startCluster } from '../../lab/nodes/cluster.ts';
-import {
-  AGENT_REPOSITORY,
-  BASE_IMAGE,
-  CONTROLLER_REPOSITORY,
-  IMAGE_TAG,
-} from '../../lab/nodes/images.ts';
+// docs/upgrade.md on real nodes: from the Go add-on, back, and over again, with guests that ask
+// throughout. Each test goes on from where the last one ended.
+import { beforeAll, describe, expect, test } from 'vitest';
+import { argv, startProber, waitUntil } from '../../lab/index.ts';
+import { RELEASE } from '../../lab/nodes/cluster.ts';
 import { vmManifest } from '../../lab/objects.ts';
-import { argv } from '../../lab/system/argv.ts';
-import { testLab } from '../../lab/testing.ts';
+import { isServing, NAMESPACE, ServedNetwork } from '../../lab/served-network.ts';
+import { sharedLab } from '../../lab/testing.ts';
 import { LEASES, PODS } from '../../shared/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
-import { installGoAddon } from '../go-addon/install.ts';
-import * as go from '../go-addon/state.ts';
+import { LEADER_LEASE } from '../../shared/resources/names.ts';
+import { GO_OBJECTS, registerGoWebhooks, startGoAddon } from '../go-addon/install.ts';
+import { addressesIn } from '../release/restore.ts';
+import { emptyCluster, reportClusterOnFailure } from './cluster.ts';
+import { commandsOf, follow } from './manual.ts';
 
-const AGENTS = {
-  namespace: go.NAMESPACE,
-  labelSelector: 'network.harvesterhci.io/vm-dhcp-controller=agent',
-};
-const PATIENT = { timeoutMs: 180_000, intervalMs: 250 };
+const lab = sharedLab();
+reportClusterOnFailure();
 
-it('replaces the Go add-on with no VM renumbered and no exchange lost', async () => {
-  const lab = testLab();
-  const cluster = await startCluster(lab);
-  const { api } = cluster;
-  const { client } = api;
+const GO_POD = 'default-net-48-agent';
+const PATIENT = { timeoutMs: 120_000, intervalMs: 250 };
+const SERVER = '192.168.48.110';
+const WEB = { mac: 'fa:cf:8e:50:82:01', address: '192.168.48.113' };
+const PINNED = { mac: 'fa:cf:8e:50:82:05', address: '192.168.48.120' };
+const OBJECTS = ['net-48', 'web', 'upper', 'static-ann', 'pinned', 'late-pin', 'paused'];
+
+let cluster, api, network, booting, renewing;
+/** Every address so far, none of which may ever change. */
+let addresses;
+
+const named = (name) => ({ namespace: 'default', name });
+const config = (name) => api.client.get(CONFIGS, named(name));
+const isGo = ({ metadata }) => metadata.name === GO_POD;
+
+beforeAll(async () => {
+  cluster = await emptyCluster();
+  ({ api } = cluster);
   const vlan = await cluster.addNetwork('net-48');
   await cluster.carry('net-48', cluster.nodes);
-
-  const [repository, tag] = BASE_IMAGE.split(':');
-  await installGoAddon(api, '--set', `image.repository=${repository},image.tag=${tag}`);
-  await api.apply(
-    ...go.agentPod(`${AGENT_REPOSITORY}:${IMAGE_TAG}`),
-    go.lease(),
-    ...go.webhookConfigurations,
+  network = new ServedNetwork(api.client, 'net-48', vlan, SERVER);
+  const objects = GO_OBJECTS.filter(
+    ({ kind, metadata }) => OBJECTS.includes(metadata.name) && !kind.startsWith('Network'),
   );
-  const [web, db] = go.VMS;
-  const booting = await startProber(lab, { vlan, mac: web.mac });
-  const renew = { address: db.address, server: go.pool.spec.ipv4Config.serverIP };
-  const renewing = await startProber(lab, { vlan, mac: db.mac.toLowerCase(), renew, perSecond: 2 });
+  addresses = addressesIn(objects);
+  await startGoAddon(cluster, objects);
+  booting = await startProber(lab, { vlan, mac: WEB.mac });
+  const renew = { address: PINNED.address, server: SERVER };
+  renewing = await startProber(lab, { vlan, mac: PINNED.mac, renew, perSecond: 2 });
   await Promise.all([booting.answered(PATIENT), renewing.answered(PATIENT)]);
-  const started = Date.now();
-  const podsBefore = (await client.pages(PODS, AGENTS).next()).value;
-
-  const images = [
-    `image.repository=${CONTROLLER_REPOSITORY},image.tag=${IMAGE_TAG}`,
-    `agent.image.repository=${AGENT_REPOSITORY},agent.image.tag=${IMAGE_TAG}`,
-  ];
-  await api.helm(argv`
-    upgrade ${go.RELEASE} ${join(CHECKOUT, 'chart')} --namespace ${go.NAMESPACE}
-    --reset-then-reuse-values --set ${images.join(',')} --wait`);
-  // The pool's history can be replayed only from after its CRD changed.
-  const upgraded = (await client.pages(IPPOOLS).next()).value;
-  await waitUntil(
-    'two of our agents have replaced the Go pod',
-    async () => {
-      const pods = await client.list(PODS, AGENTS);
-      const names = pods.map(({ metadata }) => metadata.name);
-      return !names.includes(go.GO_AGENT_POD) && pods.filter(isReady).length === 2;
-    },
-    PATIENT,
-  );
-  await renewing.answered({ address: db.address, ...PATIENT });
-
-  expect(await booting.tally(started)).toMatchObject({
-    lost: 0,
-    naks: 0,
-    addresses: [web.address],
-  });
-  expect(await renewing.tally(started)).toMatchObject({ naks: 0, addresses: [db.address] });
-
-  const podEvents = await replay(client, PODS, {
-    ...AGENTS,
-    resourceVersion: podsBefore.resourceVersion,
-  });
-  const isGo = ({ metadata }) => metadata.name === go.GO_AGENT_POD;
-  const oursReady = podEvents.findIndex((pod) => !isGo(pod) && isReady(pod));
-  expect(oursReady).not.toBe(-1);
-  expect(podEvents.findIndex((pod) => isGo(pod) && pod.metadata.deletionTimestamp)).toBeGreaterThan(
-    oursReady,
-  );
-
-  const poolEvents = await replay(client, IPPOOLS, {
-    resourceVersion: upgraded.resourceVersion,
-  });
-  for (const pool of [...upgraded.items, ...poolEvents]) {
-    expect(isTrue(pool, 'CacheReady')).toBe(true);
-    expect(pool.status.ipv4.allocated).toEqual(go.pool.status.ipv4.allocated);
-  }
-  const lease = await client.get(LEASES, go.lease().metadata);
-  expect(Date.parse(lease.spec.acquireTime) - started).toBeGreaterThanOrEqual(45_000);
-
-  const config = (name) => client.get(CONFIGS, { namespace: 'default', name });
-  for (const { name, address } of go.VMS) {
-    expect((await config(name)).status.networkConfigs).toMatchObject([
-      { allocatedIPAddress: address },
-    ]);
-  }
-  expect(conditionOf(await config('late-pin'), 'InSynced').reason).toBe('PinIgnored');
-
-  // The new release is whole: it allocates, admission answers, and the new fields are kept.
-  await api.apply(vmManifest('new', 'net-48', '02:00:00:00:00:09'));
-  await waitUntil('a new VM has an address', async () => isTrue(await config('new'), 'Allocated'));
-  await expect(client.delete(IPPOOLS, go.pool.metadata)).rejects.toThrow('is in use by');
-  const edit = { spec: { ipv4Config: { mtu: 1400 } } };
-  expect(await client.patch(IPPOOLS, go.pool.metadata, edit)).toMatchObject(edit);
-
-  const manual = readFileSync(join(CHECKOUT, 'docs/install.md'), 'utf8');
-  const section = manual.split(/^## /m).find((text) => text.startsWith('Uninstall'));
-  const script = section.match(/(?<=```sh\n)[^`]+/g).join('');
-  await run(['bash', '-ec', script], { env: { KUBECONFIG: api.kubeconfig } });
-  const kinds =
-    'deployments,pods,services,secrets,clusterroles,crds,validatingwebhookconfigurations';
-  const left = await api.kubectl(argv`get ${kinds} --all-namespaces --output=name`);
-  expect(left.split('\n').filter((name) => /dhcp|harvester|net-48/.test(name))).toEqual([]);
 });
 
-/** Every version of every object since a resource version, in order. */
-async function replay(client, kind, options) {
-  const objects = [];
-  await client.watch(kind, { ...options, timeoutSeconds: 1 }, ({ type, object }) => {
-    if (type !== 'BOOKMARK') objects.push(object);
-  });
-  return objects;
+async function expectNobodyHarmed(since) {
+  expect(await booting.tally(since)).toMatchObject({ lost: 0, naks: 0, addresses: [WEB.address] });
+  expect(await renewing.tally(since)).toMatchObject({ naks: 0, addresses: [PINNED.address] });
+  const now = addressesIn(await api.client.list(CONFIGS));
+  expect(now).toMatchObject(addresses);
+  addresses = now;
 }
+
+/** Returns a function that lists every version of every object from now until it is called. */
+async function record(kind, selection) {
+  const { items, resourceVersion } = (await api.client.pages(kind, selection).next()).value;
+  return async () => {
+    const options = { ...selection, resourceVersion, timeoutSeconds: 1 };
+    await api.client.watch(kind, options, ({ type, object }) => {
+      if (type !== 'BOOKMARK') items.push(object);
+    });
+    return items;
+  };
+}
+
+async function takeOver(helm) {
+  const started = Date.now();
+  const pods = await record(PODS, {
+    namespace: NAMESPACE,
+    labelSelector: 'network.harvesterhci.io/vm-dhcp-controller=agent',
+  });
+  const leases = await record(LEASES, {
+    namespace: LEADER_LEASE.namespace,
+    fieldSelector: `metadata.name=${LEADER_LEASE.name}`,
+  });
+  const ledger = (await network.pool()).status.ipv4.allocated;
+  await registerGoWebhooks(api);
+
+  await cluster.installRelease({ helm, flags: ['--reset-then-reuse-values'] });
+  // The pool's history can be replayed only from after its CRD changed.
+  const pools = await record(IPPOOLS);
+  await network.agentsSettle(2, (pod) => !isGo(pod));
+  await renewing.answered(PATIENT);
+
+  await expectNobodyHarmed(started);
+  for (const pool of await pools()) {
+    expect(isTrue(pool, 'CacheReady')).toBe(true);
+    expect(pool.status.ipv4.allocated).toEqual(ledger);
+  }
+  const history = await pods();
+  const oursReady = history.findIndex((pod) => !isGo(pod) && isServing(pod));
+  expect(oursReady).not.toBe(-1);
+  expect(history.findIndex((pod) => isGo(pod) && !isServing(pod))).toBeGreaterThan(oursReady);
+
+  // The Go controller gave the Lease up, and no second one took it and had to be waited out.
+  const holders = (await leases()).map(({ spec }) => spec.holderIdentity ?? '');
+  const kindOf = (holder) => (holder.includes('_') ? 'ours' : holder);
+  expect([...new Set(holders.map(kindOf))]).toEqual([holders[0], '', 'ours']);
+}
+
+describe('the Go add-on', () => {
+  test('runs on when the upgrade names an image that cannot be pulled', async () => {
+    const started = Date.now();
+    const upgrade = cluster.installRelease({
+      helm: 'helm3',
+      tag: 'missing',
+      settings: ['image.pullPolicy=Never'],
+      flags: ['--timeout=3s'],
+    });
+    await expect(upgrade).rejects.toThrow('pre-upgrade hooks failed');
+    await follow(api, commandsOf('upgrade.md', 'With a Harvester Addon').at(-1));
+    expect(await api.helm(argv`status ${RELEASE} -n ${NAMESPACE}`)).toContain('STATUS: deployed');
+    await network.agentsSettle(1, isGo);
+    await expectNobodyHarmed(started);
+  });
+
+  test('is replaced with Helm 3, with no VM renumbered and no broadcast lost', async () => {
+    await takeOver('helm3');
+    for (const name of ['late-pin', 'static-ann']) {
+      expect(conditionOf(await config(name), 'InSynced').reason).toBe('PinIgnored');
+    }
+  });
+
+  test('leaves a whole release: it allocates, admits and keeps the new fields', async () => {
+    await api.apply(vmManifest('shouting', 'net-48', '02:00:00:00:00:AB'));
+    await waitUntil('a new VM has an address', () => network.addressOf('shouting'));
+    addresses = { ...addresses, ...addressesIn([await config('shouting')]) };
+    await expect(api.client.delete(IPPOOLS, named('net-48'))).rejects.toThrow('is in use by');
+    const edit = { spec: { ipv4Config: { mtu: 1400 } } };
+    expect(await api.client.patch(IPPOOLS, named('net-48'), edit)).toMatchObject(edit);
+  });
+
+  test('comes back by the documented steps, and serves the VMs that were made meanwhile', async () => {
+    const started = Date.now();
+    await api.kubectl(
+      argv`annotate ippl net-48 network.harvesterhci.io/hold-ippool-agent-upgrade=`,
+    );
+    const steps = commandsOf('upgrade.md', 'The way back').join('');
+    await follow(api, `REVISION=1\n${steps}`, 'helm3');
+    await network.agentsSettle(1, isGo);
+
+    for (const mac of ['02:00:00:00:00:ab', 'fa:cf:8e:50:82:ab']) {
+      const [, address] = Object.entries(addresses).find(([key]) => key.endsWith(mac));
+      await (
+        await startProber(lab, { vlan: network.vlan, mac, perSecond: 2 })
+      ).answered({ address });
+    }
+    await api.client.patch(CONFIGS, named('paused'), { spec: { paused: false } });
+    addresses['default/paused fa:cf:8e:50:82:06'] = '192.168.48.157';
+    await waitUntil('Go has resumed the config and sees its agent', async () => {
+      const [{ state }] = (await config('paused')).status.networkConfigs;
+      return state === 'Allocated' && isTrue(await network.pool(), 'AgentReady');
+    });
+    await expectNobodyHarmed(started);
+  });
+
+  test('is replaced again with Helm 4, and a pin that it ignored stays ignored', async () => {
+    await network.pin({ name: 'web' }, '192.168.48.198');
+    await takeOver('helm');
+    expect(conditionOf(await config('web'), 'InSynced').reason).toBe('PinIgnored');
+  });
+});

@@ -14,11 +14,23 @@ spec:
         app.kubernetes.io/instance: harvester-vm-dhcp-controller
     spec:
       serviceAccountName: harvester-vm-dhcp-controller
-      terminationGracePeriodSeconds: 1
+      volumes: [{ name: go, hostPath: { path: '{{ .Values.global.standIns }}' } }]
       containers:
         - name: harvester-vm-dhcp-controller
           image: '{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.Version }}'
-          command: [sleep, infinity]
+          command: [node, /go/programs/controller.ts]
+          env:
+            - {
+                name: AGENT_IMAGE,
+                value: '{{ .Values.agent.image.repository }}:{{ .Values.agent.image.tag }}',
+              }
+            - { name: AGENT_ACCOUNT, value: harvester-vm-dhcp-controller-agent }
+            - { name: STAND_INS, value: '{{ .Values.global.standIns }}' }
+            - {
+                name: NODE_EXTRA_CA_CERTS,
+                value: /var/run/secrets/kubernetes.io/serviceaccount/ca.crt,
+              }
+          volumeMounts: [{ name: go, mountPath: /go, readOnly: true }]
           ports: [{ name: metrics, containerPort: 8080 }]
 ---
 apiVersion: apps/v1
