@@ -5,7 +5,7 @@ import type { Allocation } from '../../shared/ipam/allocation.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
 import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
 import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
-import { keyOf } from '../../shared/kube/object.ts';
+import { keyOf, type KubeObject } from '../../shared/kube/object.ts';
 import type { Config } from '../../shared/resources/config.ts';
 import { networkOf, type IPPool, type Ipv4Status } from '../../shared/resources/ippool.ts';
 import { readNics, type Machine } from '../../shared/resources/nics.ts';
@@ -22,7 +22,7 @@ import { surroundingsOf, type Surroundings } from './surroundings.ts';
 
 export interface Decision {
   ipv4: Ipv4Status | undefined;
-  /** Call once the pool's status has `ipv4`. */
+  /** Call once the pool's status has `ipv4`. `changes` counts the configs that it took in or changed. */
   stored(pool: IPPool): Pick<Allocation<Ipv4>, 'rings' | 'recheckInMs'> & { changes: number };
 }
 
@@ -43,7 +43,8 @@ export class Allocations {
   readonly published = new LatestValues<Published>();
   readonly #context: TermTools;
   readonly #memories = new Map<string, Memory>();
-  readonly #stale = new Set<string>();
+  /** For each network whose allocation is out of date, the VMs and configs that made it so. */
+  readonly #stale = new Map<string, Set<string>>();
   readonly #machinesListed = new LatestValues<true>();
 
   constructor(context: TermTools) {
@@ -55,26 +56,23 @@ export class Allocations {
     const { cluster } = this.#context;
     const allNetworks = () => cluster.pools.list().map(networkOf);
     const networksOf = (machine: Machine) => this.#networksOf(machine);
-    const outdating = [
+    const outdating =
+      <T extends KubeObject>(concerned: (object: T) => string[]) =>
+      (object: T) =>
+        concerned(object).map((network) => this.#outdate(network, keyOf(object.metadata)));
+    return [
       on(
         cluster.configs,
-        (config) => claimsOf(config).map(({ network }) => network),
+        outdating((config) => claimsOf(config).map(({ network }) => network)),
         (now, before) => this.#isNews(now, before),
       ),
-      on(cluster.instances, networksOf, machineChanged),
+      on(cluster.instances, outdating(networksOf), machineChanged),
       on(
         cluster.vms,
-        (vm) => (cluster.lacksConfig(keyOf(vm.metadata)) ? networksOf(vm) : []),
+        outdating((vm) => (cluster.lacksConfig(keyOf(vm.metadata)) ? networksOf(vm) : [])),
         machineChanged,
       ),
-      on(this.#machinesListed, allNetworks),
-    ];
-    return [
-      ...outdating.map(
-        (watch): Watch =>
-          (wake, signal) =>
-            watch((network) => wake(this.#outdate(network)), signal),
-      ),
+      on(this.#machinesListed, () => allNetworks().map((network) => this.#outdate(network, ''))),
       on(cluster.pools, (pool) => cluster.networksBeside(cluster.networks.get(networkOf(pool)))),
       on(cluster.networks, (network) => [...ownKey(network), ...cluster.networksBeside(network)]),
       on(cluster.agentReports, ({ pool }) => [networkOf(pool)]),
@@ -116,7 +114,8 @@ export class Allocations {
     const memory = this.#memoryOf(pool);
     const { basis } = memory;
     const current = pool.status?.ipv4;
-    const stale = this.#stale.delete(network);
+    const stale = this.#stale.get(network);
+    this.#stale.delete(network);
     const surroundings = surroundingsOf(pool, cluster);
     if (
       basis &&
@@ -162,7 +161,7 @@ export class Allocations {
         };
         const changes = rest.unfinished
           ? 0
-          : this.#publish({ pool: stored, state, holdings, outcomes });
+          : Math.max(this.#publish({ pool: stored, state, holdings, outcomes }), stale?.size ?? 0);
         return { rings, changes, recheckInMs };
       },
     };
@@ -194,8 +193,8 @@ export class Allocations {
     return memory;
   }
 
-  #outdate(network: string): string {
-    this.#stale.add(network);
+  #outdate(network: string, cause: string): string {
+    this.#stale.set(network, (this.#stale.get(network) ?? new Set<string>()).add(cause));
     return network;
   }
 

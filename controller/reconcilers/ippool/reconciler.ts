@@ -28,7 +28,7 @@ import {
 import { announce } from './events.ts';
 import { planStatus, statusWatches } from './status.ts';
 
-// A write that carries several changes means a burst, so the next waits a little and carries more.
+// An allocation that carries several changes means a burst, so the next waits a little and carries more.
 // A lone change never waits.
 const REST_PER_CHANGE_MS = 50;
 const LONGEST_REST_MS = 500;
