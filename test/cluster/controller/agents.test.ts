@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { SILENT_AFTER_MS } from '../../../controller/reconcilers/agents/pod-reconciler.ts';
 import { argv, claimPort } from '../../../lab/index.ts';
+import { RELEASE } from '../../../lab/nodes/cluster.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { sleep } from '../../../shared/clock.ts';
 import {
@@ -17,7 +18,7 @@ import { CONFIGS } from '../../../shared/resources/config.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION, GROUP, LABEL, LEADER_LEASE } from '../../../shared/resources/names.ts';
-import { addPoolOnNodes, readiness, system, untilOwner } from './agent-rig.ts';
+import { addPoolOnNodes, grantAgentNamespace, readiness, system, untilOwner } from './agent-rig.ts';
 import {
   patchStatus,
   Scene,
@@ -434,4 +435,31 @@ test('a controller that must wait out a dead leader’s Lease moves agents off l
   await client.patch(LEASES, LEADER_LEASE, { spec: { holderIdentity: '' } });
   await scene.addressOf('waits');
   await untilGone(client, PODS, failed.metadata);
+});
+
+test('agents in a former namespace go once the new ones are ready, and budgets go with the release', async () => {
+  const [moved, deleted] = [await poolOnNodes(2), await poolOnNodes(2)];
+  await controller.process.stop();
+  const old = await moved.addAgent(moved.nodes[0]);
+  const namespace = 'vm-dhcp-agents';
+  await grantAgentNamespace(api, namespace);
+  // The controller has no rights in `gone`, as after that namespace is deleted.
+  const places = [`--namespace=${namespace}`, `--former-namespaces=${SYSTEM},gone`];
+  controller = await startController(lab, api, {
+    flags: [...flags, ...places, `--budget-owner=${RELEASE}`],
+  });
+  const { deploymentName: name } = moved.scene;
+  const budget = await until(client, DISRUPTION_BUDGETS, { namespace, name }, 'exists', () => true);
+  const uid = await api.kubectl(argv`get clusterrole ${RELEASE} -o jsonpath={.metadata.uid}`);
+  expect(budget.metadata.ownerReferences).toMatchObject([{ kind: 'ClusterRole', uid }]);
+  await untilOwner(moved.scene, old);
+
+  await moved.addAgent(moved.nodes[0], { metadata: { namespace } });
+  await deleted.scene.remove(IPPOOLS, 'pool');
+  await untilGone(client, DEPLOYMENTS, system(deleted.scene.deploymentName));
+  expect(await client.get(DEPLOYMENTS, system(name))).toBeDefined();
+
+  await moved.addAgent(moved.nodes[1], { metadata: { namespace } });
+  for (const kind of [DEPLOYMENTS, DISRUPTION_BUDGETS]) await untilGone(client, kind, system(name));
+  expect(controller.process.output).not.toMatch(/forbidden|"level":"error"/);
 });
