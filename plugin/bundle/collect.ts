@@ -64,6 +64,8 @@ export async function collect(session: Session, archive: Archive): Promise<void>
   const deployments = await list('deployments', DEPLOYMENTS, homes, {
     labelSelector: AGENT_SELECTOR,
   });
+  if (controllers.length === 0)
+    archive.missing.push(`a controller pod: none has ${CONTROLLER_SELECTOR}`);
   const pods = [...controllers, ...agents];
   await save('pods', pods);
   await save('deployments', deployments);

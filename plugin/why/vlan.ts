@@ -23,3 +23,11 @@ export function checkVlan({ status }: IPPool): Step[] {
     fix: fixes.get(reason),
   }));
 }
+
+/** On an unsuitable network, only an answer to the guest shows that all is well. */
+export function blameNetwork(steps: Step[]): Step[] {
+  if (steps.some(({ link, state }) => link === 'guest' && state === 'ok')) return steps;
+  return steps.map((step) =>
+    step.reason === 'UnsuitableNetwork' ? { ...step, state: 'broken' } : step,
+  );
+}

@@ -16,7 +16,7 @@ import { checkAllocation, type Subject } from './allocation.ts';
 import { checkMoved } from './guest.ts';
 import { checkLeader } from './leader.ts';
 import { broken, isBroken, note, ok, type NicDiagnosis, type Step } from './step.ts';
-import { checkVlan } from './vlan.ts';
+import { blameNetwork, checkVlan } from './vlan.ts';
 
 const PROBLEMS_SHOWN = 5;
 
@@ -38,8 +38,9 @@ export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis>
     const needsLeader = rest.some(({ reason }) => reason === 'AgentsNotReady');
     links.push(...(needsLeader ? [...leader, ...rest] : [...rest, ...leader]));
   }
-  const end = links.findIndex(isBroken) + 1 || links.length;
-  return { name: nic.name, address: grant?.address, links: links.slice(0, end) };
+  const judged = blameNetwork(links);
+  const end = judged.findIndex(isBroken) + 1 || judged.length;
+  return { name: nic.name, address: grant?.address, links: judged.slice(0, end) };
 }
 
 export async function walkToAddress(subject: Subject, nic: Nic): Promise<Walk> {

@@ -1,8 +1,19 @@
+import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { attempt, bootGuest, createHost, PLUGIN, run, startUdhcpc } from '../../lab/index.ts';
+import {
+  attempt,
+  bootGuest,
+  claimPort,
+  createHost,
+  PLUGIN,
+  run,
+  startUdhcpc,
+} from '../../lab/index.ts';
+import { argv } from '../../lab/system/argv.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { VERSION } from '../../shared/program.ts';
 import { addCases, mac, vm } from './plugin-cases.ts';
@@ -255,6 +266,24 @@ it('version shows the plugin, the controllers and what the agents say, cluster o
   ]);
 });
 
+/** Stands in for one node's kubelet, from which the API server fetches its pods' logs. */
+async function serveLogs(node, text) {
+  const [cert, key] = [api.keys.serving.cert, api.keys.serving.key].map((path) =>
+    readFileSync(path),
+  );
+  const Port = claimPort();
+  const server = createServer({ cert, key }, (_request, response) => response.end(text));
+  await once(server.listen(Port, '127.0.0.1'), 'listening');
+  lab.onClose(() => server.close());
+  const status = {
+    addresses: [{ type: 'InternalIP', address: '127.0.0.1' }],
+    daemonEndpoints: { kubeletEndpoint: { Port } },
+  };
+  await api.kubectl(
+    argv`patch node ${node} --subresource status --type merge --patch ${JSON.stringify({ status })}`,
+  );
+}
+
 /** Makes a bundle, and returns a reader of its files. No name means all of them. */
 async function bundle(kubeconfig?) {
   const file = join(lab.directory(), 'bundle.tar.gz');
@@ -269,13 +298,14 @@ it("support-bundle has our objects and the agents' reports, and nobody's secrets
     volumes: [{ cloudInitNoCloud: { userData: 'hunter2' } }],
   });
   await api.apply(secretive);
+  await serveLogs('n1', 'a line of the log\n');
   const read = await bundle();
   expect(await read('ippools.yaml')).toContain(WEB_MAC);
   expect(await read('virtualmachines.yaml')).toContain(mac(30));
   expect(await read('events.yaml')).toContain('reason: PoolExhausted');
   expect(parse(await read('pods/harvester-system/agent-on-n1/status.yaml')).serving).toBe(true);
-  // No kubelet runs here.
-  expect(await read('missing.txt')).toContain('agent-on-n1/log.txt: ');
+  expect(await read('pods/harvester-system/agent-on-n1/log.txt')).toBe('a line of the log\n');
+  expect(await read('missing.txt')).toContain('agent-on-n2/log.txt: ');
   expect(await read()).not.toMatch(/hunter2|kind: Secret/);
 });
 
