@@ -1,4 +1,4 @@
-// npm start: from an IPPool to a VM's lease, and through a power-off.
+// npm start: from an IPPool to a VM's lease, and through a power-off and a dead uplink.
 import { Command } from 'commander';
 import { InputError, messageOf } from '../../shared/errors.ts';
 import { Lab } from '../lab.ts';

@@ -21,6 +21,8 @@ export interface Stage {
   addNetwork(name: string): Promise<Vlan>;
   /** Waits until two agents serve, and returns the machine of the one that answers ARP. */
   ownerMachine(network: ServedNetwork): Promise<Machine>;
+  /** Cuts the owner's node off the VLAN until another node runs an agent. Only real nodes can. */
+  loseUplink?(network: ServedNetwork): Promise<void>;
 }
 
 export interface Machine {
@@ -59,6 +61,19 @@ export async function onNodes(lab: Lab): Promise<Stage> {
         },
         powerOn: () => cluster.heal(),
       };
+    },
+    async loseUplink(network) {
+      const node = cluster.node((await network.owner()).spec?.nodeName);
+      step(`Pull the cable from ${node.name} to the VLAN. Kubernetes sees nothing wrong`);
+      const since = performance.now();
+      await node.cutUplink(network.vlan);
+      await network.agentsSettle(3);
+      const seconds = Math.round((performance.now() - since) / 1_000);
+      say(`The agents stopped hearing each other, and after ${seconds} s a third is ready:\n\n`);
+      const recent = argv`get events --field-selector reason=AgentAdded --sort-by lastTimestamp`;
+      const messages = await api.kubectl([...recent, '--output=jsonpath={.items[-1:].message}']);
+      say(`AgentAdded: ${messages}`);
+      await node.restoreUplink(network.vlan);
     },
   };
 }

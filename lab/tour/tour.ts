@@ -1,7 +1,9 @@
 import { stringify } from 'yaml';
 import { startAsker } from '../audience.ts';
+import { RunningVm } from '../kubevirt/running-vm.ts';
 import type { Lab } from '../lab.ts';
 import { bootGuest, createGuest, leasedAddress, startDhclient } from '../network/guest.ts';
+import type { Prober } from '../network/prober.ts';
 import { poolManifest } from '../objects.ts';
 import { ServedNetwork, type Vm } from '../served-network.ts';
 import { PLUGIN } from '../system/paths.ts';
@@ -45,6 +47,7 @@ export async function giveTour(lab: Lab, stage: Stage, keep: boolean): Promise<S
   await stage.ownerMachine(network);
 
   step('Boot its guest, which runs ISC dhclient');
+  const instance = await RunningVm.start(api.client, { namespace: 'default', name: vm.name });
   const guest = await createGuest(lab, vm);
   const dhclient = startDhclient(guest);
   await dhclient.waitForOutput('bound to');
@@ -64,6 +67,7 @@ export async function giveTour(lab: Lab, stage: Stage, keep: boolean): Promise<S
     startAsker(lab, network, 'unicast'),
   ]);
   await guest.powerOff();
+  await instance.stop();
   const machine = await stage.ownerMachine(network);
 
   step(`Power off ${machine.name}, whose agent owns the server address`);
@@ -77,12 +81,21 @@ export async function giveTour(lab: Lab, stage: Stage, keep: boolean): Promise<S
 
   await machine.replaceAgent();
   await plugin('pools');
-  const { lost, naks, exchanges } = await broadcast.prober.tally(since);
-  say(`\nSince the power-off, ${lost + naks} of ${exchanges} broadcast exchanges were lost.`);
-  if (lost + naks > 0) throw new Error('exchanges were lost');
+  await expectNoneLost(broadcast.prober, since, 'the power-off');
 
-  if (keep) await machine.powerOn();
+  if (keep || stage.loseUplink) await machine.powerOn();
+  if (stage.loseUplink) {
+    const cutAt = Date.now();
+    await stage.loseUplink(network);
+    await expectNoneLost(broadcast.prober, cutAt, 'the cable was pulled');
+  }
   return network;
+}
+
+async function expectNoneLost(prober: Prober, since: number, fault: string): Promise<void> {
+  const { lost, naks, exchanges } = await prober.tally(since);
+  say(`\nSince ${fault}, ${lost + naks} of ${exchanges} broadcast exchanges were lost.`);
+  if (lost + naks > 0) throw new Error('exchanges were lost');
 }
 
 function expectAddress(vm: Vm, leased: string): void {
