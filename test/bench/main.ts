@@ -3,7 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { enterSandbox, installTools, run, TOOLS } from '../../lab/index.ts';
 import { benchAgentReports } from './agent-reports.ts';
-import { benchAgent } from './agent/main.ts';
+import { benchAgent, benchAgentLife, benchIdleAgent, benchStrainedAgent } from './agent/main.ts';
 import { drawChart } from './chart.ts';
 import { benchBurst } from './controller/burst.ts';
 import { benchFirstAck } from './controller/first-ack.ts';
@@ -15,6 +15,9 @@ import { printRow, type Row } from './report.ts';
 
 const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
   agent: benchAgent,
+  'agent-life': benchAgentLife,
+  'agent-idle': benchIdleAgent,
+  'agent-strain': benchStrainedAgent,
   'first-ack': benchFirstAck,
   burst: benchBurst,
   scale: benchScale,

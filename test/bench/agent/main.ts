@@ -9,12 +9,18 @@ import { benchFlood, benchLedgerChange } from './strain.ts';
 export async function* benchAgent(runs: number): AsyncIterable<Row> {
   yield* compareServers(runs);
   yield* comparePoolSizes(runs);
-  yield* followLives(runs);
-  yield* await inLab(async (lab) => {
-    const api = await startApiServer(lab, { crds: ['ours'] });
-    const idle = await inLab((own) => benchIdle(own, api, runs));
-    return [...idle, ...(await inLab((own) => benchLedgerChange(own, inApi(api))))];
-  });
+}
+
+export async function* benchIdleAgent(runs: number): AsyncIterable<Row> {
+  yield* await inLab(async (lab) =>
+    benchIdle(lab, await startApiServer(lab, { crds: ['ours'] }), runs),
+  );
+}
+
+export async function* benchStrainedAgent(runs: number): AsyncIterable<Row> {
+  yield* await inLab(async (lab) =>
+    benchLedgerChange(lab, inApi(await startApiServer(lab, { crds: ['ours'] }))),
+  );
   yield* await inLab((lab) => benchFlood(lab, runs));
 }
 
@@ -112,7 +118,7 @@ async function* comparePoolSizes(runs: number): AsyncIterable<Row> {
   yield { work: 'Throughput by pool size', unit: 'exchanges a second', samples, target };
 }
 
-async function* followLives(runs: number): AsyncIterable<Row> {
+export async function* benchAgentLife(runs: number): AsyncIterable<Row> {
   const lab = new Lab();
   try {
     const api = inApi(await startApiServer(lab, { crds: ['ours'] }));
