@@ -60,6 +60,12 @@ describe.concurrent.for([
     expect(await bootGuest(lab, moved.vm)).toBe(PINNED);
     await renewer.prober.answered();
 
+    // An agent without the API gives way well before its node is marked unready.
+    const removed = async () =>
+      (await network.agents()).every(({ metadata }) => metadata.uid !== oldOwner.metadata.uid);
+    await waitUntil("the old owner's pod is removed", removed, PATIENT);
+    expect(await handedOver()).toBe(true);
+
     await victim.heal();
     const gone = () =>
       statusOf(oldOwner).then(
