@@ -8,35 +8,22 @@ const BURST = 400;
 const RELAYED_PER_BROADCAST = 20;
 
 const COST_MS = 1_000 / PER_SECOND;
-const SWEEP_EVERY_MS = 10_000;
 
-/** When each MAC will have paid for what it has sent. Objects, so that an update makes no garbage. */
-type Debts = Map<number, { paidAt: number }>;
+/** When a MAC will have paid for what it has sent. */
+export interface Debts {
+  leasingPaidAt: number;
+  /** Any program on a guest can send an INFORM, and that must not cost the guest its lease. */
+  informingPaidAt: number;
+}
 
-export class RateLimit {
-  readonly #leasing: Debts = new Map();
-  /** Any program on a guest can send these, and must not cost the guest its lease. */
-  readonly #informing: Debts = new Map();
-  #sweptAt = 0;
-
-  /** Ask only for MACs with a lease, which bounds the memory. */
-  allows({ type, chaddr, giaddr }: Request): boolean {
-    if (type === 'DECLINE' || type === 'RELEASE') return true;
-    const now = performance.now();
-    if (now - this.#sweptAt > SWEEP_EVERY_MS) this.#sweep(now);
-    const debts = type === 'INFORM' ? this.#informing : this.#leasing;
-    let debt = debts.get(chaddr);
-    if (!debt) debts.set(chaddr, (debt = { paidAt: now }));
-    const from = Math.max(debt.paidAt, now);
-    if (from - now >= BURST * COST_MS) return false;
-    debt.paidAt = from + (giaddr === undefined ? COST_MS : COST_MS / RELAYED_PER_BROADCAST);
-    return true;
-  }
-
-  #sweep(now: number): void {
-    this.#sweptAt = now;
-    for (const debts of [this.#leasing, this.#informing]) {
-      debts.forEach(({ paidAt }, mac) => paidAt < now - SWEEP_EVERY_MS && debts.delete(mac));
-    }
-  }
+/** Adds the request to its MAC's debts, unless those are too high for it to be answered. */
+export function withinRate({ type, giaddr }: Request, debts: Debts): boolean {
+  if (type === 'DECLINE' || type === 'RELEASE') return true;
+  const now = performance.now();
+  const from = Math.max(type === 'INFORM' ? debts.informingPaidAt : debts.leasingPaidAt, now);
+  if (from - now >= BURST * COST_MS) return false;
+  const paidAt = from + (giaddr === undefined ? COST_MS : COST_MS / RELAYED_PER_BROADCAST);
+  if (type === 'INFORM') debts.informingPaidAt = paidAt;
+  else debts.leasingPaidAt = paidAt;
+  return true;
 }

@@ -10,7 +10,7 @@ import { decide, destinationOf, isReply, type Decision, type Destination } from 
 import { encodePoolOptions } from './options.ts';
 import type { Permissions } from './permissions.ts';
 import type { ReplyType } from './protocol.ts';
-import { RateLimit } from './rate-limit.ts';
+import { withinRate } from './rate-limit.ts';
 import { encodeReply, type ReplyTemplate } from './reply.ts';
 import { decodeRequest, type Request } from './request.ts';
 import type { Traffic } from './traffic.ts';
@@ -44,7 +44,6 @@ export class Responder {
   readonly #findings: Findings;
   readonly #traffic: Traffic;
   readonly #log: Logger;
-  readonly #rateLimit = new RateLimit();
   #deferred = 0;
   #awaitingConfirmation = 0;
   #warnedAbout: PoolConfig | undefined;
@@ -64,7 +63,7 @@ export class Responder {
     if (typeof request === 'string') return this.#traffic.malformed(request, packet, from);
 
     const lease = this.#pool.leases.get(request.chaddr);
-    if (lease && !this.#rateLimit.allows(request)) {
+    if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr))) {
       return this.#traffic.decided(request, 'rate_limited', lease.address);
     }
     const permissions = sender.permissions();
@@ -172,7 +171,7 @@ export class Responder {
     const { type, chaddr, serverId } = request;
     if (type === 'DECLINE' && decision === 'noted') this.#findings.declined(chaddr, leased);
     if (type !== 'REQUEST') return;
-    if (decision === 'ACK') this.#activity.acked(chaddr, leased, settings.leaseSeconds);
+    if (decision === 'ACK') this.#activity.acked(chaddr, record, leased, settings.leaseSeconds);
     if (decision === 'other_server' && serverId) this.#findings.otherServers.set(chaddr, serverId);
   }
 

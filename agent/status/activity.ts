@@ -19,6 +19,9 @@ export interface GuestRecord {
   ackedAtMs: number;
   /** The lease time that the ACK gave. */
   leaseSeconds: number;
+  /** For the limit on a guest's rate, kept here to save each packet a second table. */
+  leasingPaidAt: number;
+  informingPaidAt: number;
 }
 
 const UNKNOWN_KEPT_MS = 60 * 60_000;
@@ -52,19 +55,20 @@ export class Activity {
         acked: 0,
         ackedAtMs: 0,
         leaseSeconds: 0,
+        leasingPaidAt: 0,
+        informingPaidAt: 0,
       };
       this.#records.set(mac, record);
     }
     return record;
   }
 
-  /** Call at each ACK of a guest's own address. */
-  acked(mac: number, address: Ipv4, leaseSeconds: number): void {
+  /** Call at each ACK of a guest's own address, once its record has the request. */
+  acked(mac: number, record: GuestRecord, address: Ipv4, leaseSeconds: number): void {
     this.#findings.otherServers.delete(mac);
-    const record = this.recordOf(mac);
     if (record.acked !== address) this.#findings.acked.set(mac, address);
     record.acked = address;
-    record.ackedAtMs = Date.now();
+    record.ackedAtMs = record.askedAtMs;
     record.leaseSeconds = leaseSeconds;
   }
 
@@ -121,7 +125,7 @@ export class Activity {
       address: lease && formatIpv4(lease.address),
       acked: record?.acked ? true : undefined,
       since: SINCE,
-      last: record && describe(record),
+      last: record?.asked ? describe(record) : undefined,
     };
   }
 }
