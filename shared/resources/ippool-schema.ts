@@ -12,6 +12,7 @@ import {
   rules,
   text,
 } from './fields.ts';
+import { MAX_NETWORK_NAME } from './config-schema.ts';
 import { RESERVED_OPTIONS } from './option-codes.ts';
 
 const route = z.strictObject({
@@ -109,7 +110,7 @@ const agent = z
 export const ipPoolSpecSchema = z
   .strictObject({
     networkName: text('The NetworkAttachmentDefinition, as NAMESPACE/NAME or NAME.', {
-      maxLength: 64,
+      maxLength: MAX_NETWORK_NAME,
       ...immutable('networkName'),
     }),
     paused: flag('Stop serving and allocating. The ledger is kept.').optional(),
