@@ -66,6 +66,24 @@ spec:
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: networkName is immutable
+                additionalNetworkNames:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 64
+                  description: More networks on the same VLAN, which are served from this ledger.
+                  maxItems: 64
+                allowedNamespaces:
+                  type: array
+                  items:
+                    type: string
+                    maxLength: 63
+                  description: "The namespaces whose VMs get new addresses. Absent: all."
+                  maxItems: 1000
+                maxAddressesPerNamespace:
+                  type: integer
+                  minimum: 0
+                  description: A namespace that holds this many gets no more.
                 paused:
                   type: boolean
                   description: Stop serving and allocating. The ledger is kept.
@@ -111,12 +129,62 @@ spec:
                           type: string
                           description: "The last address. Default: the subnet's last."
                           format: ipv4
+                        ranges:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              start:
+                                type: string
+                                description: The first address.
+                                format: ipv4
+                              end:
+                                type: string
+                                description: The last address.
+                                format: ipv4
+                              pinnedOnly:
+                                type: boolean
+                                description: Give these out only to NICs that are pinned to them.
+                            required:
+                              - start
+                              - end
+                          description: Several ranges, in place of start and end.
+                          maxItems: 256
                         exclude:
                           type: array
                           items:
                             type: string
-                          description: Addresses that are never given out.
+                          description: "What is not given out: addresses, CIDRs or FIRST-LAST."
                       description: The addresses to give out.
+                    reservations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          ip:
+                            type: string
+                            description: The address, anywhere in the subnet.
+                            format: ipv4
+                          vm:
+                            type: string
+                            description: The VM, as NAMESPACE/NAME, or NAME in the pool's namespace.
+                            maxLength: 317
+                          interface:
+                            type: string
+                            description: "The VM's interface. Default: its first on this pool."
+                            maxLength: 253
+                          mac:
+                            type: string
+                            description: The MAC, in place of vm. It is served with no config.
+                            maxLength: 17
+                          name:
+                            type: string
+                            description: "The host name that goes with mac: one DNS label."
+                            maxLength: 63
+                        required:
+                          - ip
+                      description: Addresses that are kept for one VM or MAC each.
+                      maxItems: 5000
                     router:
                       type: string
                       description: The default gateway.
@@ -351,9 +419,24 @@ spec:
                           - role
                           - time
                       description: Addresses that were edited away, for one lease time.
+                    waitingReservations:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          ip:
+                            type: string
+                            description: The reserved address.
+                          message:
+                            type: string
+                            description: Whom it is for, and what is in the way.
+                        required:
+                          - ip
+                          - message
+                      description: The first few reservations whose address another holds.
                     used:
                       type: integer
-                      description: Addresses held by VMs.
+                      description: Addresses held by VMs, or reserved by MAC.
                     available:
                       type: integer
                       description: Addresses in the range that are free.

@@ -111,6 +111,9 @@ spec:
                       allocatedIPAddress:
                         type: string
                         description: The address.
+                      reservedIPAddress:
+                        type: string
+                        description: The address that the pool reserves for this NIC.
                       formerIPAddresses:
                         type: array
                         items:
@@ -137,6 +140,32 @@ spec:
                       message:
                         type: string
                         description: The same, for people.
+                      pool:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                            description: The IPPool, as NAMESPACE/NAME.
+                          prefixLength:
+                            type: integer
+                            description: The subnet's prefix length.
+                          router:
+                            type: string
+                            description: The default gateway.
+                          dns:
+                            type: array
+                            items:
+                              type: string
+                            description: DNS servers.
+                          reason:
+                            type: string
+                            description: Why the pool does not serve, in one word. Absent while it does.
+                          message:
+                            type: string
+                            description: The same, for people.
+                        required:
+                          - name
+                        description: The network's pool, for those who may not read it.
                   description: One for each entry of the spec, then those being given back.
                 addresses:
                   type: string

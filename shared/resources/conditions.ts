@@ -30,6 +30,8 @@ export type ConfigFault =
   | 'PoolDeleting'
   | 'PoolExhausted'
   | 'PoolLimitReached'
+  | 'NamespaceNotAllowed'
+  | 'QuotaExceeded'
   | 'InvalidPin'
   | 'PinTaken'
   | 'Pending';

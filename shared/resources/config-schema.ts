@@ -42,6 +42,17 @@ export const configSpecSchema = z
   })
   .meta({ description: 'The VM and its NICs.' });
 
+const poolSummary = z
+  .object({
+    name: text('The IPPool, as NAMESPACE/NAME.'),
+    prefixLength: integer("The subnet's prefix length.").optional(),
+    router: text('The default gateway.').optional(),
+    dns: list(z.string(), 'DNS servers.').optional(),
+    reason: text('Why the pool does not serve, in one word. Absent while it does.').optional(),
+    message: text('The same, for people.').optional(),
+  })
+  .meta({ description: "The network's pool, for those who may not read it." });
+
 const entryStatus = z.object({
   networkName: text('The network, as the spec names it.').optional(),
   interface: text("The VM's interface.").optional(),
@@ -49,6 +60,7 @@ const entryStatus = z.object({
     "The MAC that is served: the running instance's, or else the spec's.",
   ).optional(),
   allocatedIPAddress: text('The address.').optional(),
+  reservedIPAddress: text('The address that the pool reserves for this NIC.').optional(),
   formerIPAddresses: list(
     z.string(),
     'Earlier addresses that the running guest may still use.',
@@ -57,6 +69,7 @@ const entryStatus = z.object({
   state: text('Allocated, Pending, or Stale while being given back.').optional(),
   reason: text('Why the entry lacks the address that it asks for, in one word.').optional(),
   message: text('The same, for people.').optional(),
+  pool: poolSummary.optional(),
 });
 
 export const configStatusSchema = z

@@ -9,6 +9,7 @@ export type ConfigSpec = z.infer<typeof configSpecSchema>;
 export type ConfigStatus = z.infer<typeof configStatusSchema>;
 export type ConfigEntry = NonNullable<ConfigSpec['networkConfigs']>[number];
 export type ConfigEntryStatus = NonNullable<ConfigStatus['networkConfigs']>[number];
+export type PoolSummary = NonNullable<ConfigEntryStatus['pool']>;
 
 /** A VirtualMachineNetworkConfig. */
 export interface Config extends KubeObject {

@@ -15,6 +15,11 @@ import {
 import { MAX_NETWORK_NAME } from './config-schema.ts';
 import { RESERVED_OPTIONS } from './option-codes.ts';
 
+export const MAX_RANGES = 256;
+export const MAX_RESERVATIONS = 5_000;
+export const MAX_ADDITIONAL_NETWORKS = 64;
+export const MAX_ALLOWED_NAMESPACES = 1_000;
+
 const route = z.strictObject({
   destination: text('The network to reach.', { format: 'cidr' }),
   gateway: address('The next hop, or 0.0.0.0 for a network on this link.'),
@@ -53,11 +58,32 @@ const boot = z.strictObject({
 });
 
 const range = z.strictObject({
+  start: address('The first address.'),
+  end: address('The last address.'),
+  pinnedOnly: flag('Give these out only to NICs that are pinned to them.').optional(),
+});
+
+const addresses = z.strictObject({
   start: address(
     "The first address. Default: the subnet's first, or with no router its second.",
   ).optional(),
   end: address("The last address. Default: the subnet's last.").optional(),
-  exclude: list(z.string(), 'Addresses that are never given out.').optional(),
+  ranges: list(range, 'Several ranges, in place of start and end.', {
+    maxItems: MAX_RANGES,
+  }).optional(),
+  exclude: list(z.string(), 'What is not given out: addresses, CIDRs or FIRST-LAST.').optional(),
+});
+
+const reservation = z.strictObject({
+  ip: address('The address, anywhere in the subnet.'),
+  vm: text("The VM, as NAMESPACE/NAME, or NAME in the pool's namespace.", {
+    maxLength: 317,
+  }).optional(),
+  interface: text("The VM's interface. Default: its first on this pool.", {
+    maxLength: 253,
+  }).optional(),
+  mac: text('The MAC, in place of vm. It is served with no config.', { maxLength: 17 }).optional(),
+  name: text('The host name that goes with mac: one DNS label.', { maxLength: 63 }).optional(),
 });
 
 const ipv4Config = z
@@ -66,7 +92,10 @@ const ipv4Config = z
     serverIP: address(
       "The agents' address. Default: the first that is not excluded, nor may be the gateway.",
     ).optional(),
-    pool: range.meta({ description: 'The addresses to give out.' }).optional(),
+    pool: addresses.meta({ description: 'The addresses to give out.' }).optional(),
+    reservations: list(reservation, 'Addresses that are kept for one VM or MAC each.', {
+      maxItems: MAX_RESERVATIONS,
+    }).optional(),
     router: address('The default gateway.', immutable('router')).optional(),
     dns: list(z.string(), 'DNS servers.', { maxItems: 3 }).optional(),
     domainName: text('The domain name.').optional(),
@@ -113,6 +142,19 @@ export const ipPoolSpecSchema = z
       maxLength: MAX_NETWORK_NAME,
       ...immutable('networkName'),
     }),
+    additionalNetworkNames: list(
+      z.string().meta({ maxLength: MAX_NETWORK_NAME }),
+      'More networks on the same VLAN, which are served from this ledger.',
+      { maxItems: MAX_ADDITIONAL_NETWORKS },
+    ).optional(),
+    allowedNamespaces: list(
+      z.string().meta({ maxLength: 63 }),
+      'The namespaces whose VMs get new addresses. Absent: all.',
+      { maxItems: MAX_ALLOWED_NAMESPACES },
+    ).optional(),
+    maxAddressesPerNamespace: integer('A namespace that holds this many gets no more.', {
+      minimum: 0,
+    }).optional(),
     paused: flag('Stop serving and allocating. The ledger is kept.').optional(),
     agent: agent.optional(),
     ipv4Config: ipv4Config.optional(),
@@ -157,7 +199,14 @@ export const ipPoolStatusSchema = z
         serverIP: text('The serverIP that this ledger was made for.').optional(),
         router: text('The router that this ledger was made for.').optional(),
         retired: list(retired, 'Addresses that were edited away, for one lease time.').optional(),
-        used: integer('Addresses held by VMs.').optional(),
+        waitingReservations: list(
+          z.object({
+            ip: text('The reserved address.'),
+            message: text('Whom it is for, and what is in the way.'),
+          }),
+          'The first few reservations whose address another holds.',
+        ).optional(),
+        used: integer('Addresses held by VMs, or reserved by MAC.').optional(),
         available: integer('Addresses in the range that are free.').optional(),
       })
       .meta({ description: 'Who has which address.' })

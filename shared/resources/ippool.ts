@@ -9,6 +9,7 @@ export type IPPoolStatus = z.infer<typeof ipPoolStatusSchema>;
 export type Ipv4Config = NonNullable<IPPoolSpec['ipv4Config']>;
 export type Ipv4Status = NonNullable<IPPoolStatus['ipv4']>;
 
+export type ReservationSpec = NonNullable<Ipv4Config['reservations']>[number];
 export type Hold = NonNullable<Ipv4Status['holds']>[number];
 
 export interface IPPool extends KubeObject {
@@ -25,6 +26,15 @@ export const RESERVED = 'RESERVED';
 /** The pool's network as `NS/NAME`. */
 export function networkOf(pool: IPPool): string {
   return qualifyNetwork(pool.spec?.networkName ?? '', pool.metadata.namespace);
+}
+
+/** Every network that the pool names, as `NS/NAME`, its own first. */
+export function networksOf(pool: IPPool): string[] {
+  const { metadata, spec } = pool;
+  const more = spec?.additionalNetworkNames?.map((name) =>
+    qualifyNetwork(name, metadata.namespace),
+  );
+  return [...new Set([networkOf(pool), ...(more ?? [])])];
 }
 
 /** Whether the pool keeps its agents on their image. */
