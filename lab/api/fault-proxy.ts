@@ -51,6 +51,7 @@ export class FaultProxy {
   readonly #upstream: Agent;
   readonly #sockets = new Set<Duplex>();
   readonly #watches = new Set<ServerResponse>();
+  readonly #holds = new Set<{ match(request: SeenRequest): boolean; hand(go: () => void): void }>();
   #faults: Fault[] = [];
   #refusing = false;
   #latencyMs = 0;
@@ -106,6 +107,11 @@ export class FaultProxy {
     this.#swallowing = true;
   }
 
+  /** Holds the next request that matches. Resolves when it has come, to a function that lets it go. */
+  hold(match: (request: SeenRequest) => boolean): Promise<() => void> {
+    return new Promise((hand) => this.#holds.add({ match, hand }));
+  }
+
   inject(fault: Fault): void {
     this.#faults.push({ ...fault });
   }
@@ -152,7 +158,9 @@ export class FaultProxy {
         else this.#pass(() => upstream.pipe(copyHead(upstream, response)));
       });
     };
-    if (this.#latencyMs > 0) setTimeout(() => this.#pass(handle), this.#latencyMs);
+    const hold = [...this.#holds].find((each) => each.match(seen));
+    if (hold && this.#holds.delete(hold)) hold.hand(handle);
+    else if (this.#latencyMs > 0) setTimeout(() => this.#pass(handle), this.#latencyMs);
     else this.#pass(handle);
   }
 

@@ -47,6 +47,8 @@ export function poolReconciler(
       spec: defaultsToStore(cached, cluster),
     });
     const decision = inCharge ? await allocations.decide(before) : undefined;
+    // The network may have appeared meanwhile, which wakes us again. No status rests on unstored defaults.
+    if (defaultsToStore(before, cluster)) return {};
     const ipv4 = decision ? decision.ipv4 : before.status?.ipv4;
     const status = cluster.crds.storable(
       IPPOOLS,

@@ -1,5 +1,6 @@
 // What a pool's network and its neighbours on the VLAN change about the addresses that it gives out.
 import { beforeAll, describe, expect, test } from 'vitest';
+import { startFaultProxy } from '../../../lab/api/fault-proxy.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { NODES } from '../../../shared/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../../shared/resources/conditions.ts';
@@ -11,10 +12,13 @@ import { ip, mac, Scene, startCluster, startController } from './rig.ts';
 
 const lab = sharedLab();
 let api;
+let proxy;
 
 beforeAll(async () => {
   api = await startCluster(lab);
-  await startController(lab, api, { flags: ['--no-agent', '--no-leader-election'] });
+  proxy = await startFaultProxy(lab, api);
+  const flags = ['--no-agent', '--no-leader-election'];
+  await startController(lab, api, { flags, server: proxy.url });
 });
 
 const configure = (scene, config) =>
@@ -47,6 +51,19 @@ describe.concurrent('a pool with no router', () => {
     await api.client.create(NETWORKS, { metadata: { ...scene.ref('late'), annotations } });
     const { spec } = await scene.untilPool('is served', (pool) => isTrue(pool, 'CacheReady'));
     expect(spec.ipv4Config).toMatchObject({ serverIP: ip(3), pool: { start: ip(3) } });
+  });
+
+  test('leaves it alone too if its network appears while the pool is being taken in', async () => {
+    const scene = await Scene.empty(api);
+    const firstWrite = proxy.hold(({ path }) => path.endsWith(`/${scene.namespace}/ippools/pool`));
+    await scene.addPool(UNSET, 'pool', 'late');
+    const letGo = await firstWrite;
+    await scene.addNetwork('late');
+    // Networks reach the controller in order, so it has seen that one once it serves a later one.
+    await Scene.withPool(api);
+    letGo();
+    const { spec, status } = await scene.untilPool('is served', (it) => isTrue(it, 'CacheReady'));
+    expect([spec.ipv4Config.serverIP, status.ipv4.serverIP]).toEqual([ip(2), ip(2)]);
   });
 
   test('gives a gateway inside its range to nobody new, and takes it from nobody', async () => {
