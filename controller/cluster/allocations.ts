@@ -90,6 +90,11 @@ export class Allocations {
     return this.#stale.has(network);
   }
 
+  /** How many networks are. */
+  get awaitedCount(): number {
+    return this.#stale.size;
+  }
+
   /** For a network that has no pool. */
   forget(network: string): void {
     this.#memories.delete(network);

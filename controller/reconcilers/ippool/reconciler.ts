@@ -28,8 +28,8 @@ import {
 import { announce } from './events.ts';
 import { planStatus, statusWatches } from './status.ts';
 
-// An allocation that carries several changes means a burst, so the next waits a little and carries more.
-// A lone change never waits.
+// An allocation that carries several changes, or ends with others already due, means a burst. The next
+// then waits a little and carries more. A lone change never waits.
 const REST_PER_CHANGE_MS = 50;
 const LONGEST_REST_MS = 500;
 const AGENTS_GONE_POLL_MS = 1_000;
@@ -64,8 +64,9 @@ export function poolReconciler(
     }
 
     if (isRetired(pool, cluster)) return finalize(context, pool);
-    const restMs = Math.min(changes * REST_PER_CHANGE_MS, LONGEST_REST_MS);
-    return { recheckInMs, restMs: changes > 1 ? restMs : 0 };
+    const burst = changes && changes + allocations.awaitedCount;
+    const restMs = burst > 1 ? Math.min(burst * REST_PER_CHANGE_MS, LONGEST_REST_MS) : 0;
+    return { recheckInMs, restMs };
   }
 
   return {
