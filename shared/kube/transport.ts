@@ -66,7 +66,8 @@ export class HttpTransport implements Transport {
     for (let attempt = 1; ; attempt++) {
       try {
         return await this.#exchange(call, this.#pooled, async (response) => {
-          const body = await text(response);
+          // Decoded on arrival: buffers that wait lie outside the heap until a full collection.
+          const body = await text(response.setEncoding('utf8'));
           if (call.raw) return body;
           return body === '' ? undefined : JSON.parse(body);
         });
