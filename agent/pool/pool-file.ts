@@ -2,6 +2,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InputError, messageOf } from '../../shared/errors.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import { withReservations } from './file-reservations.ts';
 import { parsePoolText } from './pool-text.ts';
 
 const LARGEST_FILE_MB = 16;
@@ -17,7 +18,10 @@ export async function readPoolFile(path: string): Promise<IPPool> {
       );
     }
     // Windows PowerShell's `>` writes UTF-16, with a byte-order mark.
-    return await parsePoolText(legacyHookDecode(readFileSync(path)));
+    const pool = await parsePoolText(legacyHookDecode(readFileSync(path)));
+    // A file that came from a cluster has no controller to take an edit of its subnet on.
+    delete pool.status?.ipv4?.cidr;
+    return withReservations(pool);
   } catch (error) {
     throw new InputError(`cannot read pool file ${path}: ${messageOf(error)}`);
   }

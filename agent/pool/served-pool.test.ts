@@ -104,3 +104,19 @@ test('NTP names are resolved in the background, retried, refreshed, kept through
   agent.pool.update(samplePool());
   expect(vi.getTimerCount()).toBe(0);
 });
+
+test('a new subnet is served once the ledger notes it, and a bad router never', () => {
+  const mask = (config, cidr) => {
+    const pool = samplePool(config, { [LEASED]: MAC });
+    Object.assign(pool.status.ipv4, { cidr, serverIP: SERVER, router: '192.168.48.1' });
+    const agent = offlineAgent(pool);
+    expect(agent.ask(DISCOVER).yiaddr).toBe(LEASED);
+    expect(agent.pool.config.settings.router).toBe(parseIpv4('192.168.48.1'));
+    return agent.pool.server.subnet.prefixLength;
+  };
+  const router = '192.168.48.1';
+  expect(mask({ cidr: '192.168.48.0/29', router }, '192.168.48.0/24')).toBe(24);
+  expect(mask({ cidr: '10.0.0.0/8', router }, '192.168.48.0/24')).toBe(24);
+  expect(mask({ cidr: '192.168.48.0/24', router: '10.0.0.1' }, '192.168.48.0/24')).toBe(24);
+  expect(mask({ cidr: '192.168.48.0/23', router }, '192.168.48.0/23')).toBe(23);
+});

@@ -8,7 +8,8 @@ import {
   type Ipv4,
   type Mac,
 } from '../../shared/address.ts';
-import { checkPool, type Server } from '../../shared/checks/pool.ts';
+import { specInForce } from '../../shared/checks/in-force.ts';
+import { checked, checkPool, type Server } from '../../shared/checks/pool.ts';
 import { describeProblem, isError } from '../../shared/checks/problem.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
 import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
@@ -42,6 +43,7 @@ export class ServedPool {
   readonly #timeServers: Pick<TimeServers, 'follow' | 'addresses'>;
   readonly #log: Logger;
   #table: LeaseTable | undefined;
+  #spec: IPPool['spec'];
   #plan: AddressPlan<Ipv4> | undefined;
   #status: Pick<Ipv4Status, 'released' | 'retired'> = {};
   /** Covers the time until the controller lists it as retired, and a pool file, which has no such list. */
@@ -101,17 +103,18 @@ export class ServedPool {
     this.agentMacs = agentMacs && new Set(agentMacs.flatMap((text) => parseMac(text) ?? []));
     this.heldServerIP = parseIpv4(heldServerIP);
     this.#status = status;
-    const checked = checkPool(pool?.spec);
-    const problems = checked.problems.filter(isError).map(describeProblem);
-    this.#plan = checked.plan;
+    const given = pool && this.#withKnownSpec(pool);
+    const read = given ? checked({ ...given, spec: specInForce(given) }) : checkPool(undefined);
+    const problems = read.problems.filter(isError).map(describeProblem);
+    this.#plan = read.plan;
     // An edit that makes the spec invalid must not stop a pool that was serving.
-    const server = checked.server ?? this.config?.server;
+    const server = read.server ?? this.config?.server;
     if (!pool || !server) {
       this.#clear(pool ? `the pool is invalid: ${problems[0]}` : 'the pool does not exist');
       return before.keys();
     }
 
-    if (checked.settings) this.#configure(server, checked.settings);
+    if (read.settings) this.#configure(server, read.settings);
     if (!this.#table || !isDeepStrictEqual(this.#table.server, server)) {
       this.#table = new LeaseTable(server);
     }
@@ -119,8 +122,15 @@ export class ServedPool {
     const named = this.config?.settings.sendHostname ? hostnames : undefined;
     const changed = this.#table.update({ allocated, hostnames: named });
     this.unready = whyUnready(pool);
-    this.#report([...problems, ...this.#table.problems]);
+    const waiting = status.waitingReservations?.map(({ message }) => message) ?? [];
+    this.#report([...problems, ...waiting, ...this.#table.problems]);
     return before === this.leases ? changed : before.keys();
+  }
+
+  /** Most versions differ only in status, and a spec may have thousands of reservations. */
+  #withKnownSpec(pool: IPPool): IPPool {
+    if (!isDeepStrictEqual(this.#spec, pool.spec)) this.#spec = pool.spec;
+    return { ...pool, spec: this.#spec };
   }
 
   #clear(reason: string): void {

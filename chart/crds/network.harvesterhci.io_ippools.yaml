@@ -111,9 +111,6 @@ spec:
                     cidr:
                       type: string
                       description: The subnet. Host bits may be set.
-                      x-kubernetes-validations:
-                        - rule: self == oldSelf
-                          message: cidr is immutable
                     serverIP:
                       type: string
                       description: "The agents' address. Default: the first that is not excluded, nor may be the gateway."
@@ -189,9 +186,6 @@ spec:
                       type: string
                       description: The default gateway.
                       format: ipv4
-                      x-kubernetes-validations:
-                        - rule: self == oldSelf
-                          message: router is immutable
                     dns:
                       type: array
                       items:
@@ -308,8 +302,6 @@ spec:
                     - cidr
                   description: The subnet, the range, and what guests are told.
                   x-kubernetes-validations:
-                    - rule: "!has(oldSelf.router) || has(self.router)"
-                      message: router cannot be removed once set
                     - rule: "!has(oldSelf.serverIP) || has(self.serverIP)"
                       message: serverIP cannot be removed once set
               required:
@@ -394,6 +386,9 @@ spec:
                           - mac
                           - time
                       description: The latest addresses to be freed, oldest first.
+                    cidr:
+                      type: string
+                      description: The cidr that this ledger was made for, and that guests are told.
                     serverIP:
                       type: string
                       description: The serverIP that this ledger was made for.

@@ -1,7 +1,7 @@
 // What admission does to an IPPool. A fault that is already stored never blocks another change.
 import { isDeepStrictEqual } from 'node:util';
-import { likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
-import { checkIntent } from '../../shared/checks/network.ts';
+import { boundsForRanges, likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
+import { checkIntent, checkWaiting } from '../../shared/checks/intent.ts';
 import { checkPoolEdit } from '../../shared/checks/pool-edit.ts';
 import { checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
@@ -25,7 +25,7 @@ export async function defaultsFor(
   old: IPPool | undefined,
   { client }: Lookups,
 ): Promise<Ipv4Config | undefined> {
-  const given = pool.spec?.ipv4Config;
+  const given = pool.spec?.ipv4Config && withoutStaleBounds(pool.spec.ipv4Config, old);
   if (!given || withDefaults(given) === given) return undefined;
   // `kubectl replace` resends a manifest with no serverIP, whose default may since have moved.
   const serverIP = given.serverIP || old?.spec?.ipv4Config?.serverIP;
@@ -38,19 +38,29 @@ export async function defaultsFor(
   return filled.serverIP ? filled : undefined;
 }
 
+/** A `start` and `end` that were filled in from the ranges follow an edit of those. */
+function withoutStaleBounds(given: Ipv4Config, old: IPPool | undefined): Ipv4Config {
+  const { start, end, ...rest } = given.pool ?? {};
+  const before = old?.spec?.ipv4Config && boundsForRanges(old.spec.ipv4Config);
+  const now = boundsForRanges(given);
+  const isStale =
+    now && isDeepStrictEqual(before, { start, end }) && !isDeepStrictEqual(before, now);
+  return isStale ? { ...given, pool: rest } : given;
+}
+
 export async function admitPool(
   pool: IPPool,
   old: IPPool | undefined,
   lookups: Lookups,
 ): Promise<Problem[]> {
-  const own = old ? checkPoolEdit(pool, old) : checked(pool).problems;
+  const { client, cluster, serviceCidr } = lookups;
+  const own = old ? checkPoolEdit(pool, old, cluster.vmAt) : checked(pool).problems;
   if (own.some(isError) || isDeepStrictEqual(pool.spec, old?.spec)) return own;
 
-  const { client, cluster, serviceCidr } = lookups;
+  const keepsSubnet = old && pool.spec?.ipv4Config?.cidr === old.spec?.ipv4Config?.cidr;
   const [network, serviceRanges] = await Promise.all([
     findNetwork(client, networkOf(pool)),
-    // The subnet is immutable, so it is checked when it is first set.
-    old?.spec?.ipv4Config ? [] : readServiceRanges(client, serviceCidr),
+    keepsSubnet ? [] : readServiceRanges(client, serviceCidr),
   ]);
   const context = { ...contextOf(pool, network, listed(cluster)), serviceRanges };
   const stored = old?.spec ? checkPoolInCluster(old, context) : [];
@@ -61,6 +71,9 @@ export async function admitPool(
     ...own,
     ...checkPoolInCluster(pool, context).filter((problem) => !isStored(problem)),
     ...newProblems(checkIntent(pool, network), old ? checkIntent(old, network) : []),
+    ...(old
+      ? newProblems(checkWaiting(pool, old, cluster.vmAt), checkWaiting(old, old, cluster.vmAt))
+      : []),
   ];
 }
 

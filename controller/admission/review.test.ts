@@ -8,8 +8,10 @@ import { fillDefaults, validate } from './review.ts';
 
 const unreachable = () => Promise.reject(new TransportError('timed out'));
 const nothingFound = () => Promise.reject(new ApiError(404, 'not found'));
+const cutOff = new KubeClient({ request: unreachable, stream: unreachable });
 const context = {
-  client: new KubeClient({ request: unreachable, stream: unreachable }),
+  client: cutOff,
+  cluster: watchCluster({ client: cutOff, log: silentLogger(), agentNamespace: 'agents' }),
   serviceCidr: parseSubnet('10.53.0.0/16'),
   log: silentLogger(),
 };
@@ -26,6 +28,10 @@ const pool = (config = {}, allocated = {}) => ({
     },
   },
   status: { ipv4: { allocated } },
+});
+
+const ranges = (start, end) => ({
+  ranges: [{ start: `192.168.48.${start}`, end: `192.168.48.${end}` }],
 });
 
 const request = (object, oldObject?) => ({
@@ -100,6 +106,14 @@ describe('defaults', () => {
     expect(await defaulted(bare(), stored)).toEqual(at(2, 1, 254));
   });
 
+  it('moves a start and end that came from the ranges along with those', async () => {
+    const filled = { start: '192.168.48.10', end: '192.168.48.20' };
+    const [old, edited] = [ranges(10, 20), ranges(5, 30)].map((each) =>
+      pool({ pool: { ...filled, ...each } }),
+    );
+    expect(await defaulted(edited, old)).toEqual(at(2, 5, 30));
+  });
+
   it('leaves them to the controller while the network is missing', async () => {
     expect(await defaulted(bare(), undefined, null)).toBeUndefined();
   });
@@ -130,6 +144,15 @@ describe('a pool', () => {
     [{}, { type: 'bridge', vlanTrunk: [{ id: 48 }] }, 'is a VLAN trunk'],
     [{ mtu: 9000 }, { type: 'bridge' }, 'mtu 9000 is above the 1500'],
     [{ options: [{ code: 240, text: '' }] }, { type: 'bridge' }, 'code 240 with no value'],
+    [{ pool: { exclude: ['10.0.0.0/29'] } }, {}, 'pool.exclude[0] 10.0.0.0/29 is outside cidr'],
+    [{ boot: { bios: 'pxelinux.0' } }, {}, 'boot.bios "pxelinux.0" has no server to come from'],
+    [{ boot: { ipxe: 'htp:/x' } }, {}, 'boot.ipxe "htp:/x" looks like a misspelt URL'],
+    [{ leaseTime: 1 }, {}, 'leaseTime 1 is in seconds'],
+    [
+      { pool: { ...ranges(10, 20), end: '192.168.48.30' } },
+      {},
+      'pool.end 192.168.48.30 is ignored',
+    ],
   ])('with %j on %j is admitted with a warning', async (config, plugin, warning) => {
     expect(await judged(pool(config), cni(plugin))).toEqual({
       allowed: true,
@@ -139,7 +162,11 @@ describe('a pool', () => {
 
   it('on a plain bridge gets no warning', async () => {
     const plain = cni({ type: 'bridge', bridge: 'br', ipam: {}, mtu: 9000 });
-    expect(await judged(pool({ mtu: 9000 }), plain)).toEqual({ allowed: true, warnings: [] });
+    const boot = { nextServer: '192.168.48.5', bios: 'pxelinux.0', ipxe: 'http://boot/menu.ipxe' };
+    expect(await judged(pool({ mtu: 9000, boot, pool: ranges(10, 20) }), plain)).toEqual({
+      allowed: true,
+      warnings: [],
+    });
   });
 });
 
@@ -173,6 +200,8 @@ describe('an edit of the range', () => {
     ['pool.end', range(101, 109)],
     ['pool.exclude', range(101, 200, ['192.168.48.110'])],
     ['router', { router: '192.168.48.110' }],
+    ['pool.ranges', { pool: ranges(10, 20) }],
+    ['cidr', { cidr: '192.168.48.0/26', ...range(10, 20) }],
   ])('may not drop a held address through %s', async (field, edit) => {
     expect(await refusal(pool(edit, allocated), pool({}, allocated))).toContain(
       `${field} drops 192.168.48.110, which FA:00:00:00:00:01 holds`,
@@ -181,6 +210,23 @@ describe('an edit of the range', () => {
 
   it('may drop addresses that no VM holds', async () => {
     expect(await refusal(pool(range(110, 110)), pool({}, allocated))).toBeUndefined();
+  });
+
+  it('may drop an address that it reserves for its holder, and later that reservation', async () => {
+    const reservations = [{ ip: '192.168.48.110', mac: 'fa:00:00:00:00:01' }];
+    const reserving = pool({ ...range(10, 20), reservations }, allocated);
+    expect(await refusal(reserving, pool({}, allocated))).toBeUndefined();
+    expect(await refusal(pool(range(10, 20)), reserving)).toBeUndefined();
+  });
+
+  it('may reserve a held address for another, and is told that it waits', async () => {
+    const reserving = pool({ reservations: [{ ip: '192.168.48.110', vm: 'other' }] });
+    expect(await validate(request(reserving, pool({}, allocated)), contextWith(network()))).toEqual(
+      {
+        allowed: true,
+        warnings: [expect.stringContaining('which FA:00:00:00:00:01 holds; it waits')],
+      },
+    );
   });
 
   it('is not blamed for an address that lay outside before', async () => {

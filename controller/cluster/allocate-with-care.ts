@@ -5,6 +5,7 @@ import type { Claim } from '../../shared/ipam/claims.ts';
 import { IPV4 } from '../../shared/ipam/family.ts';
 import type { LastUse } from '../../shared/ipam/holdings.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import type { AwaitedStops } from '../../shared/ipam/reserved-moves.ts';
 import { capacityOf } from '../../shared/ipam/room.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { isGenerated } from '../../shared/resources/config.ts';
@@ -17,6 +18,7 @@ import { ackKey, type Surroundings } from './surroundings.ts';
 /** What one allocation learns about guests and the next one needs. */
 export interface KnownGuests {
   lastUse: LastUse;
+  awaitedStops: AwaitedStops;
   /** The VMs that entries are kept for although no config claims them. */
   unclaimedVms: Set<string>;
 }
@@ -54,6 +56,7 @@ export async function allocateWithCare(
     }
   }
   request.guests.lastUse = last.allocation.lastUse;
+  request.guests.awaitedStops = last.allocation.awaitedStops;
   return last.allocation;
 }
 
@@ -89,7 +92,9 @@ function allocateOnce(
     },
     capacity: capacityOf(pool),
     sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
+    tenancy: pool.spec ?? {},
     lastUse: guests.lastUse,
+    awaitedStops: guests.awaitedStops,
     elapsed: elapsed(),
     network,
     plan,

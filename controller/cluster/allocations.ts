@@ -4,6 +4,7 @@ import type { Ipv4 } from '../../shared/address.ts';
 import type { Allocation } from '../../shared/ipam/allocation.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
 import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
+import { describeWaiting } from '../../shared/ipam/reserved-moves.ts';
 import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
 import { keyOf, type KubeObject } from '../../shared/kube/object.ts';
 import type { Config } from '../../shared/resources/config.ts';
@@ -136,7 +137,10 @@ export class Allocations {
 
     memory.basis = undefined;
     const { plan, state } = surroundings;
-    const retirement = retire(pool, memory.retiredSince, { elapsed: elapsed(), now: now() });
+    const retirement = retire(pool, plan !== undefined, memory.retiredSince, {
+      elapsed: elapsed(),
+      now: now(),
+    });
     const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
     const { holdings, outcomes, rings, ...rest } = await allocateWithCare(this.#context, {
       pool,
@@ -148,7 +152,11 @@ export class Allocations {
     const recheckInMs = earliest([rest.recheckInMs, retirement.recheckInMs]);
     const written =
       current || plan
-        ? { ...writeLedger(pool, { holdings, plan, now: now() }), ...retirement.fields }
+        ? {
+            ...writeLedger(pool, { holdings, plan, now: now() }),
+            ...retirement.fields,
+            waitingReservations: plan && describeWaiting(rest.waiting, plan),
+          }
         : undefined;
     const needs = {
       acks: [...holdings.values()].some(({ hold }) => hold?.former),
@@ -191,6 +199,7 @@ export class Allocations {
     const memory = {
       uid,
       lastUse: new Map(),
+      awaitedStops: new Map(),
       retiredSince: new Map(),
       unclaimedVms: new Set<string>(),
     };

@@ -1,7 +1,8 @@
 // Everything that the controller watches, and the look-ups that reconcilers make in it.
-import { parseSubnet, type Subnet } from '../../shared/address.ts';
+import { formatIpv4, parseSubnet, type Ipv4, type Subnet } from '../../shared/address.ts';
 import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { NAMESPACES, type Node } from '../../shared/kube/kinds.ts';
 import { keyOf } from '../../shared/kube/object.ts';
@@ -10,9 +11,16 @@ import type { Logger } from '../../shared/log.ts';
 import { memo } from '../../shared/memo.ts';
 import { CONFIGS, shownBy, type ConfigEntryStatus } from '../../shared/resources/config.ts';
 import { NETWORKS, type Network } from '../../shared/resources/foreign.ts';
-import { IPPOOLS, networkOf, type Hold, type IPPool } from '../../shared/resources/ippool.ts';
+import {
+  IPPOOLS,
+  networkOf,
+  networksOf,
+  type Hold,
+  type IPPool,
+} from '../../shared/resources/ippool.ts';
 import { vlanOf } from '../../shared/resources/networks.ts';
 import type { EventSink } from '../runtime/events.ts';
+import { same } from '../runtime/same.ts';
 import { watchAgents, type AgentCacheOptions } from './agent-caches.ts';
 import { InstalledCrds } from './installed-crds.ts';
 import { watchMachines } from './machines.ts';
@@ -21,8 +29,15 @@ export type Cluster = ReturnType<typeof watchCluster>;
 
 export function watchCluster(options: AgentCacheOptions) {
   const { client, log } = options;
+  /** A spec is checked once for each object, and most versions of a pool differ only in status. */
+  const keepSpec = (pool: IPPool): IPPool => {
+    const { metadata, spec } = pools.get(keyOf(pool.metadata)) ?? {};
+    const unedited =
+      metadata?.uid === pool.metadata.uid && metadata?.generation === pool.metadata.generation;
+    return unedited && same(spec, pool.spec) ? { ...pool, spec } : pool;
+  };
   const caches = {
-    pools: new WatchCache(client, IPPOOLS, { log }),
+    pools: new WatchCache(client, IPPOOLS, { log, trim: keepSpec }),
     configs: new WatchCache(client, CONFIGS, { log }),
     networks: new WatchCache(client, NETWORKS, { log, optional: true }),
     namespaces: new WatchCache(client, NAMESPACES, { log }),
@@ -82,6 +97,11 @@ export function watchCluster(options: AgentCacheOptions) {
         .flatMap((each) =>
           each.network === network && each.address === address ? each.entry : [],
         ),
+    vmAt: (pool: IPPool, ip: Ipv4): string | undefined =>
+      ledgerOf(pool).holds.get(ip)?.vm ??
+      configsShowing(formatIpv4(ip))
+        .flatMap(claimsOf)
+        .find(({ network, shown }) => shown === ip && networksOf(pool).includes(network))?.vm,
     /** What the ledgers keep for this VM's next config, besides its addresses. */
     holdsPassedTo: (vm: string): Hold[] =>
       poolsPassingTo(vm)

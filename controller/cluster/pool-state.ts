@@ -1,5 +1,6 @@
 // Whether a pool may give out addresses, and if not, why.
 import type { Ipv4 } from '../../shared/address.ts';
+import { checkStranded } from '../../shared/checks/pool-edit.ts';
 import { checkPoolInCluster, type PoolContext } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
 import { summarise, type Problem } from '../../shared/checks/problem.ts';
@@ -48,7 +49,11 @@ export function contextOf(
 export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
   const inCharge = cluster.poolFor(networkOf(pool)) ?? pool;
   const context = contextOf(pool, cluster.networks.get(networkOf(pool)), cluster);
-  const problems = [...checked(pool).problems, ...checkPoolInCluster(pool, context)];
+  const problems = [
+    ...checkStranded(pool, cluster.vmAt),
+    ...checked(pool).problems,
+    ...checkPoolInCluster(pool, context),
+  ];
 
   const reason = FAULTS.find((fault) => problems.some(({ code }) => code === fault));
   const works = reason === undefined || reason === 'InvalidOption';

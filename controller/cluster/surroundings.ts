@@ -66,12 +66,12 @@ export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
 }
 
 const takenBy = memo((pool: IPPool) => {
-  const { server, router } = checked(pool).plan ?? {};
+  const { server, router, reserved = [] } = checked(pool).plan ?? {};
   const own = [server, router].filter((address) => address !== undefined);
-  return AddressSet.of(IPV4, [...own, ...heldAddresses(ledgerOf(pool))]);
+  return AddressSet.of(IPV4, [...own, ...reserved, ...heldAddresses(ledgerOf(pool))]);
 });
 
-/** Only the older of two pools gives out addresses that both have, and none that the other holds. */
+/** Only the older of two pools gives out addresses that both have, and none that the other holds or reserves. */
 function barOf(other: IPPool, isOlder: boolean): Bar<Ipv4> {
   const range = isOlder ? checked(other).plan?.assignable.ranges : undefined;
   return {

@@ -1,9 +1,10 @@
 // The one check of a config, for admission and the reconcilers alike.
-import { parseMac } from '../address.ts';
+import { formatIpv4, parseMac } from '../address.ts';
+import { claimsOf } from '../ipam/claims.ts';
 import { keyOf } from '../kube/object.ts';
 import type { ConfigFault } from '../resources/conditions.ts';
 import type { Config } from '../resources/config.ts';
-import type { IPPool } from '../resources/ippool.ts';
+import { networksOf, type IPPool } from '../resources/ippool.ts';
 import { qualifyNetwork } from '../resources/names.ts';
 import { quote } from '../text.ts';
 import { checked } from './pool.ts';
@@ -43,10 +44,11 @@ export function checkConfig({ metadata, spec }: Config): Problem<ConfigFault>[] 
 
 /** Checks the entries on these networks. The allocator reports the same of a stored config. */
 export function checkConfigInCluster(
-  { metadata, spec }: Config,
+  config: Config,
   networks: ReadonlyMap<string, NetworkContext>,
 ): Problem<ConfigFault>[] {
   const problems: Problem<ConfigFault>[] = [];
+  const { metadata, spec } = config;
   for (const [index, { networkName, ipAddress }] of (spec?.networkConfigs ?? []).entries()) {
     const network = qualifyNetwork(networkName, metadata.namespace);
     const context = networks.get(network);
@@ -64,8 +66,33 @@ export function checkConfigInCluster(
 
     const check = new FieldCheck(problems, 'InvalidPin', ['networkConfigs', index, 'ipAddress']);
     const pin = ipAddress ? check.address(ipAddress) : undefined;
-    const why = pool && pin !== undefined && checked(pool).plan?.whyNot(pin);
-    if (why) check.refuse(`${ipAddress} ${why} in IPPool ${keyOf(pool.metadata)}`);
+    const plan = pool && checked(pool).plan;
+    if (!pool || !plan) continue;
+    const where = `IPPool ${keyOf(pool.metadata)}`;
+    const claim = claimsOf(config).find(({ position }) => position === index);
+    const reservations = plan.reservations.match(
+      claimsOf(config).filter((each) => networksOf(pool).includes(each.network)),
+      ({ mac }) => ({ mac, address: undefined }),
+    );
+    const reservation = claim && reservations.get(claim);
+    const { namespace = 'default' } = metadata;
+    if (!reservation?.vm && pool.spec?.allowedNamespaces?.includes(namespace) === false) {
+      new FieldCheck(problems, 'NamespaceNotAllowed', [
+        'networkConfigs',
+        index,
+        'networkName',
+      ]).warn(
+        `${quote(network)}: ${where} does not have namespace ${namespace} in allowedNamespaces, so this NIC will wait`,
+      );
+    }
+    if (pin === undefined || pin === reservation?.address) continue;
+    const why = plan.whyNot(pin);
+    if (reservation) {
+      const reserved = formatIpv4(reservation.address);
+      check.warn(`${ipAddress} has no effect: ${where} reserves ${reserved} for this NIC`);
+    } else if (why) {
+      check.refuse(`${ipAddress} ${why} in ${where}`);
+    }
   }
   return problems;
 }

@@ -1,5 +1,7 @@
 // The values that a pool gets for the fields that it leaves out.
 import { formatIpv4, ipv4, parseSubnet, type Ipv4 } from '../address.ts';
+import { AddressSet } from '../ipam/address-set.ts';
+import { IPV4 } from '../ipam/family.ts';
 import type { Network } from '../resources/foreign.ts';
 import type { Ipv4Config } from '../resources/ippool.ts';
 import { gatewayOf } from '../resources/networks.ts';
@@ -16,23 +18,38 @@ export function withDefaults(config: Ipv4Config, avoided: Ipv4[] = []): Ipv4Conf
   const complete = config.serverIP && config.pool?.start && config.pool.end;
   if (complete || !subnet || subnet.prefixLength > LONGEST_PREFIX) return config;
 
-  const firstBut = (taken: (string | undefined)[], step: 1 | -1 = 1) => {
-    const skipped = new Set([...taken, ...avoided.map(formatIpv4)]);
-    const from = step > 0 ? subnet.network : subnet.broadcast;
-    for (let ip = from + step; ip > subnet.network && ip < subnet.broadcast; ip += step) {
-      if (!skipped.has(formatIpv4(ipv4(ip)))) return formatIpv4(ipv4(ip));
-    }
-    return undefined;
-  };
+  const hosts = new AddressSet(IPV4, [
+    { first: ipv4(subnet.network + 1), last: ipv4(subnet.broadcast - 1) },
+  ]).without(AddressSet.of(IPV4, avoided));
+  const serverIP = config.serverIP || firstUnspokenFor(hosts, config);
+  const whole = { start: textOf(hosts.ranges[0]?.first), end: textOf(hosts.ranges.at(-1)?.last) };
+  const { start, end } = boundsForRanges({ ...config, serverIP }) ?? whole;
   return {
     ...config,
-    serverIP: config.serverIP || firstBut([config.router, ...(config.pool?.exclude ?? [])]),
-    pool: {
-      ...config.pool,
-      start: config.pool?.start || firstBut([]),
-      end: config.pool?.end || firstBut([], -1),
-    },
+    serverIP,
+    pool: { ...config.pool, start: config.pool?.start || start, end: config.pool?.end || end },
   };
+}
+
+const textOf = (ip: Ipv4 | undefined) => (ip === undefined ? undefined : formatIpv4(ip));
+
+function firstUnspokenFor(
+  hosts: AddressSet<Ipv4>,
+  { router = '', pool, reservations = [] }: Ipv4Config,
+) {
+  const texts = [router, ...(pool?.exclude ?? []), ...reservations.map(({ ip }) => ip)];
+  const taken = texts.flatMap((text) => IPV4.parseRange(text) ?? []);
+  return textOf(hosts.without(new AddressSet(IPV4, taken)).ranges[0]?.first);
+}
+
+/**
+ * The `start` and `end` that go with `ranges`, for older controllers, which read only those two. If
+ * all ranges are for pins they name the server, so that such a controller gives out nothing.
+ */
+export function boundsForRanges({ pool, serverIP }: Ipv4Config) {
+  if (!pool?.ranges?.length) return undefined;
+  const { start = serverIP, end = serverIP } = pool.ranges.find((each) => !each.pinnedOnly) ?? {};
+  return { start, end };
 }
 
 /**

@@ -3,14 +3,13 @@ import { formatIpv4, formatSubnet, subnetsOverlap, type Subnet } from '../addres
 import { keyOf } from '../kube/object.ts';
 import type { Network } from '../resources/foreign.ts';
 import { networkOf, type IPPool } from '../resources/ippool.ts';
-import { cniOf, gatewayOf, vlanOf } from '../resources/networks.ts';
+import { cniOf, vlanOf } from '../resources/networks.ts';
 import { quote, someOf } from '../text.ts';
 import { checked } from './pool.ts';
 import { FieldCheck, type Problem } from './problem.ts';
 
 /** Overlay networks have a DHCP server of their own, and drop the answers of any other. */
 const OVERLAYS = new Set<string | undefined>(['kube-ovn', 'ovn-k8s-cni-overlay']);
-const USUAL_MTU = 1500;
 
 /** Why no guest would get this pool's address, or keep it. These stop nothing, so they are warnings. */
 export function checkSuitability(
@@ -77,35 +76,6 @@ export function checkSharing(
         .at('serverIP')
         .refuse(`${formatIpv4(own.server)} is in use by ${where}; choose another`);
     }
-  }
-  return problems;
-}
-
-/** What works as written, and is probably not what was meant. Only admission mentions it. */
-export function checkIntent(pool: IPPool, network: Network | undefined): Problem<'Doubtful'>[] {
-  const problems: Problem<'Doubtful'>[] = [];
-  const check = new FieldCheck(problems, 'Doubtful', ['ipv4Config']);
-  const { server, settings } = checked(pool);
-  const linkMtu = network && (cniOf(network).mtu ?? USUAL_MTU);
-  if (settings?.mtu && linkMtu && settings.mtu > linkMtu) {
-    check
-      .at('mtu')
-      .warn(
-        `${settings.mtu} is above the ${linkMtu} of network ${networkOf(pool)}, so guests' large packets will be dropped`,
-      );
-  }
-  for (const { code, value } of settings?.options ?? []) {
-    if (value.length === 0)
-      check
-        .at('options')
-        .warn(`has code ${code} with no value; some clients then drop the whole reply`);
-  }
-  if (server && server.serverIP === gatewayOf(network)) {
-    check
-      .at('serverIP')
-      .warn(
-        `${formatIpv4(server.serverIP)} is the gateway of network ${networkOf(pool)}; choose another`,
-      );
   }
   return problems;
 }

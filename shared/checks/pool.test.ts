@@ -21,7 +21,7 @@ test.for([
   ],
   [
     { pool: { exclude: ['192.168.48.010'] } },
-    'pool.exclude[0] "192.168.48.010" is not an IPv4 address',
+    'pool.exclude[0] "192.168.48.010" is not an IPv4 address, a CIDR, or FIRST-LAST in rising order',
   ],
 ])('%j is refused by field and value', ([config, problem]) => {
   const { plan, problems } = checkPool({ ipv4Config: { cidr, ...config } });
@@ -39,4 +39,61 @@ test('the server defaults to the first address that is neither the router nor ex
     serverIP: '192.168.48.3',
     pool: { start: '192.168.48.1', end: '192.168.48.254', exclude: ['192.168.48.2'] },
   });
+});
+
+const ip = (host) => `192.168.48.${host}`;
+const range = (start, end, pinnedOnly?) => ({ start: ip(start), end: ip(end), pinnedOnly });
+
+test.for([
+  [{ ranges: [range(9, 8)] }, `pool.ranges[0].start ${ip(9)} is after its end ${ip(8)}`],
+  [{ ranges: [range(1, 255)] }, `pool.ranges[0].end ${ip(255)} is the broadcast address`],
+  [{ ranges: [range(10, 20), range(20, 20, true)] }, `pool.ranges[1] ${ip(20)} overlaps the range`],
+  [{ ranges: Array(257).fill(range(1, 1)) }, 'pool.ranges has 257 entries; the most is 256'],
+  [{ exclude: [`${ip(9)}-${ip(8)}`] }, 'FIRST-LAST in rising order'],
+  [{ exclude: [`${ip(1)}-${ip(2)}-${ip(3)}`] }, 'is not an IPv4 address, a CIDR'],
+  [{ exclude: [`${ip(1)}-`] }, 'is not an IPv4 address, a CIDR'],
+])('bad ranges block the pool: %#', ([pool, problem]) => {
+  const { plan, problems } = checkPool({ ipv4Config: { cidr, pool } });
+  expect([plan, problems.map(describeProblem)]).toEqual([
+    undefined,
+    [expect.stringContaining(problem)],
+  ]);
+});
+
+test('with ranges, start and end are ignored, and default to what an older controller may give out', () => {
+  const filled = (...ranges) => withDefaults({ cidr, serverIP: ip(2), pool: { ranges } }).pool;
+  expect(filled(range(5, 9, true), range(20, 29))).toMatchObject({ start: ip(20), end: ip(29) });
+  expect(filled(range(5, 9, true))).toMatchObject({ start: ip(2), end: ip(2) });
+  const pool = { start: '10.0.0.1', end: ip(3), ranges: [range(20, 29)] };
+  expect(checkPool({ ipv4Config: { cidr, pool } }).plan.dynamic.size).toBe(10);
+});
+
+test('the default server is found at once beyond a wide exclusion, and is not reserved', () => {
+  const reservations = [{ ip: '10.128.0.0', vm: 'vm' }];
+  const config = { cidr: '10.0.0.0/8', pool: { exclude: ['10.0.0.0/9'] }, reservations };
+  expect(withDefaults(config).serverIP).toBe('10.128.0.1');
+});
+
+test.for([
+  [{ ip: '10.0.0.1', vm: 'b' }, '.ip 10.0.0.1 is outside cidr'],
+  [{ ip: ip(1), vm: 'b' }, `.ip ${ip(1)} is the router`],
+  [{ ip: ip(2), vm: 'b' }, `.ip ${ip(2)} is the serverIP`],
+  [{ ip: ip(5), vm: 'b' }, `.ip ${ip(5)} is already reserved for VM team/a`],
+  [{ ip: ip(7), vm: 'team/a' }, ` is a second one for VM team/a, which has ${ip(5)}`],
+  [{ ip: ip(7), mac: '02-00-00-00-00-0A' }, ' is a second one for MAC 02:00:00:00:00:0a'],
+  [{ ip: ip(7) }, ' needs exactly one of vm and mac'],
+  [{ ip: ip(7), vm: 'b', mac: '02:00:00:00:00:01' }, ' needs exactly one of vm and mac'],
+  [{ ip: ip(7), vm: 'a/b/c' }, '.vm "a/b/c" is not NAMESPACE/NAME'],
+  [{ ip: ip(7), vm: 'b', name: 'b' }, '.name goes only with mac'],
+  [{ ip: ip(7), mac: '02:00' }, '.mac "02:00" is not a MAC'],
+  [{ ip: ip(7), mac: '02:00:00:00:00:01', interface: 'nic' }, '.interface goes only with vm'],
+  [{ ip: ip(7), mac: '02:00:00:00:00:01', name: 'NAS_01' }, '.name "NAS_01" is not a host name'],
+])('the reservation %j is left out, and the rest stand', ([bad, problem]) => {
+  const reservations = [{ ip: ip(5), vm: 'a' }, { ip: ip(6), mac: '02:00:00:00:00:0a' }, bad];
+  const ipv4Config = { cidr, router: ip(1), serverIP: ip(2), reservations };
+  const { plan, problems } = checkPool({ ipv4Config }, 'team');
+  expect([plan.reserved.size, problems.map(describeProblem)]).toEqual([
+    2,
+    [expect.stringContaining(`reservations[2]${problem}`)],
+  ]);
 });

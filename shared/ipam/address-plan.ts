@@ -1,6 +1,7 @@
 // Which addresses a pool may give out, and in what order.
 import { AddressSet } from './address-set.ts';
-import type { Address, Family } from './family.ts';
+import type { Address, Family, Range } from './family.ts';
+import { ownerOf, type Reservations } from './reservations.ts';
 
 /** Addresses that are not given out although the range has them. */
 export interface Bar<A extends Address> {
@@ -9,45 +10,85 @@ export interface Bar<A extends Address> {
   why: string;
 }
 
+/** What a pool's spec says. */
+export interface PlanSpec<A extends Address> {
+  family: Family<A>;
+  /** Every address that a host on the subnet could have. */
+  hosts: AddressSet<A>;
+  /** All the ranges, those for pins too. */
+  range: AddressSet<A>;
+  pinnedOnly: AddressSet<A>;
+  exclusions: Range<A>[];
+  reservations: Reservations<A>;
+  server: A;
+  router: A | undefined;
+}
+
 export class AddressPlan<A extends Address> {
   readonly family: Family<A>;
-  /** Every address that a host on the subnet could have. */
   readonly hosts: AddressSet<A>;
   readonly range: AddressSet<A>;
-  readonly excluded: AddressSet<A>;
+  readonly pinnedOnly: AddressSet<A>;
+  readonly exclusions: Range<A>[];
+  readonly reservations: Reservations<A>;
   readonly server: A;
   readonly router: A | undefined;
-  /** The range, less all that is barred. */
+  readonly excluded: AddressSet<A>;
+  readonly reserved: AddressSet<A>;
+  /** What a pin may name: the ranges, less all that is barred or reserved. */
   readonly assignable: AddressSet<A>;
+  /** What a claim that names no address may get. */
+  readonly dynamic: AddressSet<A>;
   readonly #bars: Bar<A>[];
+  readonly #further: Bar<A>[];
 
   /** `further` bars addresses for reasons that lie outside the pool's spec. */
-  constructor(
-    spec: Pick<AddressPlan<A>, 'family' | 'hosts' | 'range' | 'excluded' | 'server' | 'router'>,
-    further: Bar<A>[] = [],
-  ) {
-    const { family, range, excluded, server, router } = spec;
+  constructor(spec: PlanSpec<A> | AddressPlan<A>, further: Bar<A>[] = []) {
+    const { family, range, pinnedOnly, exclusions, reservations, server, router } = spec;
     this.family = family;
     this.hosts = spec.hosts;
     this.range = range;
-    this.excluded = excluded;
+    this.pinnedOnly = pinnedOnly;
+    this.exclusions = exclusions;
+    this.reservations = reservations;
     this.server = server;
     this.router = router;
+    // A plan that only gains bars does not work its spec out again.
+    const base = spec instanceof AddressPlan ? spec : undefined;
+    this.excluded = base?.excluded ?? new AddressSet(family, exclusions);
+    this.reserved = base?.reserved ?? AddressSet.of(family, reservations.byAddress.keys());
     const only = (address?: A) => AddressSet.of(family, address === undefined ? [] : [address]);
     this.#bars = [
       { addresses: only(server), why: 'is reserved for the DHCP server' },
       { addresses: only(router), why: 'is reserved for the router' },
-      { addresses: excluded, why: 'is excluded' },
-      ...further,
+      { addresses: this.excluded, why: 'is excluded' },
     ];
-    this.assignable = this.#bars.reduce((left, { addresses }) => left.without(addresses), range);
+    this.#further = further;
+    const less = (set: AddressSet<A>, bars: Bar<A>[]) =>
+      bars.reduce((left, { addresses }) => left.without(addresses), set);
+    const own = base?.assignable ?? less(range, this.#bars).without(this.reserved);
+    this.assignable = less(own, further);
+    this.dynamic = this.assignable.without(pinnedOnly);
   }
 
-  /** Why a VM may not be given this address, as the end of a sentence; undefined if it may. */
+  /** Why a VM may not be pinned to this address, as the end of a sentence; undefined if it may. */
   whyNot(address: A): string | undefined {
     if (this.assignable.has(address)) return undefined;
+    const reservation = this.reservations.byAddress.get(address);
+    return reservation ? `is reserved for ${ownerOf(reservation)}` : this.whyOutside(address);
+  }
+
+  /** As `whyNot`, but as if there were no reservations. */
+  whyOutside(address: A): string | undefined {
     const bar = this.#bars.find(({ addresses }) => addresses.has(address));
-    return bar?.why ?? `is outside the range ${this.range.toString()}`;
+    const why = bar?.why ?? this.whyNotReserve(address);
+    if (why || this.range.has(address)) return why;
+    return `is outside the range ${this.range.toString()}`;
+  }
+
+  /** Why this address does not even go to the one that it is reserved for. */
+  whyNotReserve(address: A): string | undefined {
+    return this.#further.find(({ addresses }) => addresses.has(address))?.why;
   }
 
   /** Whether a VM that already has this address can keep it, even outside the range. */
@@ -61,11 +102,11 @@ export class AddressPlan<A extends Address> {
    */
   *freeAddresses(isTaken: (address: A) => boolean, released: Iterable<A>): Generator<A, undefined> {
     const used = new Set(released);
-    for (const address of this.assignable) {
+    for (const address of this.dynamic) {
       if (!used.has(address) && !isTaken(address)) yield address;
     }
     for (const address of used) {
-      if (this.assignable.has(address) && !isTaken(address)) yield address;
+      if (this.dynamic.has(address) && !isTaken(address)) yield address;
     }
     return undefined;
   }
@@ -73,10 +114,10 @@ export class AddressPlan<A extends Address> {
 
 /** Counts without walking the range, so that a /8 costs what a /24 does. */
 export function countAvailable<A extends Address>(
-  { assignable }: AddressPlan<A>,
+  { dynamic }: AddressPlan<A>,
   held: ReadonlyMap<A, unknown>,
 ): number {
-  let available = assignable.size;
-  for (const address of held.keys()) if (assignable.has(address)) available--;
+  let available = dynamic.size;
+  for (const address of held.keys()) if (dynamic.has(address)) available--;
   return available;
 }

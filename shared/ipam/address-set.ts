@@ -1,9 +1,6 @@
-import type { Address, Family } from './family.ts';
+import type { Address, Family, Range } from './family.ts';
 
-export interface Range<A extends Address> {
-  readonly first: A;
-  readonly last: A;
-}
+const RANGES_SHOWN = 4;
 
 /** Addresses kept as ranges, so that a /8 costs what a single address does. It never changes. */
 export class AddressSet<A extends Address> {
@@ -39,6 +36,7 @@ export class AddressSet<A extends Address> {
   }
 
   without(other: AddressSet<A>): AddressSet<A> {
+    if (other.ranges.length === 0) return this;
     const family = this.#family;
     const left: Range<A>[] = [];
     for (const { first, last } of this.ranges) {
@@ -69,11 +67,15 @@ export class AddressSet<A extends Address> {
     return undefined;
   }
 
+  /** The first few ranges, for a message. */
   toString(): string {
     const text = (address: A) => this.#family.format(address);
-    return this.ranges
+    const shown = this.ranges
+      .slice(0, RANGES_SHOWN)
       .map(({ first, last }) => (first === last ? text(first) : `${text(first)} to ${text(last)}`))
       .join(', ');
+    const more = this.ranges.length - RANGES_SHOWN;
+    return more > 0 ? `${shown} and ${more} more` : shown;
   }
 
   /** Of the first range that ends at or after the address. */

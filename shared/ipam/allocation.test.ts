@@ -43,6 +43,8 @@ function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limi
       machines: NO_MACHINES,
       capacity: { entries: limit, bytes: Infinity },
       skipped: new Set(),
+      tenancy: {},
+      awaitedStops: new Map(),
       lastUse,
       elapsed: now,
     });

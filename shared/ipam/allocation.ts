@@ -1,21 +1,19 @@
 // One pool's next ledger, and what each claim gets by it. It is pure: the same input gives the same.
-import type { Guest } from '../resources/instances.ts';
-import type { Hold } from '../resources/ippool.ts';
-import { countAvailable } from './address-plan.ts';
-import { allocate, type AddressRequest } from './allocator.ts';
-import { bySeniority, type Claim } from './claims.ts';
+import type { Claim } from './claims.ts';
+import { serveDevices } from './devices.ts';
 import type { Address } from './family.ts';
-import { Holdings, type Holding, type HoldingsInput, type LastUse } from './holdings.ts';
-import { releasesAfter } from './ledger.ts';
-import { chooseMacs, passThroughReserved, type MacChoice } from './macs.ts';
-import { holdFor, Naming, withGuest, type RoomInput } from './naming.ts';
+import { Granting, type GrantingInput } from './granting.ts';
+import { Holdings, type Holding, type LastUse } from './holdings.ts';
+import { chooseMacs, passThroughReserved } from './macs.ts';
+import { Naming, type RoomInput } from './naming.ts';
 import type { Outcome } from './outcome.ts';
+import {
+  waitingReservations,
+  type AwaitedStops,
+  type WaitingReservation,
+} from './reserved-moves.ts';
 
-export interface AllocationInput<A extends Address> extends HoldingsInput<A>, RoomInput {
-  /** Whether the pool takes new claims. */
-  open: boolean;
-  /** Free addresses that go only to a claim that asks for them by name. */
-  skipped: ReadonlySet<A>;
+export interface AllocationInput<A extends Address> extends GrantingInput<A>, RoomInput {
   /** A Go agent is serving. */
   viaReserved: boolean;
 }
@@ -26,7 +24,9 @@ export interface Allocation<A extends Address> {
   outcomes: ReadonlyMap<string, Outcome<A>>;
   /** Claims whose pins form a ring, and that have just swapped addresses. */
   rings: Claim<A>[][];
+  waiting: WaitingReservation<A>[];
   lastUse: LastUse;
+  awaitedStops: AwaitedStops;
   /** A step on the way, which configs are not to show. */
   unfinished: boolean;
   /** When to allocate again, even if nothing changes. */
@@ -41,129 +41,40 @@ class PoolAllocation<A extends Address> {
   readonly #input: AllocationInput<A>;
   readonly #holdings: Holdings<A>;
   readonly #naming: Naming<A>;
-  readonly #waiting: MacChoice<A>['waiting'];
-  readonly #refusals: MacChoice<A>['refusals'];
+  readonly #granting: Granting<A>;
 
   constructor(input: AllocationInput<A>) {
     this.#input = input;
     this.#holdings = new Holdings(input);
-    this.#naming = new Naming(input, this.#holdings.byAddress);
-    const { waiting, refusals } = chooseMacs(input, this.#holdings, this.#naming);
-    this.#waiting = waiting;
-    this.#refusals = refusals;
+    this.#naming = new Naming(input, this.#holdings);
+    const macs = chooseMacs(input, this.#holdings, this.#naming);
+    this.#granting = new Granting(input, this.#holdings, this.#naming, macs);
   }
 
   run(): Allocation<A> {
-    const { viaReserved, ledger } = this.#input;
+    const { viaReserved, ledger, plan, open } = this.#input;
     const { byAddress, lastUse } = this.#holdings;
-    const rings = this.#grantAddresses();
+    const rings = this.#granting.grant();
+    const admit = () => this.#naming.admitDevice();
+    const unserved = plan && serveDevices(plan, this.#holdings, { open, admit });
     const passing = viaReserved && passThroughReserved(this.#holdings, ledger);
     const outcomes = this.#outcomes();
     for (const { claim, mac, hold } of byAddress.values()) {
       if (claim && !hold?.former) lastUse.set(mac ?? claim.key, claim.vm);
     }
     const recheckInMs = passing ? 0 : this.#holdings.recheckInMs;
-    return { holdings: byAddress, outcomes, rings, lastUse, unfinished: passing, recheckInMs };
-  }
-
-  #grantAddresses(): Claim<A>[][] {
-    const { plan, ledger, open, skipped, machines, family } = this.#input;
-    const { byAddress, addressOf, formerOf } = this.#holdings;
-    const asking = [...this.#waiting.keys()];
-    for (const [claim, address] of addressOf) {
-      const offPin = claim.pin !== undefined && family.parse(claim.pin) !== address;
-      if (offPin && claim.wanted && !this.#refusals.has(claim)) asking.push(claim);
-    }
-    if (!plan || !open) for (const claim of asking) this.#refusals.set(claim, { reason: 'Closed' });
-    if (!plan || !open || asking.length === 0) return [];
-
-    const released = releasesAfter(ledger, byAddress, '');
-    const releasedBy = new Map(released.map(({ mac, address }) => [mac, address]));
-    const requests = asking.sort(bySeniority).map((claim): AddressRequest<Claim<A>, A> => {
-      const { mac } = this.#holdingOf(claim) ?? {};
-      return {
-        key: claim,
-        held: addressOf.get(claim),
-        former: formerOf.get(claim) ?? [],
-        pin: claim.pin,
-        remembered: claim.remembered,
-        released: mac && releasedBy.get(mac),
-        inUse: this.#userOf(claim) !== undefined,
-      };
-    });
-    const { granted, rings, refusals } = allocate({
-      plan,
-      isTaken: (address) => byAddress.has(address),
-      free: countAvailable(plan, byAddress),
-      requests,
-      released: released.map(({ address }) => address),
-      skipped,
-      rebuilding: !ledger.exists,
-      admit: (claim) => this.#admit(claim),
-      // A write that shows the old address may be on its way, and must land before that has an heir.
-      mayMove: (claim) =>
-        addressOf.get(claim) === claim.shown &&
-        machines.mayTakeFrom(claim.vm, claim) &&
-        (!claim.interface || this.#naming.reserve(claim)),
-    });
-    for (const [claim, refusal] of refusals) this.#refusals.set(claim, refusal);
-    this.#applyGrants(granted, new Set(rings.flat()));
-    return rings;
-  }
-
-  #applyGrants(granted: ReadonlyMap<Claim<A>, A>, swapping: ReadonlySet<Claim<A>>): void {
-    const { byAddress, addressOf, formerOf } = this.#holdings;
-    const arrivals = Array.from(granted, ([claim, to]) => ({
-      claim,
-      to,
-      holding: this.#holdingOf(claim),
-    }));
-    for (const { claim, to } of arrivals) {
-      const [from, guest] = [addressOf.get(claim), this.#userOf(claim)];
-      if (from === undefined) continue;
-      const former = (formerOf.get(claim) ?? []).filter((address) => address !== to);
-      formerOf.set(claim, former);
-      if (guest && !swapping.has(claim)) {
-        byAddress.set(from, {
-          claim,
-          mac: undefined,
-          hold: this.#formerHold(claim, from, guest),
-          guest,
-        });
-        former.push(from);
-      } else {
-        byAddress.delete(from);
-      }
-    }
-    for (const { claim, to, holding } of arrivals) {
-      if (holding) byAddress.set(to, holding);
-      addressOf.set(claim, to);
-    }
-  }
-
-  #holdingOf(claim: Claim<A>): Holding<A> | undefined {
-    const address = this.#holdings.addressOf.get(claim);
-    return address === undefined ? this.#waiting.get(claim) : this.#holdings.byAddress.get(address);
-  }
-
-  /** The guest that may be using the claim's present address. */
-  #userOf(claim: Claim<A>): Guest | undefined {
-    const { guest, mac } = this.#holdingOf(claim) ?? {};
-    return guest ?? (mac && this.#input.machines.guestWith(mac));
-  }
-
-  #formerHold(claim: Claim<A>, address: A, guest: Guest): Hold {
-    const ip = this.#input.family.format(address);
-    const holder =
-      guest.vm === claim.vm ? holdFor(ip, claim) : { ip, vm: guest.vm, mac: guest.mac };
-    return { ...withGuest(holder, guest), former: true };
-  }
-
-  /** Takes room for a claim's first address, or for the one that it leaves behind. */
-  #admit(claim: Claim<A>): boolean {
-    const [held, guest] = [this.#holdings.addressOf.get(claim), this.#userOf(claim)];
-    if (held === undefined || !guest) return this.#naming.admit(claim, this.#holdingOf(claim)?.mac);
-    return this.#naming.admitFormer(this.#formerHold(claim, held, guest));
+    return {
+      holdings: byAddress,
+      outcomes,
+      rings,
+      waiting: unserved
+        ? waitingReservations(plan, byAddress, this.#granting.reserved, unserved)
+        : [],
+      lastUse,
+      awaitedStops: this.#granting.awaitedStops,
+      unfinished: passing,
+      recheckInMs,
+    };
   }
 
   #outcomes(): Map<string, Outcome<A>> {
@@ -177,13 +88,14 @@ class PoolAllocation<A extends Address> {
       const [address, former, refusal] = [
         addressOf.get(claim),
         formerOf.get(claim),
-        this.#refusals.get(claim),
+        this.#granting.refusals.get(claim),
       ];
-      const holding = address === undefined ? undefined : this.#holdingOf(claim);
+      const holding = address === undefined ? undefined : this.#granting.holdingOf(claim);
       const outcome = {
         claim,
         address,
         holding,
+        reserved: this.#granting.reserved.get(claim)?.address,
         former,
         refusal,
         passedOn: false,

@@ -34,6 +34,9 @@ export interface Machines<A extends Address> {
 /** For each holder in the ledger: the VM that last had a use for it, or since when none has. */
 export type LastUse = ReadonlyMap<string, string | number>;
 
+/** As a last use: the entry was only there for a reservation, and goes with it. */
+export const NO_GRACE = -Infinity;
+
 export interface Holding<A extends Address> {
   claim: Claim<A> | undefined;
   /** Undefined if the address is held but not served. */
@@ -62,6 +65,8 @@ export class Holdings<A extends Address> {
   readonly addressOf = new Map<Claim<A>, A>();
   /** The addresses that a re-pinned claim has left, and that its guest may still be using. */
   readonly formerOf = new Map<Claim<A>, A[]>();
+  /** The entries of reservations by MAC that no claim shows. `serveDevices` puts them back. */
+  readonly devices = new Set<A>();
   readonly lastUse = new Map<string, string | number>();
   /** When the next unclaimed entry runs out. */
   recheckInMs: number | undefined;
@@ -145,6 +150,7 @@ export class Holdings<A extends Address> {
       const isOpen = (address: A | undefined): address is A =>
         address !== undefined &&
         !this.byAddress.has(address) &&
+        !(claim.shown === undefined && this.#isDevice(address)) &&
         (this.#givenUp.has(address) || (ledger.holds.get(address)?.vm ?? claim.vm) === claim.vm);
       const macs = [claim.interface ? this.guestOf(claim)?.mac : undefined, claim.mac];
       const address = macs.map((mac) => mac && ledger.addressOf.get(mac)).find(isOpen);
@@ -160,6 +166,13 @@ export class Holdings<A extends Address> {
         this.#attribute(claim, shown, claim.shownMac);
       }
     }
+  }
+
+  /** A config that names such a MAC is a new claim, which its namespace's limits apply to. */
+  #isDevice(address: A): boolean {
+    const { plan, ledger } = this.#input;
+    const mac = plan?.reservations.byAddress.get(address)?.mac;
+    return mac !== undefined && ledger.macAt.get(address) === mac && !ledger.holds.has(address);
   }
 
   #isUnlisted(address: A): boolean {
@@ -228,8 +241,11 @@ export class Holdings<A extends Address> {
     const loose = [...ledger.holds].flatMap(([address, hold]) =>
       hold.former || ledger.macAt.has(address) ? [] : address,
     );
-    for (const address of ledger.macAt.keys())
-      if (!this.byAddress.has(address)) loose.push(address);
+    for (const address of ledger.macAt.keys()) {
+      if (this.byAddress.has(address)) continue;
+      if (this.#isDevice(address)) this.devices.add(address);
+      else loose.push(address);
+    }
     let served: Set<Mac | undefined> | undefined;
     for (const address of loose.filter((each) => !this.byAddress.has(each))) {
       // Of a MAC that is listed twice, the address that its config shows stays, or else the lowest.
@@ -261,6 +277,8 @@ export class Holdings<A extends Address> {
     this.lastUse.set(key, user ?? last ?? elapsed);
     if (user) return holding;
     if (this.#givenUp.has(address)) return undefined;
+    // A device whose reservation has changed is served here until its new address is free.
+    if (mac && !vm && plan?.reservations.byMac.has(mac)) return holding;
     if (typeof last !== 'string' && !hold?.instance) {
       const left = (last ?? elapsed) + UNCLAIMED_GRACE_MS - elapsed;
       if (left > 0) this.recheckInMs = Math.min(left, this.recheckInMs ?? left);

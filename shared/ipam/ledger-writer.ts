@@ -12,7 +12,7 @@ import type { AddressPlan } from './address-plan.ts';
 import { countAvailable } from './address-plan.ts';
 import type { Holding } from './holdings.ts';
 import { ledgerOf, releasesAfter } from './ledger.ts';
-import { capacityOf, ENTRY_BYTES, holdBytes, hostnameBytes } from './room.ts';
+import { capacityOf, ENTRY_BYTES, holdBytes, hostnameBytes, isMarked } from './room.ts';
 
 export interface LedgerUpdate {
   holdings: ReadonlyMap<Ipv4, Holding<Ipv4>>;
@@ -40,7 +40,7 @@ export function writeLedger(pool: IPPool, { holdings, plan, now }: LedgerUpdate)
     ...stored,
     allocated,
     holds: holds.length > 0 ? holds.sort((a, b) => (a.ip < b.ip ? -1 : 1)) : undefined,
-    hostnames: pool.spec?.ipv4Config?.sendHostname ? hostnamesFor(pool, holdings) : undefined,
+    hostnames: pool.spec?.ipv4Config?.sendHostname ? hostnamesFor(pool, holdings, plan) : undefined,
     released: released.map(({ address, mac = '', time }) => ({
       ip: formatIpv4(address),
       mac,
@@ -51,11 +51,11 @@ export function writeLedger(pool: IPPool, { holdings, plan, now }: LedgerUpdate)
   };
 }
 
-function marksOf({ server, router, range, excluded }: AddressPlan<Ipv4>): Record<string, string> {
+function marksOf({ server, router, range, exclusions }: AddressPlan<Ipv4>): Record<string, string> {
   const marks: Record<string, string> = {};
   for (const ip of [server, router])
     if (ip !== undefined && range.has(ip)) marks[formatIpv4(ip)] = RESERVED;
-  for (const ip of excluded) marks[formatIpv4(ip)] = EXCLUDED;
+  for (const { first } of exclusions.filter(isMarked)) marks[formatIpv4(first)] = EXCLUDED;
   return marks;
 }
 
@@ -66,13 +66,19 @@ function storedMarks({ status }: IPPool): Record<string, string> {
 }
 
 /** A pool that has no room for every name gets those of its lowest addresses. */
-function hostnamesFor(pool: IPPool, holdings: LedgerUpdate['holdings']): Record<string, string> {
+function hostnamesFor(
+  pool: IPPool,
+  holdings: LedgerUpdate['holdings'],
+  plan: LedgerUpdate['plan'],
+): Record<string, string> {
   let { bytes } = capacityOf(pool);
   for (const { hold } of holdings.values()) bytes -= ENTRY_BYTES + holdBytes(hold);
   const names: Record<string, string> = {};
-  for (const [ip, { claim, hold }] of [...holdings].sort(([a], [b]) => a - b)) {
+  for (const [ip, { claim, mac, hold }] of [...holdings].sort(([a], [b]) => a - b)) {
     const address = formatIpv4(ip);
-    const name = asHostname(claim?.config.spec?.vmName ?? pool.status?.ipv4?.hostnames?.[address]);
+    const device = mac && plan?.reservations.byMac.get(mac);
+    const unclaimed = device ? device.name : pool.status?.ipv4?.hostnames?.[address];
+    const name = asHostname(claim?.config.spec?.vmName ?? unclaimed);
     if (!name || hold?.former) continue;
     bytes -= hostnameBytes(name);
     if (bytes < 0) break;

@@ -5,10 +5,11 @@ import type { Guest } from '../resources/instances.ts';
 import type { Hold } from '../resources/ippool.ts';
 import type { Claim } from './claims.ts';
 import type { Address } from './family.ts';
-import type { Holding } from './holdings.ts';
+import type { Holding, Holdings } from './holdings.ts';
 import { ENTRY_BYTES, holdBytes, hostnameBytes, Room, type Capacity } from './room.ts';
 
 const LONGEST_ADDRESS = '255.255.255.255';
+const LONGEST_NAME = 'x'.repeat(63);
 
 export interface RoomInput {
   capacity: Capacity;
@@ -21,23 +22,35 @@ export class Naming<A extends Address> {
   /** The bytes that are set aside for naming each claim. */
   readonly #reserved = new Map<Claim<A>, number>();
 
-  constructor({ capacity, sendsHostnames }: RoomInput, holdings: ReadonlyMap<A, Holding<A>>) {
+  constructor(
+    { capacity, sendsHostnames }: RoomInput,
+    { byAddress: holdings, devices }: Holdings<A>,
+  ) {
     this.#sendsHostnames = sendsHostnames;
-    let [bytes, hostnames] = [0, 0];
+    let [bytes, hostnames] = [
+      devices.size * ENTRY_BYTES,
+      devices.size * this.#hostnameBytes(LONGEST_NAME),
+    ];
     for (const { claim, hold } of holdings.values()) {
       bytes += ENTRY_BYTES + holdBytes(hold);
-      hostnames += this.#hostnameBytes(claim);
+      hostnames += this.#hostnameBytes(claim?.config.spec?.vmName);
       if (claim && hold && !hold.former) this.#reserved.set(claim, holdBytes(hold));
     }
-    this.#room = new Room(capacity, { entries: holdings.size, bytes }, hostnames);
+    this.#room = new Room(capacity, { entries: holdings.size + devices.size, bytes }, hostnames);
   }
 
   /** Takes room for a claim's first address, to be served under this MAC. */
   admit(claim: Claim<A>, mac: Mac | undefined): boolean {
     const name = mac && mac === claim.mac ? 0 : holdBytes(holdFor(LONGEST_ADDRESS, claim));
-    if (!this.#room.admit(ENTRY_BYTES + this.#hostnameBytes(claim) + name)) return false;
+    const hostname = this.#hostnameBytes(claim.config.spec?.vmName);
+    if (!this.#room.admit(ENTRY_BYTES + hostname + name)) return false;
     this.#reserved.set(claim, name);
     return true;
+  }
+
+  /** Takes room for a reservation by MAC. */
+  admitDevice(): boolean {
+    return this.#room.admit(ENTRY_BYTES + this.#hostnameBytes(LONGEST_NAME));
   }
 
   /** Takes room for the address that a claim leaves behind. */
@@ -67,8 +80,8 @@ export class Naming<A extends Address> {
     return fits;
   }
 
-  #hostnameBytes(claim: Claim<A> | undefined): number {
-    return this.#sendsHostnames ? hostnameBytes(claim?.config.spec?.vmName ?? '') : 0;
+  #hostnameBytes(name = ''): number {
+    return this.#sendsHostnames ? hostnameBytes(name) : 0;
   }
 }
 

@@ -3,13 +3,15 @@ import { formatIpv4, type Ipv4, type Mac } from '../address.ts';
 import { keyOf } from '../kube/object.ts';
 import type { InstanceRecord } from '../resources/instances.ts';
 import type { IPPool } from '../resources/ippool.ts';
-import type { Refusal } from './allocator.ts';
 import { asksTheSame, type Claim } from './claims.ts';
+import type { Refusal } from './draft.ts';
 import type { Address } from './family.ts';
 import type { Holding } from './holdings.ts';
+import type { TenancyRefusal } from './tenancy.ts';
 
 export type ClaimRefusal<A extends Address> =
   | Refusal<A>
+  | TenancyRefusal
   /** The pool takes no new claims. */
   | { reason: 'Closed' }
   /** Without `mac`, it is the interface that the rival has too. */
@@ -21,6 +23,8 @@ export interface Outcome<A extends Address = Ipv4> {
   address: A | undefined;
   /** Its holding, if it has an address. */
   holding: Holding<A> | undefined;
+  /** The address that the pool reserves for it, which it may have yet to get. */
+  reserved: A | undefined;
   /** The addresses that it has left, and that its guest may still be using. */
   former: A[] | undefined;
   /** A claim can have an address and a refusal: it keeps the one while its pin cannot be had. */
@@ -53,6 +57,7 @@ export function sameOutcome(a: Outcome, b: Outcome): boolean {
   return (
     asksTheSame(a.claim, b.claim) &&
     a.address === b.address &&
+    a.reserved === b.reserved &&
     a.holding?.mac === b.holding?.mac &&
     sameInstance(a.holding?.guest, b.holding?.guest) &&
     a.former?.join() === b.former?.join() &&
@@ -68,11 +73,12 @@ function sameInstance(a: InstanceRecord | undefined, b: InstanceRecord | undefin
 /** For the log. */
 export function describeOutcome(
   pool: IPPool,
-  { claim, address, holding, former, refusal }: Outcome,
+  { claim, address, holding, reserved, former, refusal }: Outcome,
 ): object {
   const kept = holding?.guest ? 'its guest still runs' : 'it is not yet safe to free';
+  const unreserved = claim.pin ? 'pinned' : 'allocated';
   const reason = claim.wanted
-    ? (refusal?.reason ?? (claim.pin ? 'pinned' : 'allocated'))
+    ? (refusal?.reason ?? (reserved === undefined ? unreserved : 'reserved'))
     : `no longer asked for; ${address === undefined ? 'released' : kept}`;
   return {
     ippool: keyOf(pool.metadata),

@@ -1,6 +1,7 @@
 // How much more a ledger can take. It lives in one object, which etcd caps at 1.5 MiB.
 import { memo } from '../memo.ts';
-import type { Hold, IPPool } from '../resources/ippool.ts';
+import type { Hold, IPPool, IPPoolSpec } from '../resources/ippool.ts';
+import { IPV4, type Address, type Range } from './family.ts';
 
 const MOST_ENTRIES = 20_000;
 const MOST_ENTRIES_WITH_HOSTNAMES = 10_000;
@@ -24,12 +25,24 @@ export interface Capacity {
   bytes: number;
 }
 
-/** What is left for VMs' addresses. Exclusions take room in the ledger too. */
+/** An exclusion of one address has a mark in the ledger. A wider one has none. */
+export const isMarked = ({ first, last }: Range<Address>): boolean => first === last;
+
+const roomTakenBy = memo((spec: IPPoolSpec): Capacity => {
+  const exclusions = spec.ipv4Config?.pool?.exclude?.flatMap((text) => IPV4.parseRange(text) ?? []);
+  const entries = exclusions?.filter(isMarked).length ?? 0;
+  return { entries, bytes: Buffer.byteLength(JSON.stringify(spec)) + entries * ENTRY_BYTES };
+});
+
+/** What is left for addresses. The spec is in the same object, with its reservations and exclusions. */
 export const capacityOf = memo(({ metadata, spec }: IPPool): Capacity => {
-  const exclusions = spec?.ipv4Config?.pool?.exclude?.length ?? 0;
+  const taken = spec ? roomTakenBy(spec) : { entries: 0, bytes: 0 };
   const entries = spec?.ipv4Config?.sendHostname ? MOST_ENTRIES_WITH_HOSTNAMES : MOST_ENTRIES;
-  const rest = Buffer.byteLength(JSON.stringify([metadata, spec])) + exclusions * ENTRY_BYTES;
-  return { entries: Math.max(0, entries - exclusions), bytes: MOST_BYTES - RESERVE_BYTES - rest };
+  const rest = Buffer.byteLength(JSON.stringify(metadata)) + taken.bytes;
+  return {
+    entries: Math.max(0, entries - taken.entries),
+    bytes: MOST_BYTES - RESERVE_BYTES - rest,
+  };
 });
 
 export class Room {

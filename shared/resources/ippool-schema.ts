@@ -13,12 +13,13 @@ import {
   text,
 } from './fields.ts';
 import { MAX_NETWORK_NAME } from './config-schema.ts';
+import {
+  MAX_ADDITIONAL_NETWORKS,
+  MAX_ALLOWED_NAMESPACES,
+  MAX_RANGES,
+  MAX_RESERVATIONS,
+} from './list-limits.ts';
 import { RESERVED_OPTIONS } from './option-codes.ts';
-
-export const MAX_RANGES = 256;
-export const MAX_RESERVATIONS = 5_000;
-export const MAX_ADDITIONAL_NETWORKS = 64;
-export const MAX_ALLOWED_NAMESPACES = 1_000;
 
 const route = z.strictObject({
   destination: text('The network to reach.', { format: 'cidr' }),
@@ -88,7 +89,7 @@ const reservation = z.strictObject({
 
 const ipv4Config = z
   .strictObject({
-    cidr: text('The subnet. Host bits may be set.', immutable('cidr')),
+    cidr: text('The subnet. Host bits may be set.'),
     serverIP: address(
       "The agents' address. Default: the first that is not excluded, nor may be the gateway.",
     ).optional(),
@@ -96,7 +97,7 @@ const ipv4Config = z
     reservations: list(reservation, 'Addresses that are kept for one VM or MAC each.', {
       maxItems: MAX_RESERVATIONS,
     }).optional(),
-    router: address('The default gateway.', immutable('router')).optional(),
+    router: address('The default gateway.').optional(),
     dns: list(z.string(), 'DNS servers.', { maxItems: 3 }).optional(),
     domainName: text('The domain name.').optional(),
     domainSearch: list(z.string(), 'The DNS search list.').optional(),
@@ -116,7 +117,7 @@ const ipv4Config = z
   })
   .meta({
     description: 'The subnet, the range, and what guests are told.',
-    ...rules(keptOnceSet('router'), keptOnceSet('serverIP')),
+    ...rules(keptOnceSet('serverIP')),
   });
 
 const agent = z
@@ -196,6 +197,7 @@ export const ipPoolStatusSchema = z
           }),
           'The latest addresses to be freed, oldest first.',
         ).optional(),
+        cidr: text('The cidr that this ledger was made for, and that guests are told.').optional(),
         serverIP: text('The serverIP that this ledger was made for.').optional(),
         router: text('The router that this ledger was made for.').optional(),
         retired: list(retired, 'Addresses that were edited away, for one lease time.').optional(),

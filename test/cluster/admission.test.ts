@@ -316,9 +316,7 @@ describe('with the webhook down', () => {
   });
 
   it.each([
-    [{ cidr: '192.168.49.0/24' }, 'cidr is immutable'],
-    [{ router: at(9) }, 'router is immutable'],
-    [{ router: null }, 'router cannot be removed'],
+    [{ serverIP: null }, 'serverIP cannot be removed'],
     [{ options: [{ code: 54, ips: [at(9)] }] }, 'options[0].code'],
     [{ options: [{ code: 252 }] }, 'exactly one of text, ips and hex'],
     [{ options: [252, 252].map((code) => ({ code, text: 'a' })) }, 'may be given once'],

@@ -23,6 +23,10 @@ export function announce({ events }: Context, before: IPPool, pool: IPPool): voi
     const known = before.status?.findings?.some((other) => same(other, finding));
     if (!known) events.record(IPPOOLS, pool, finding);
   }
+  for (const { message } of pool.status?.ipv4?.waitingReservations ?? []) {
+    const known = before.status?.ipv4?.waitingReservations?.some((it) => it.message === message);
+    if (!known) events.record(IPPOOLS, pool, { reason: 'ReservationWaiting', message });
+  }
   const [was, is] = [before.status?.agentPodRef?.name, pool.status?.agentPodRef?.name];
   if (was && is && was !== is) {
     const message = `agent pod ${is} takes over serverIP from ${was}`;

@@ -97,7 +97,7 @@ function addressesInUse(pool: IPPool, vlans: VlanReport[], plan: Plan): Finding[
     .flatMap((vlan) => vlan.addressesInUse)
     .filter(({ address }) => {
       const ip = parseIpv4(address);
-      return ip !== undefined && plan?.assignable.has(ip);
+      return ip !== undefined && plan?.dynamic.has(ip);
     });
   const found = [
     ...finding(

@@ -3,6 +3,7 @@ import { formatIpv4, parseIpv4, type Ipv4, type Mac } from '../../../shared/addr
 import { checked } from '../../../shared/checks/pool.ts';
 import { asksTheSame, type Claim } from '../../../shared/ipam/claims.ts';
 import { instanceOf } from '../../../shared/ipam/outcome.ts';
+import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { ConfigEntryStatus } from '../../../shared/resources/config.ts';
 import type { InstanceRecord } from '../../../shared/resources/instances.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
@@ -21,6 +22,9 @@ export interface EntryPlan {
   former?: Ipv4[] | undefined;
   /** A claim can have both: it keeps its address while its pin cannot be had. */
   fault?: Fault | undefined;
+  reserved?: Ipv4 | undefined;
+  /** Why it keeps another address than `reserved`. That is no fault of the claim's. */
+  unmoved?: Finding | undefined;
   /** It no longer asks for its address, and its pool has yet to take that back. */
   releasing?: boolean;
   published?: Published;
@@ -43,9 +47,11 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
       : undefined;
   }
 
-  const { address, holding, former, refusal, passedOn } = outcome;
-  const refused = refusal && explain(refusal, claim, published);
-  if (address === undefined) return { claim, fault: refused, published };
+  const { address, holding, reserved, former, refusal, passedOn } = outcome;
+  const refused = refusal && explain(refusal, outcome, published);
+  if (address === undefined) return { claim, reserved, fault: refused, published };
+  const awaitsMove = refused && reserved !== undefined && refusal.reason !== 'DuplicateMac';
+  const reason = refusal?.reason === 'GuestRuns' ? 'MovesAtNextStart' : 'ReservationWaiting';
 
   const showing =
     address === claim.shown ? [] : cluster.entriesShowing(network, formatIpv4(address));
@@ -60,7 +66,10 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
     mac: holding?.mac,
     instance: instanceOf(outcome),
     former,
-    fault: ifWanted(hidden ? pending(pool) : (refused ?? unserved)),
+    reserved,
+    unmoved:
+      awaitsMove && refusal.reason !== 'Pending' ? { reason, message: refused.message } : undefined,
+    fault: ifWanted(hidden ? pending(pool) : ((awaitsMove ? undefined : refused) ?? unserved)),
     releasing: !wanted && !(passedOn && stored),
     published,
   };
@@ -74,7 +83,8 @@ function whyUnserved(address: Ipv4, pool: IPPool): Fault | undefined {
 function unchanged(claim: Claim): EntryPlan {
   const { shown, shownMac, entry } = claim;
   const former = entry?.formerIPAddresses?.flatMap((ip) => parseIpv4(ip) ?? []);
-  return { claim, address: shown, mac: shownMac, instance: entry?.instance, former };
+  const reserved = parseIpv4(entry?.reservedIPAddress ?? '');
+  return { claim, address: shown, mac: shownMac, instance: entry?.instance, reserved, former };
 }
 
 /** Fields that this version does not know stay as they are. */
@@ -82,7 +92,7 @@ export function entryStatus(
   listed: ConfigEntryStatus,
   plan: Partial<EntryPlan>,
 ): ConfigEntryStatus {
-  const { claim, address, hidden, mac, instance, former, fault: cause } = plan;
+  const { claim, address, hidden, mac, instance, reserved, former, fault: cause } = plan;
   const shows = address !== undefined && !hidden;
   // The Go controller finds a paused entry's address here on resume, so a rollback needs it.
   const kept =
@@ -97,6 +107,7 @@ export function entryStatus(
     interface: listed.interface,
     macAddress: asListed ? listed.macAddress : mac,
     allocatedIPAddress: shown === undefined ? undefined : formatIpv4(shown),
+    reservedIPAddress: reserved === undefined ? undefined : formatIpv4(reserved),
     formerIPAddresses: former?.length ? former.map(formatIpv4).sort() : undefined,
     instance,
     state: shows ? (claim?.wanted ? 'Allocated' : 'Stale') : 'Pending',

@@ -1,8 +1,7 @@
 // The allocator's reasons, in words. Nothing is decided here.
-import type { Ipv4 } from '../../../shared/address.ts';
-import type { Claim } from '../../../shared/ipam/claims.ts';
+import { formatIpv4, type Ipv4 } from '../../../shared/address.ts';
 import type { Holding } from '../../../shared/ipam/holdings.ts';
-import type { ClaimRefusal } from '../../../shared/ipam/outcome.ts';
+import type { ClaimRefusal, Outcome } from '../../../shared/ipam/outcome.ts';
 import { capacityOf } from '../../../shared/ipam/room.ts';
 import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
 import type { ConfigFault, Finding } from '../../../shared/resources/conditions.ts';
@@ -25,9 +24,18 @@ export function pending(pool: IPPool, failure?: string): Fault {
   return fault('Pending', `waiting for ${nameOf(pool)} to allocate${cause}`);
 }
 
-export function explain(refusal: ClaimRefusal<Ipv4>, claim: Claim, published: Published): Fault {
+export function explain(
+  refusal: ClaimRefusal<Ipv4>,
+  { claim, reserved }: Outcome,
+  published: Published,
+): Fault {
   const { pool, holdings, lingering } = published;
   const name = nameOf(pool);
+  const asked =
+    reserved === undefined
+      ? `ipAddress ${claim.pin}`
+      : `its reserved address ${formatIpv4(reserved)}`;
+  const { namespace } = claim.config.metadata;
   switch (refusal.reason) {
     case 'Closed':
       return whyClosed(published);
@@ -44,12 +52,9 @@ export function explain(refusal: ClaimRefusal<Ipv4>, claim: Claim, published: Pu
       return fault('DuplicateMac', `${nic} on ${claim.network} is held by ${holder}`);
     }
     case 'InvalidPin':
-      return fault('InvalidPin', `ipAddress ${claim.pin} ${refusal.why} in ${name}`);
+      return fault('InvalidPin', `${asked} ${refusal.why} in ${name}`);
     case 'PinTaken':
-      return fault(
-        'PinTaken',
-        `ipAddress ${claim.pin} is ${heldBy(holdings.get(refusal.pin), name)}`,
-      );
+      return fault('PinTaken', `${asked} is ${heldBy(holdings.get(refusal.pin), name)}`);
     case 'PoolExhausted': {
       const waits = lingering ? `, or stop an instance that still holds one: ${lingering}` : '';
       return {
@@ -68,6 +73,20 @@ export function explain(refusal: ClaimRefusal<Ipv4>, claim: Claim, published: Pu
         full: pool,
       };
     }
+    case 'NamespaceNotAllowed':
+      return fault(
+        refusal.reason,
+        `${name} does not have namespace ${namespace} in allowedNamespaces; ask its owner to add it`,
+      );
+    case 'QuotaExceeded': {
+      const most = pool.spec?.maxAddressesPerNamespace;
+      return fault(
+        refusal.reason,
+        `namespace ${namespace} has used up the ${most} addresses that ${name} allows it (maxAddressesPerNamespace); free one, or ask the pool's owner for more`,
+      );
+    }
+    case 'GuestRuns':
+      return fault('Pending', `it moves to ${asked} when the VM next starts`);
     case 'Pending':
       return pending(pool);
   }

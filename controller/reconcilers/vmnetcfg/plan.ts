@@ -101,6 +101,8 @@ function whyOutOfStep({
   address,
   former,
   instance,
+  reserved,
+  unmoved,
   releasing,
   published,
 }: EntryPlan): Finding | undefined {
@@ -121,6 +123,14 @@ function whyOutOfStep({
     return { reason: 'GuestNotMoved', message };
   }
   const pin = claim.pin ?? claim.ignoredPin;
+  if (unmoved) return { ...unmoved, message: `${nic} keeps ${held}: ${unmoved.message}` };
+  if (reserved !== undefined && reserved !== address) {
+    return { reason: 'Moving', message: `${nic} is about to get ${formatIpv4(reserved)}` };
+  }
+  if (reserved !== undefined) {
+    const message = `${nic} has ${held}, which the pool reserves for it, and not its ipAddress ${pin}`;
+    return pin === undefined || pin === held ? undefined : { reason: 'PinOverruled', message };
+  }
   if (pin !== undefined && pin !== held) {
     const message = `${nic} keeps ${held}, not its ipAddress ${pin}`;
     if (claim.pin) return { reason: 'PinNotApplied', message };

@@ -67,7 +67,8 @@ export function addressChanges(config: Config, entries: EntryPlan[]): Finding[] 
   });
 }
 
-function causeOf({ claim, address, published }: EntryPlan, before: Ipv4): string {
+function causeOf({ claim, address, reserved, published }: EntryPlan, before: Ipv4): string {
+  if (reserved === address) return 'the pool reserves that address for it';
   if (parseIpv4(claim.pin ?? '') === address) return 'it is pinned there';
   const holding = published?.holdings.get(before);
   const old = formatIpv4(before);

@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest';
+import { withReservations } from './file-reservations.ts';
+
+const ip = (host) => `10.0.0.${host}`;
+const mac = (n) => `02:00:00:00:00:0${n}`;
+
+test("reservations by MAC join a file's ledger, and take no address from another MAC", () => {
+  const reservations = [
+    { ip: ip(5), mac: mac(1), name: 'printer' },
+    { ip: ip(6), mac: '02-00-00-00-00-0A' },
+    { ip: ip(11), mac: mac(3) },
+    { ip: ip(7), vm: 'default/vm' },
+  ];
+  const { status } = withReservations({
+    metadata: {},
+    spec: { ipv4Config: { cidr: '10.0.0.0/24', reservations } },
+    status: { ipv4: { allocated: { [ip(10)]: mac(1), [ip(11)]: mac(2), [ip(6)]: 'EXCLUDED' } } },
+  });
+  expect(status.ipv4).toEqual({
+    allocated: { [ip(5)]: mac(1), [ip(6)]: mac('a'), [ip(11)]: mac(2) },
+    hostnames: { [ip(5)]: 'printer' },
+    waitingReservations: [{ ip: ip(11), message: expect.stringContaining(`to ${mac(2)}`) }],
+  });
+});

@@ -1,0 +1,76 @@
+// The addresses that a pool's owner has promised, and which claims they are for.
+import type { Mac } from '../address.ts';
+import { appendTo } from '../multimap.ts';
+import { bySeniority, holderKey, type Claim } from './claims.ts';
+import type { Address } from './family.ts';
+
+/** It has either `vm` or `mac`. */
+export interface Reservation<A extends Address> {
+  address: A;
+  /** As `NS/NAME`. */
+  vm?: string | undefined;
+  /** Without one, it is for the VM's first on the pool. */
+  interface?: string | undefined;
+  mac?: Mac | undefined;
+  /** The host name that goes with `mac`. */
+  name?: string | undefined;
+}
+
+/** Such as `VM team/db` or `MAC 02:… (printer)`. */
+export function ownerOf({ vm, interface: nic, mac, name }: Reservation<Address>): string {
+  if (vm) return nic ? `interface ${nic} of VM ${vm}` : `VM ${vm}`;
+  return name ? `MAC ${mac} (${name})` : `MAC ${mac}`;
+}
+
+export class Reservations<A extends Address> {
+  readonly byAddress = new Map<A, Reservation<A>>();
+  readonly byMac = new Map<Mac, Reservation<A>>();
+  /** By `NS/NAME`, or `NS/NAME INTERFACE` if it names one. */
+  readonly #byVm = new Map<string, Reservation<A>>();
+
+  /** Returns the earlier one that has the same address or owner, and then adds nothing. */
+  add(reservation: Reservation<A>): Reservation<A> | undefined {
+    const { address, mac, vm = '', interface: name } = reservation;
+    const key = name ? holderKey({ vm, interface: name }) : vm;
+    const earlier =
+      this.byAddress.get(address) ?? (mac ? this.byMac.get(mac) : this.#byVm.get(key));
+    if (earlier) return earlier;
+    this.byAddress.set(address, reservation);
+    if (mac) this.byMac.set(mac, reservation);
+    else this.#byVm.set(key, reservation);
+    return undefined;
+  }
+
+  /**
+   * The reservation of each claim that has one. One by VM comes before one by MAC. `servedAs` gives
+   * the MAC and address that a claim has, or undefined if it is to get nothing.
+   */
+  match(
+    claims: Claim<A>[],
+    servedAs: (claim: Claim<A>) => { mac: Mac | undefined; address: A | undefined } | undefined,
+  ): Map<Claim<A>, Reservation<A>> {
+    const matched = new Map<Claim<A>, Reservation<A>>();
+    const candidates = new Map<Reservation<A>, Claim<A>[]>();
+    for (const claim of this.byAddress.size > 0 ? claims : []) {
+      const served = claim.wanted && servedAs(claim);
+      if (!served) continue;
+      const named = claim.interface ? this.#byVm.get(claim.key) : undefined;
+      const own = named ?? (served.mac && this.byMac.get(served.mac));
+      if (own) matched.set(claim, own);
+      const ofVm = named ? undefined : this.#byVm.get(claim.vm);
+      if (ofVm) appendTo(candidates, ofVm, claim);
+    }
+    for (const [reservation, nics] of candidates) {
+      // It stays with the NIC that has it, even once that is no longer the first.
+      const first =
+        nics.find((claim) => servedAs(claim)?.address === reservation.address) ??
+        nics.sort(byPlace)[0];
+      if (first) matched.set(first, reservation);
+    }
+    return matched;
+  }
+}
+
+function byPlace<A extends Address>(a: Claim<A>, b: Claim<A>): number {
+  return a.config === b.config ? (a.position ?? 0) - (b.position ?? 0) : bySeniority(a, b);
+}
