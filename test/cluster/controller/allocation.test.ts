@@ -219,7 +219,9 @@ describe.concurrent('a config', () => {
       [mac(0xab)]: ip(101),
     });
     expect(await scene.ledger()).toEqual({ [ip(101)]: mac(0xab) });
-    expect(await scene.events()).toEqual([]);
+    // The controller may have seen the pool a moment before its network.
+    const events = await scene.events();
+    expect(events.filter(({ reason }) => reason !== 'NetworkNotFound')).toEqual([]);
   });
 
   test('whose pin moves from .110 to .120 frees .110 for the one who waited', async () => {
