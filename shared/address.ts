@@ -21,10 +21,15 @@ export function ipv4(value: number): Ipv4 {
 export function parseIpv4(text: string): Ipv4 | undefined {
   if (!isIPv4(text)) return undefined;
   // By character, since this runs for every entry of a ledger.
-  let [value, octet] = [0, 0];
+  let value = 0;
+  let octet = 0;
   for (let at = 0; at < text.length; at++) {
-    if (text[at] === '.') [value, octet] = [(value + octet) * 256, 0];
-    else octet = octet * 10 + text.charCodeAt(at) - 0x30;
+    if (text[at] === '.') {
+      value = (value + octet) * 256;
+      octet = 0;
+    } else {
+      octet = octet * 10 + text.charCodeAt(at) - 0x30;
+    }
   }
   return ipv4(value + octet);
 }

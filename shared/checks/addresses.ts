@@ -5,7 +5,7 @@ import { AddressSet } from '../ipam/address-set.ts';
 import { IPV4, type Range } from '../ipam/family.ts';
 import { ownerOf, Reservations, type Reservation } from '../ipam/reservations.ts';
 import type { PoolFault } from '../resources/conditions.ts';
-import { INTERFACE_NAME } from '../resources/config-schema.ts';
+import { INTERFACE_NAME } from '../resources/list-limits.ts';
 import type { Ipv4Config, ReservationSpec } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import type { FieldCheck } from './problem.ts';

@@ -1,10 +1,10 @@
 // How long each list of a spec may be. The older fields' are not in the CRDs, since on Kubernetes 1.29 a stored
 // object that breaks a new CRD limit can no longer lose its finalizers. Each string is limited by what
 // it must be: an address, a domain name, a boot file or an option's value.
-import { MAX_NICS } from '../resources/config-schema.ts';
 import {
   MAX_ADDITIONAL_NETWORKS,
   MAX_ALLOWED_NAMESPACES,
+  MAX_NICS,
   MAX_RANGES,
   MAX_RESERVATIONS,
 } from '../resources/list-limits.ts';

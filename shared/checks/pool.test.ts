@@ -94,6 +94,6 @@ test.for([
   const { plan, problems } = checkPool({ ipv4Config }, 'team');
   expect([plan.reserved.size, problems.map(describeProblem)]).toEqual([
     2,
-    [expect.stringContaining(`reservations[2]${problem}`)],
+    [expect.stringContaining('reservations[2]'.concat(problem))],
   ]);
 });

@@ -41,7 +41,8 @@ export function readEntry<A extends Address>(
   key: string,
   value: string,
 ): Entry<A> {
-  const [address, mac] = [family.parse(key), parseMac(value)];
+  const address = family.parse(key);
+  const mac = parseMac(value);
   if (!mac && value !== RESERVED && value !== EXCLUDED) {
     return { problem: `allocated ${quote(key)}: ${quote(value)} is not a MAC address` };
   }

@@ -9,12 +9,7 @@ import {
   list,
   text,
 } from './fields.ts';
-
-export const MAX_NICS = 16;
-export const MAX_NETWORK_NAME = 64;
-
-/** What KubeVirt allows. */
-export const INTERFACE_NAME = /^[A-Za-z0-9_-]{1,253}$/;
+import { INTERFACE_NAME, MAX_NETWORK_NAME, MAX_NICS } from './list-limits.ts';
 
 export const configSpecSchema = z
   .strictObject({

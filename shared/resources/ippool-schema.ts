@@ -12,10 +12,10 @@ import {
   rules,
   text,
 } from './fields.ts';
-import { MAX_NETWORK_NAME } from './config-schema.ts';
 import {
   MAX_ADDITIONAL_NETWORKS,
   MAX_ALLOWED_NAMESPACES,
+  MAX_NETWORK_NAME,
   MAX_RANGES,
   MAX_RESERVATIONS,
 } from './list-limits.ts';

@@ -3,7 +3,7 @@ import { parseIpv4, parseMac, type Mac } from '../address.ts';
 import type { Metadata } from '../kube/object.ts';
 import { quote, readJsonMap, someOf } from '../text.ts';
 import type { Finding } from './conditions.ts';
-import { MAX_NETWORK_NAME, MAX_NICS } from './config-schema.ts';
+import { MAX_NETWORK_NAME, MAX_NICS } from './list-limits.ts';
 import type { Instance, MachineSpec, VirtualMachine } from './foreign.ts';
 import { ANNOTATION, qualifyNetwork } from './names.ts';
 

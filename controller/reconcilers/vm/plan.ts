@@ -5,7 +5,7 @@ import { isLeftByGo, writeRecord } from '../../../shared/ipam/records.ts';
 import type { Resource } from '../../../shared/kube/object.ts';
 import { labelValue } from '../../../shared/resources/agent-names.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
-import { INTERFACE_NAME, MAX_NICS } from '../../../shared/resources/config-schema.ts';
+import { INTERFACE_NAME, MAX_NICS } from '../../../shared/resources/list-limits.ts';
 import type { Config, ConfigEntry } from '../../../shared/resources/config.ts';
 import type { Hold } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION, LABEL } from '../../../shared/resources/names.ts';
