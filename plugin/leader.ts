@@ -2,13 +2,19 @@
 import { sleep } from '../shared/clock.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
 import { LEASES, type Lease } from '../shared/kube/kinds.ts';
-import { LEADER_LEASE } from '../shared/resources/names.ts';
+import { LABEL, LEADER_LEASE } from '../shared/resources/names.ts';
 import { DENIED, unlessDenied } from './session.ts';
 
 /** Longer than a leader takes between renewals. */
 const SECOND_LOOK_MS = 2_500;
 
-export const CONTROLLER_SELECTOR = 'app.kubernetes.io/name=harvester-vm-dhcp-controller';
+export const CONTROLLER_SELECTOR = `${LABEL.component}=controller`;
+
+/** The second finds those of the Go add-on and of earlier releases, unless they were renamed. */
+export const CONTROLLER_SELECTORS = [
+  CONTROLLER_SELECTOR,
+  `app.kubernetes.io/name=harvester-vm-dhcp-controller,!${LABEL.component}`,
+];
 
 /** With `--no-leader-election` the Lease is absent, and that is no fault. */
 export async function readLeadership(

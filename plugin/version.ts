@@ -6,7 +6,7 @@ import { PODS, type Pod } from '../shared/kube/kinds.ts';
 import { keyOf } from '../shared/kube/object.ts';
 import { VERSION } from '../shared/program.ts';
 import { AGENT_SELECTOR, ask } from './agents.ts';
-import { CONTROLLER_SELECTOR } from './leader.ts';
+import { CONTROLLER_SELECTORS } from './leader.ts';
 import { printable, type Table } from './terminal.ts';
 
 interface Running {
@@ -27,7 +27,8 @@ export interface Versions {
 export async function readVersions(connect: () => KubeClient): Promise<Versions> {
   try {
     const client = connect();
-    const controllers = await client.list(PODS, { labelSelector: CONTROLLER_SELECTOR });
+    const lists = CONTROLLER_SELECTORS.map((labelSelector) => client.list(PODS, { labelSelector }));
+    const controllers = (await Promise.all(lists)).flat();
     const agents = await client.list(PODS, { labelSelector: AGENT_SELECTOR });
     const asked = agents.map(async (pod) => {
       const { answer } = await ask(client, pod, 'status', agentStatusSchema);

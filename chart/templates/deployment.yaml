@@ -30,7 +30,9 @@ spec:
     rollingUpdate: { maxSurge: 1, maxUnavailable: {{ $extra }} }
   template:
     metadata:
-      labels: {{- merge (include "vm-dhcp.labels" . | fromYaml) (.Values.podLabels | default dict) | include "vm-dhcp.strings" | nindent 8 }}
+      {{- /* The plugin finds these pods by a label that nameOverride does not change. */}}
+      {{- $role := dict "network.harvesterhci.io/vm-dhcp-controller" "controller" }}
+      labels: {{- merge $role (include "vm-dhcp.labels" . | fromYaml) (.Values.podLabels | default dict) | include "vm-dhcp.strings" | nindent 8 }}
       annotations: {{- include "vm-dhcp.strings" .Values.podAnnotations | nindent 8 }}
     spec:
       serviceAccountName: {{ include "vm-dhcp.serviceAccount" . }}

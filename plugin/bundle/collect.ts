@@ -11,7 +11,7 @@ import { IPPOOLS } from '../../shared/resources/ippool.ts';
 import { LEADER_LEASE } from '../../shared/resources/names.ts';
 import { trimVm } from '../../shared/resources/nics.ts';
 import { AGENT_SELECTOR, readAgent } from '../agents.ts';
-import { CONTROLLER_SELECTOR } from '../leader.ts';
+import { CONTROLLER_SELECTOR, CONTROLLER_SELECTORS } from '../leader.ts';
 import { DENIED, unlessDenied, type Session } from '../session.ts';
 import type { Archive } from './archive.ts';
 
@@ -57,10 +57,13 @@ export async function collect(session: Session, archive: Archive): Promise<void>
   await save('networks', await list('networks', NETWORKS, here));
 
   const homes = [...here, ...pools.map(({ status }) => status?.agentPodRef?.namespace)];
-  const [controllers, agents] = await Promise.all([
-    list('controller pods', PODS, homes, { labelSelector: CONTROLLER_SELECTOR }),
+  const [agents, ...controllerLists] = await Promise.all([
     list('agent pods', PODS, homes, { labelSelector: AGENT_SELECTOR }),
+    ...CONTROLLER_SELECTORS.map((labelSelector, i) =>
+      list(`${i > 0 ? 'older ' : ''}controller pods`, PODS, homes, { labelSelector }),
+    ),
   ]);
+  const controllers = controllerLists.flat();
   const deployments = await list('deployments', DEPLOYMENTS, homes, {
     labelSelector: AGENT_SELECTOR,
   });

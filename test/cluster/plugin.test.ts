@@ -3,7 +3,7 @@ import { readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:https';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
+import { parse, parseAllDocuments } from 'yaml';
 import {
   attempt,
   bootGuest,
@@ -15,6 +15,7 @@ import {
 } from '../../lab/index.ts';
 import { argv } from '../../lab/system/argv.ts';
 import { sharedLab } from '../../lab/testing.ts';
+import { PODS } from '../../shared/kube/kinds.ts';
 import { VERSION } from '../../shared/program.ts';
 import { addCases, mac, vm } from './plugin-cases.ts';
 import { runPlugin, startServedPool, WEB_MAC } from './plugin-rig.ts';
@@ -252,10 +253,21 @@ it('version shows the plugin, the controllers and what the agents say, cluster o
     ...'run controller -n harvester-system --image registry.test:5000/controller:v9'.split(' '),
     '--labels=app.kubernetes.io/name=harvester-vm-dhcp-controller',
   ]);
+  const renamed = await api.helm(
+    argv`template x chart --set nameOverride=dhcp --set image.tag=v10`,
+  );
+  const { template } = parseAllDocuments(renamed)
+    .map((document) => document.toJS())
+    .find((object) => object?.kind === 'Deployment').spec;
+  await api.client.create(PODS, {
+    metadata: { ...template.metadata, namespace: 'harvester-system', name: 'renamed' },
+    spec: { containers: [{ name: 'controller', image: template.spec.containers[0].image }] },
+  });
   const [all, alone] = await Promise.all([plugin('version'), plugin('version', '/nowhere')]);
   expect(cells(all.stdout).map((row) => row.slice(0, 2).join(' '))).toEqual([
     'PROGRAM VERSION',
     `plugin ${VERSION}`,
+    'controller v10',
     'controller v9',
     `agent ${VERSION}`,
     `agent ${VERSION}`,
@@ -302,6 +314,7 @@ it("support-bundle has our objects and the agents' reports, and nobody's secrets
   const read = await bundle();
   expect(await read('ippools.yaml')).toContain(WEB_MAC);
   expect(await read('virtualmachines.yaml')).toContain(mac(30));
+  expect(await read('pods.yaml')).toContain('name: renamed');
   expect(await read('events.yaml')).toContain('reason: PoolExhausted');
   expect(parse(await read('pods/harvester-system/agent-on-n1/status.yaml')).serving).toBe(true);
   expect(await read('pods/harvester-system/agent-on-n1/log.txt')).toBe('a line of the log\n');
