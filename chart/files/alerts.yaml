@@ -4,17 +4,25 @@
 groups:
   - name: vm-dhcp
     rules:
+      # With no leader nobody counts a new VM, but the agents hear its guest ask and get no answer.
       - alert: VmDhcpVmsWaiting
         expr: |
           max by (ippool, network, reason) (vmdhcpcontroller_waiting) > 0
-            or max by (ippool, network, reason) (ALERTS{alertname="VmDhcpVmsWaiting"})
-              unless on () vmdhcpcontroller_leader == 1
+          or (
+            max by (ippool, network, reason) (ALERTS{alertname="VmDhcpVmsWaiting"})
+              or label_replace(
+                max by (ippool) (increase(vmdhcpagent_packets_dropped_total{reason="unknown_mac"}[2m])) > 0,
+                "reason", "NoLeader", "", ""
+              )
+          )
+            unless on () vmdhcpcontroller_leader == 1
         for: 2m
         labels:
           severity: critical
         annotations:
           summary: >-
-            VMs on network {{ $labels.network }} wait for an address from
+            {{ if $labels.network }}VMs on network {{ $labels.network }}{{ else }}Hosts that may be new VMs{{ end }}
+            wait for an address from
             {{ if $labels.ippool }}IPPool {{ $labels.ippool }}{{ else }}a pool that is gone{{ end }}
             ({{ $labels.reason }}).
           runbook_url: docs/troubleshooting.md#vms-are-waiting

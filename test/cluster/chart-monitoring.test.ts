@@ -3,7 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import { attempt, bootGuest, createHost } from '../../lab/index.ts';
+import { attempt, bootGuest, createHost, startUdhcpc } from '../../lab/index.ts';
 import { networkManifest, vmManifest } from '../../lab/objects.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
@@ -72,6 +72,21 @@ it("the runbooks' commands work with an alert's pool pasted in", async () => {
 });
 
 describe('incidents', () => {
+  it('a stalled API raises one alert for the pool, and none once it answers again', async () => {
+    const expected = ['VmDhcpAgentStale default/net-48', 'VmDhcpNoLeader'];
+    rig.api.freeze();
+    try {
+      await firing(...expected);
+      await expect
+        .poll(() => prometheus.query('vmdhcpagent_api_contact_age_seconds > 28'), SOON)
+        .toHaveLength(2);
+      expect(await prometheus.alerts('pending|firing')).toEqual(expected);
+    } finally {
+      rig.api.thaw();
+    }
+    await expect.poll(() => prometheus.alerts('pending|firing'), SOON).toEqual([]);
+  }, 150_000);
+
   it('a NIC on a network with no pool raises nothing, nor does a pause until a VM waits', async () => {
     await editPool({ paused: true });
     await expect
@@ -134,6 +149,14 @@ describe('incidents', () => {
     expect(await panel('Free addresses')).toMatchObject([[{ value: '0' }]]);
     expect(await panel('Serving agents')).toMatchObject([[{ value: '2' }]]);
     expect(await panel('Waiting VMs')).toEqual([[]]);
+  });
+
+  it('a VM that is made while the controller is down alerts when its guest asks', async () => {
+    await rig.api.apply(vmManifest('unseen', 'net-48', mac(5)));
+    const guest = await createHost(lab, { vlan: rig.vlan, mac: mac(5) });
+    startUdhcpc(lab, guest);
+    await firingAmongOthers(waiting('NoLeader'));
+    await guest.powerOff();
   });
 
   it('agents that go while the controller is down alert, and go on alerting', async () => {

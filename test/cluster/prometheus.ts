@@ -5,10 +5,10 @@ import { argv } from '../../lab/system/argv.ts';
 
 /** `targets` are URLs by pod name. */
 export async function startPrometheus(lab: Lab, targets: Record<string, string>) {
-  const rules = readFileSync('chart/files/alerts.yaml', 'utf8').replaceAll(
-    /(?<=(?:for: |\[)\d+)m/g,
-    's',
-  );
+  const rules = readFileSync('chart/files/alerts.yaml', 'utf8')
+    .replaceAll(/(?<=(?:for: |\[)\d+)m/g, 's')
+    // This one cannot shrink as much, since a healthy agent checks the API every 10 s.
+    .replace(/(?<=contact_age_seconds\) > )60/, '25');
   const config = {
     global: { scrape_interval: '500ms', evaluation_interval: '500ms' },
     rule_files: [lab.file('alerts.yaml', rules)],

@@ -174,6 +174,26 @@ tests:
               summary: IPPool a/lost has no ready agent, so its VMs get no address.
               runbook_url: docs/troubleshooting.md#a-pool-has-no-ready-agent
 
+  - name: a host that gets no answer alerts only while no controller leads
+    interval: 1m
+    input_series:
+      - { series: vmdhcpcontroller_leader, values: 1x20 stale _x39 1x10 }
+      - series: 'vmdhcpagent_packets_dropped_total{ippool="a/asked", reason="unknown_mac"}'
+        values: 0+1x10 10x19 11x40
+      - series: 'vmdhcpagent_packets_dropped_total{ippool="a/quiet", reason="unknown_mac"}'
+        values: 7x70
+    alert_rule_test:
+      - { alertname: VmDhcpVmsWaiting, eval_time: 10m, exp_alerts: [] }
+      - { alertname: VmDhcpVmsWaiting, eval_time: 30m, exp_alerts: [] }
+      - alertname: VmDhcpVmsWaiting
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: { ippool: a/asked, reason: NoLeader, severity: critical }
+            exp_annotations:
+              summary: Hosts that may be new VMs wait for an address from IPPool a/asked (NoLeader).
+              runbook_url: docs/troubleshooting.md#vms-are-waiting
+      - { alertname: VmDhcpVmsWaiting, eval_time: 65m, exp_alerts: [] }
+
   - name: a certificate alerts a week before its end
     interval: 1m
     input_series:
