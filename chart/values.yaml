@@ -31,6 +31,10 @@ agent:
   tolerations: []
   priorityClassName: system-cluster-critical
 
+rbac:
+  # Lets Kubernetes' view, edit and admin roles read pools, configs and history. None may write them.
+  aggregate: true
+
 # Closes the agents' HTTP port to every pod but the controller's.
 networkPolicy:
   enabled: false

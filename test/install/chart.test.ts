@@ -250,6 +250,17 @@ it("closes the agents' HTTP port to all but the controller and the named peers",
   });
 });
 
+it('lets view and edit read, and only read, unless told not to', async () => {
+  const aggregated = async (values) =>
+    (await render(values))
+      .all('ClusterRole')
+      .filter(({ metadata }) =>
+        Object.keys(metadata.labels).some((label) => label.includes('/aggregate-to-')),
+      );
+  expect(await aggregated({})).toMatchObject([{ rules: [{ verbs: ['get', 'list', 'watch'] }] }]);
+  expect(await aggregated({ rbac: { aggregate: false } })).toEqual([]);
+});
+
 it('has an Addon manifest of this version, with values that it takes', async () => {
   const { spec } = parse(readFileSync('chart/harvester/addon.yaml', 'utf8'));
   expect(spec).toMatchObject({ chart: NAME, version: manifest.version });
