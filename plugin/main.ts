@@ -4,6 +4,7 @@ import { createProgram, runProgram } from '../shared/program.ts';
 import { parseDuration, readAddresses, withDefaultWait, type AddressFlags } from './address.ts';
 import { writeArchive } from './bundle/archive.ts';
 import { collect } from './bundle/collect.ts';
+import { historyTable, reachOf, readHistory } from './history.ts';
 import { leaseTable, listLeases } from './leases.ts';
 import { listPools, poolTable, poolWarnings } from './pools.ts';
 import { addRollbackCheck } from './rollback.ts';
@@ -67,6 +68,22 @@ program
     const current = session();
     const found = await readAddresses(current, name, flags);
     print(current, found, () => found.items.map(({ address }) => address));
+  });
+
+program
+  .command('history')
+  .description('which VM and MAC held which address, and when')
+  .argument('<subject>', 'an address, a MAC, or a VM as NAME or NAMESPACE/NAME')
+  .action(async (subject: string) => {
+    const current = session();
+    const history = await readHistory(current, subject);
+    const { output, headers } = current.flags;
+    if (output || history.items.length > 0) {
+      printTable(current.flags, history, () => historyTable(history));
+    } else {
+      console.error(`No history of ${subject} found.`);
+    }
+    if (!output && headers) for (const line of reachOf(history)) console.log(line);
   });
 
 program

@@ -19,6 +19,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames:
       - ippools.network.harvesterhci.io
+      - ippoolhistories.network.harvesterhci.io
       - virtualmachinenetworkconfigs.network.harvesterhci.io
     verbs: [get, create, patch]
   - apiGroups: [admissionregistration.k8s.io]

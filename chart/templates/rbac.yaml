@@ -15,6 +15,9 @@ rules:
   - apiGroups: [network.harvesterhci.io]
     resources: [ippools/status, virtualmachinenetworkconfigs/status]
     verbs: [update]
+  - apiGroups: [network.harvesterhci.io]
+    resources: [ippoolhistories]
+    verbs: [list, create, update, delete]
   - apiGroups: [k8s.cni.cncf.io]
     resources: [network-attachment-definitions]
     verbs: [get, list, watch, patch]
@@ -37,6 +40,7 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames:
       - ippools.network.harvesterhci.io
+      - ippoolhistories.network.harvesterhci.io
       - virtualmachinenetworkconfigs.network.harvesterhci.io
     verbs: [get]
   # This role owns the agents' disruption budgets, so that they go when the release does.

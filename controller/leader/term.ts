@@ -12,6 +12,7 @@ import type { Metrics } from '../cluster/metrics.ts';
 import { readServiceRanges } from '../cluster/service-ranges.ts';
 import { agentReconcilers } from '../reconcilers/agents/reconcilers.ts';
 import type { AgentSettings } from '../reconcilers/agents/settings.ts';
+import { historyReconciler } from '../reconcilers/history/reconciler.ts';
 import { poolReconciler } from '../reconcilers/ippool/reconciler.ts';
 import { vmReconciler } from '../reconcilers/vm/reconciler.ts';
 import { configReconciler } from '../reconcilers/vmnetcfg/reconciler.ts';
@@ -78,6 +79,7 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
   await Promise.all([
     run(poolReconciler(context, { runsAgents })),
     run(configReconciler(context)),
+    run(historyReconciler(context)),
     cluster.agentReports.follow(signal),
     ...agentReconcilers(context, { settings: agents, runsAgents, metrics }).map(run),
     followMachines(),

@@ -6,5 +6,6 @@ import { customResourceDefinitions } from './crd.ts';
 test('chart/crds matches the schemas; `npm run crds` brings it up to date', () => {
   const files = readdirSync('chart/crds').sort();
   const shipped = files.map((file) => parse(readFileSync(`chart/crds/${file}`, 'utf8')));
-  expect(shipped).toEqual(customResourceDefinitions());
+  const byName = (crds) => new Map(crds.map((crd) => [crd.metadata.name, crd]));
+  expect(byName(shipped)).toEqual(byName(customResourceDefinitions()));
 });

@@ -4,6 +4,7 @@ import type { Crd } from '../kube/kinds.ts';
 import type { KubeObject, Resource } from '../kube/object.ts';
 import { configSpecSchema, configStatusSchema } from './config-schema.ts';
 import { CONFIGS } from './config.ts';
+import { HISTORIES, historySpecSchema } from './history.ts';
 import { ipPoolSpecSchema, ipPoolStatusSchema } from './ippool-schema.ts';
 import { IPPOOLS } from './ippool.ts';
 import { GROUP } from './names.ts';
@@ -17,12 +18,12 @@ interface Column {
 interface Kind {
   resource: Resource<KubeObject>;
   description: string;
-  shortNames: string[];
+  shortNames?: string[];
   spec: z.ZodType;
-  status: z.ZodType;
+  status?: z.ZodType;
   columns: Column[];
   /** After AGE, so that scripts that count columns go on working. */
-  lastColumn: Column;
+  lastColumn?: Column;
 }
 
 const conditionColumn = (type: string) => ({
@@ -59,6 +60,12 @@ export function customResourceDefinitions(): Crd[] {
       ],
       lastColumn: { name: 'ADDRESSES', type: 'string', jsonPath: '.status.addresses' },
     }),
+    define({
+      resource: HISTORIES,
+      description: "One page of a pool's history, which `kubectl vmdhcp history` reads.",
+      spec: historySpecSchema,
+      columns: [{ name: 'POOL', type: 'string', jsonPath: '.spec.pool' }],
+    }),
   ];
 }
 
@@ -71,7 +78,7 @@ function define(definition: Kind): Crd {
     kind: { type: 'string' },
     metadata: { type: 'object' },
     spec: structuralSchema(spec),
-    status: structuralSchema(status),
+    ...(status && { status: structuralSchema(status) }),
   };
   return {
     apiVersion: 'apiextensions.k8s.io/v1',
@@ -86,8 +93,8 @@ function define(definition: Kind): Crd {
           name: 'v1alpha1',
           served: true,
           storage: true,
-          subresources: { status: {} },
-          additionalPrinterColumns: [...columns, age, lastColumn],
+          subresources: status && { status: {} },
+          additionalPrinterColumns: [...columns, age, lastColumn ?? []].flat(),
           schema: { openAPIV3Schema: { type: 'object', description, properties } },
         },
       ],

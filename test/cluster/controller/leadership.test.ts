@@ -6,6 +6,7 @@ import { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { silentLogger } from '../../../shared/log.ts';
 import { isTrue } from '../../../shared/resources/conditions.ts';
 import { CONFIGS } from '../../../shared/resources/config.ts';
+import { HISTORIES } from '../../../shared/resources/history.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { LEADER_LEASE } from '../../../shared/resources/names.ts';
 import { ip, mac, Scene, startCluster, startController } from './rig.ts';
@@ -42,6 +43,10 @@ beforeAll(async () => {
   scene = await Scene.withPool(api);
   await scene.allocate('first', 1);
   await scene.deployment();
+  await waitUntil(
+    'it is in the history',
+    async () => (await api.client.list(HISTORIES)).length > 0,
+  );
   follower = await startReplica();
 
   const stop = new AbortController();

@@ -1,0 +1,136 @@
+import { pino } from 'pino';
+import { expect, test } from 'vitest';
+import { parseIpv4 } from '../../../shared/address.ts';
+import { completeSince } from '../../../shared/resources/history.ts';
+import { Journal } from './journal.ts';
+import { ENDED_KEPT, PAGE_SIZE, planPages } from './pages.ts';
+
+const pool = { namespace: 'default', name: 'net' };
+const at = (second) => new Date(second * 1_000).toISOString();
+const ip = (n) => `10.0.${n >> 8}.${n & 255}`;
+
+/** An allocation in which each `[address, vm, mac]` is held. `shown` were held before it. */
+function allocation(held, shown = []) {
+  const holdings = held.map(([n, vm, mac]) => [parseIpv4(ip(n)), { claim: vm && { vm }, mac }]);
+  const claims = shown.map(([n, vm, shownMac]) => ({ vm, shownMac, shown: parseIpv4(ip(n)) }));
+  return {
+    holdings: new Map(holdings),
+    outcomes: new Map(claims.map((claim) => [claim.vm, { claim }])),
+  };
+}
+
+/** One term of leadership over pages that outlast it. */
+function term(pages = new Map()) {
+  const logged = [];
+  const write = (line) => void logged.push(JSON.parse(line));
+  const journal = new Journal(pino({ base: undefined, timestamp: false }, { write }));
+  const see = (second, held, shown?) => journal.observe(allocation(held, shown), at(second));
+  /** Returns how many pages it wanted to write. It fails after `most`. */
+  function store(second, { most = Infinity, releasedAt = new Map() } = {}) {
+    const [stored, tenures] = [[...pages.values()], journal.tenures()];
+    const writes = planPages({ pool, stored, tenures, releasedAt, now: at(second) });
+    for (const page of writes.slice(0, most)) pages.set(page.metadata.name, page);
+    if (writes.length <= most) journal.stored(tenures);
+    return writes.length;
+  }
+  const tenures = () => [...pages.values()].flatMap(({ spec }) => spec.tenures);
+  return { pages, logged, see, store, tenures };
+}
+
+const crowd = (count, name = 'vm') =>
+  Array.from({ length: count }, (_, n) => [n, `team/${name}-${n}`, `mac-${n}`]);
+
+test('a VM that comes and goes between two writes is logged and recorded', () => {
+  const { see, store, tenures, logged } = term();
+  see(1, [[1, 'team/a', 'A']]);
+  see(2, []);
+  see(3, [[1, 'team/a', 'A']]);
+  store(4);
+  expect(tenures()).toEqual([
+    { ip: ip(1), vm: 'team/a', mac: 'A', from: at(1), to: at(2) },
+    { ip: ip(1), vm: 'team/a', mac: 'A', from: at(3) },
+  ]);
+  expect(logged.map(({ msg, vm, address }) => `${msg} ${vm} ${address}`)).toEqual([
+    'allocated an address team/a 10.0.0.1',
+    'released an address team/a 10.0.0.1',
+    'allocated an address team/a 10.0.0.1',
+  ]);
+});
+
+test('a VM with no MAC of its own has one tenure for each MAC, and is never said to release', () => {
+  const { see, store, tenures, logged } = term();
+  for (const [second, mac] of [undefined, 'A', undefined, 'B'].entries()) {
+    see(second, [[1, 'team/a', mac]]);
+    store(second);
+  }
+  expect(tenures()).toEqual([
+    { ip: ip(1), vm: 'team/a', mac: 'A', from: at(0), to: at(3) },
+    { ip: ip(1), vm: 'team/a', mac: 'B', from: at(3) },
+  ]);
+  expect(logged.map(({ msg }) => msg)).not.toContain('released an address');
+});
+
+test('what was held before the record began is marked so, and not logged', () => {
+  const { see, store, tenures, logged } = term();
+  see(5, crowd(1), crowd(1));
+  store(5);
+  expect(tenures()).toMatchObject([{ vm: 'team/vm-0', from: at(5), earlier: true }]);
+  expect(logged).toEqual([]);
+});
+
+test('a new leader writes nothing, and then one page for one change', () => {
+  const [old, all] = [term(), crowd(16_000)];
+  old.see(1, all);
+  expect(old.store(1)).toBe(16_000 / PAGE_SIZE);
+  const { see, store, tenures } = term(old.pages);
+  see(2, all, all);
+  expect(store(2)).toBe(0);
+  expect(see(3, all)).toBe(false);
+  see(4, all.slice(1));
+  expect(store(4)).toBe(1);
+  expect(tenures()[0]).toEqual({
+    ip: ip(0),
+    vm: 'team/vm-0',
+    mac: 'mac-0',
+    from: at(1),
+    to: at(4),
+  });
+});
+
+test('a new leader ends what the last one released and did not record', () => {
+  const old = term();
+  old.see(1, crowd(2));
+  old.store(1);
+  const { see, store, tenures } = term(old.pages);
+  see(20, []);
+  store(20, { releasedAt: new Map([[ip(0), '1970-01-01T00:00:07Z']]) });
+  expect(tenures().map(({ to }) => to)).toEqual([at(7), at(20)]);
+});
+
+test('a write that fails half way loses nothing, and repeats nothing', () => {
+  const { see, store, tenures } = term();
+  see(1, crowd(600));
+  store(1);
+  see(2, crowd(600, 'next'));
+  see(3, crowd(600));
+  while (store(4, { most: 1 }) > 1);
+  const ofOne = tenures().filter((tenure) => tenure.ip === ip(550));
+  expect(tenures()).toHaveLength(1_800);
+  expect(ofOne.map(({ from, to }) => [from, to])).toEqual([
+    [at(1), at(2)],
+    [at(2), at(3)],
+    [at(3), undefined],
+  ]);
+});
+
+test('the record is bounded, keeps what lasts, and knows how far back it goes', () => {
+  const { see, store, tenures, pages } = term();
+  for (let second = 1; second <= 20; second++) {
+    see(second, [[9_999, 'team/old', 'O'], ...crowd(1_000, `round${second}`)]);
+    store(second);
+  }
+  expect(tenures().filter(({ to }) => to)).toHaveLength(ENDED_KEPT);
+  expect(tenures()).toContainEqual({ ip: ip(9_999), vm: 'team/old', mac: 'O', from: at(1) });
+  expect(pages.size).toBe(Math.ceil((ENDED_KEPT + 1_001) / PAGE_SIZE));
+  expect(completeSince([...pages.values()])).toBe(at(15));
+});

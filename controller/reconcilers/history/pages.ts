@@ -1,0 +1,105 @@
+// Brings a pool's stored pages up to date. A tenure stays on the page where it began, and a new one
+// goes to the first page with room, so a change rewrites one page however large the pool is.
+import type { ObjectRef } from '../../../shared/kube/object.ts';
+import { appendTo } from '../../../shared/multimap.ts';
+import { labelValue, poolLabelsOf } from '../../../shared/resources/agent-names.ts';
+import { completeSince, type HistoryPage, type Tenure } from '../../../shared/resources/history.ts';
+import { isSameHolder } from './journal.ts';
+
+export const PAGE_SIZE = 500;
+/** How many ended tenures a pool's record keeps. Those that last are all kept. */
+export const ENDED_KEPT = 5_000;
+
+export interface PagesInput {
+  pool: ObjectRef;
+  stored: HistoryPage[];
+  /** The journal's: those that have ended, oldest first, and then those that last. */
+  tenures: Tenure[];
+  /** When each address was released, as far as the ledger remembers. */
+  releasedAt: ReadonlyMap<string, string>;
+  now: string;
+}
+
+/** Where a tenure is stored. */
+interface Slot {
+  tenure: Tenure;
+  page: number;
+}
+
+/** The pages that have to be written. Planning again after only some were adds nothing twice. */
+export function planPages({ pool, stored, tenures, releasedAt, now }: PagesInput): HistoryPage[] {
+  const slots = stored.flatMap(({ spec }, page) =>
+    spec.tenures.map((tenure) => ({ tenure, page })),
+  );
+  const changed = new Set<number>();
+  const rewrite = (slot: Slot, tenure: Tenure) => {
+    slot.tenure = tenure;
+    changed.add(slot.page);
+  };
+
+  const byAddress = new Map<string, Slot[]>();
+  for (const slot of slots) appendTo(byAddress, slot.tenure.ip, slot);
+  const unmatched = new Set(slots.filter(({ tenure }) => !tenure.to));
+  const fresh = tenures.filter((tenure) => {
+    const own = byAddress.get(tenure.ip)?.filter((slot) => isSameHolder(slot.tenure, tenure)) ?? [];
+    if (tenure.to && own.some((slot) => slot.tenure.to === tenure.to)) return false;
+    const slot = own.find((each) => unmatched.has(each) && continues(tenure, each.tenure));
+    if (!slot) return true;
+    unmatched.delete(slot);
+    const { vm = tenure.vm, mac = tenure.mac } = slot.tenure;
+    if (tenure.to || vm !== slot.tenure.vm || mac !== slot.tenure.mac) {
+      rewrite(slot, { ...slot.tenure, vm, mac, to: tenure.to });
+    }
+    return false;
+  });
+  // An earlier leader released these, and stopped before it had recorded that.
+  for (const slot of unmatched) {
+    const released = releasedAt.get(slot.tenure.ip);
+    const time = released ? new Date(released).toJSON() : undefined;
+    rewrite(slot, { ...slot.tenure, to: time && time >= slot.tenure.from ? time : now });
+  }
+
+  const dropped = oldestEnded([...slots.map(({ tenure }) => tenure), ...fresh]);
+  const contents = stored.map((): Tenure[] => []);
+  for (const { tenure, page } of slots) {
+    if (dropped.has(tenure)) changed.add(page);
+    else contents[page]?.push(tenure);
+  }
+  let page = 0;
+  for (const tenure of fresh.filter((each) => !dropped.has(each))) {
+    while ((contents[page] ??= []).length >= PAGE_SIZE) page++;
+    contents[page]?.push(tenure);
+    changed.add(page);
+  }
+
+  const begun = completeSince(stored) ?? fresh.map(({ from }) => from).sort()[0] ?? now;
+  const since = [...dropped].reduce((latest, { to = '' }) => (to > latest ? to : latest), begun);
+  const names = freeNames(pool, stored);
+  return [...changed].map((index) => ({
+    metadata: stored[index]?.metadata ?? {
+      namespace: pool.namespace,
+      name: names.next().value,
+      labels: poolLabelsOf(pool),
+    },
+    spec: { pool: pool.name, since, tenures: contents[index] ?? [] },
+  }));
+}
+
+/** A holder can have an address twice, and only a tenure from before this term has another start. */
+function continues(tenure: Tenure, stored: Tenure): boolean {
+  return !tenure.to || tenure.earlier === true || tenure.from === stored.from;
+}
+
+function oldestEnded(tenures: Tenure[]): Set<Tenure> {
+  const ended = tenures.filter(({ to }) => to);
+  if (ended.length <= ENDED_KEPT) return new Set();
+  ended.sort(({ to: a = '' }, { to: b = '' }) => Number(a > b) - Number(a < b));
+  return new Set(ended.slice(0, -ENDED_KEPT));
+}
+
+/** A deposed leader would choose the same names, so its writes conflict. */
+function* freeNames(pool: ObjectRef, stored: HistoryPage[]): Generator<string, never> {
+  const taken = new Set(stored.map(({ metadata }) => metadata.name));
+  const stem = labelValue(pool.name).replaceAll('.-', '-');
+  for (let number = 1; ; number++) if (!taken.has(`${stem}.${number}`)) yield `${stem}.${number}`;
+}

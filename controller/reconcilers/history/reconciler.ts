@@ -1,0 +1,131 @@
+// Logs each allocation and release, and keeps each pool's history. Its key is the pool. It only
+// follows what the pool's reconciler has stored, so no address waits for it.
+import { keyOf, refOf } from '../../../shared/kube/object.ts';
+import { poolLabelsOf } from '../../../shared/resources/agent-names.ts';
+import { HISTORIES, type HistoryPage } from '../../../shared/resources/history.ts';
+import type { Context } from '../../cluster/context.ts';
+import type { Published } from '../../cluster/published.ts';
+import type { Reconciler, Result } from '../../runtime/reconciler.ts';
+import type { Watch } from '../../runtime/watches.ts';
+import { Journal } from './journal.ts';
+import { planPages } from './pages.ts';
+
+/** Changes that follow a write share the next. */
+const REST_MS = 2_000;
+/** How long a pool's pages stay in memory after its last change. */
+const PAGES_KEPT_MS = 30_000;
+const DAY_MS = 86_400_000;
+/** How long a record outlives its pool. */
+const ORPHAN_KEPT_MS = 30 * DAY_MS;
+/** The key of the search for records whose pool has gone. */
+const SWEEP = '';
+const NOTHING = { holdings: new Map(), outcomes: new Map() };
+
+export function historyReconciler({ cluster, client, allocations, log, now }: Context): Reconciler {
+  const journals = new Map<string, Journal>();
+  const unstored = new Set<string>();
+  const recentPages = new Map<string, HistoryPage[]>();
+  const time = () => new Date(now()).toISOString();
+
+  /** Each allocation is looked at, so that a VM that lives between two writes is recorded too. */
+  const followAllocations: Watch = (wake, signal) => {
+    const observe = ({ pool }: Published, seen: Pick<Published, 'holdings' | 'outcomes'>) => {
+      const key = keyOf(pool.metadata);
+      const journal = journals.get(key) ?? new Journal(log.child({ ippool: key }));
+      journals.set(key, journal);
+      if (!journal.observe(seen, time()) && seen !== NOTHING) return;
+      unstored.add(key);
+      wake(key);
+    };
+    const follow = (next: Published | undefined, last?: Published) => {
+      const isReplaced = last?.pool.metadata.uid !== next?.pool.metadata.uid;
+      if (last && isReplaced && !isInCharge(last)) observe(last, NOTHING);
+      if (next && !next.failure) observe(next, next);
+    };
+    for (const published of allocations.published.list()) follow(published);
+    allocations.published.onChange(follow, signal);
+    wake(SWEEP);
+  };
+
+  const isInCharge = ({ pool }: Published) =>
+    allocations.published.list().some((each) => keyOf(each.pool.metadata) === keyOf(pool.metadata));
+
+  function readPages(key: string): Promise<HistoryPage[]> {
+    const pool = refOf(key);
+    const labelSelector = Object.entries(poolLabelsOf(pool))
+      .map((label) => label.join('='))
+      .join();
+    return client.list(HISTORIES, { namespace: pool.namespace, labelSelector });
+  }
+
+  async function store(key: string): Promise<void> {
+    const stored = recentPages.get(key) ?? (await readPages(key));
+    // After a failed write they are read again.
+    recentPages.delete(key);
+    const journal = journals.get(key);
+    const tenures = journal?.tenures() ?? [];
+    const released = cluster.pools.get(key)?.status?.ipv4?.released ?? [];
+    const releasedAt = new Map(released.map(({ ip, time: at }) => [ip, at]));
+    const pages = new Map(stored.map((page) => [page.metadata.name, page]));
+    for (const page of planPages({ pool: refOf(key), stored, tenures, releasedAt, now: time() })) {
+      const { metadata } = await (page.metadata.resourceVersion
+        ? client.update(HISTORIES, page)
+        : client.create(HISTORIES, page));
+      pages.set(metadata.name, { ...page, metadata });
+    }
+    journal?.stored(tenures);
+    recentPages.set(key, [...pages.values()]);
+  }
+
+  /** A pool may have gone while nobody led, and its tenures then still have to end. */
+  async function sweep(): Promise<Result> {
+    const orphans = new Map<string, boolean>();
+    for await (const { items } of client.pages(HISTORIES)) {
+      for (const { metadata, spec } of items) {
+        const key = keyOf({ namespace: metadata.namespace, name: spec.pool });
+        if (cluster.pools.get(key)) continue;
+        const expired = spec.tenures.every(
+          ({ to }) => to && now() - Date.parse(to) > ORPHAN_KEPT_MS,
+        );
+        orphans.set(key, expired && (orphans.get(key) ?? true));
+      }
+    }
+    for (const [key, expired] of orphans) {
+      if (cluster.pools.get(key) || unstored.has(key)) continue;
+      if (!expired) await store(key);
+      for (const { metadata } of expired ? await readPages(key) : []) {
+        await client.delete(HISTORIES, metadata, metadata);
+      }
+      recentPages.delete(key);
+    }
+    return { recheckInMs: DAY_MS };
+  }
+
+  return {
+    name: 'history',
+    workers: 2,
+    watches: [followAllocations],
+
+    async reconcile(key) {
+      if (key === SWEEP) return sweep();
+      if (!unstored.delete(key)) {
+        recentPages.delete(key);
+        if (!cluster.pools.get(key) && journals.get(key)?.tenures().length === 0) {
+          journals.delete(key);
+        }
+        return {};
+      }
+      try {
+        await store(key);
+      } catch (error) {
+        // A namespace takes its records with it.
+        const { namespace = '' } = refOf(key);
+        const home = cluster.namespaces.get(namespace);
+        if (!home || home.metadata.deletionTimestamp) return void journals.delete(key);
+        unstored.add(key);
+        throw error;
+      }
+      return { restMs: REST_MS, recheckInMs: PAGES_KEPT_MS };
+    },
+  };
+}

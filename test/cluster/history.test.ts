@@ -1,0 +1,76 @@
+// The history, kept by a controller that has only the chart's rights.
+import { beforeAll, expect, it } from 'vitest';
+import { sharedLab } from '../../lab/testing.ts';
+import { poolLabelsOf } from '../../shared/resources/agent-names.ts';
+import { CONFIGS } from '../../shared/resources/config.ts';
+import { HISTORIES } from '../../shared/resources/history.ts';
+import { ip, mac, Scene, startCluster, startController } from './controller/rig.ts';
+import { runPlugin } from './plugin-rig.ts';
+
+const lab = sharedLab();
+const SOON = { timeout: 30_000, interval: 300 };
+const TIME = expect.stringMatching(/^20\d\d-.*:\d\dZ$/);
+let api, scene, controller;
+
+const start = async () => (controller = await startController(lab, api, { flags: ['--no-agent'] }));
+const plugin = (line) => runPlugin(api.kubeconfig, line);
+const historyOf = (subject) =>
+  expect.poll(
+    async () => JSON.parse((await plugin(`history ${subject} -ojson`)).stdout).items,
+    SOON,
+  );
+
+beforeAll(async () => {
+  api = await startCluster(lab);
+  await start();
+  scene = await Scene.withPool(api);
+});
+
+it('tells who had an address, after that VM is gone', async () => {
+  const [first, second] = ['first', 'second'].map((name) => `${scene.namespace}/${name}`);
+  await scene.allocate('first', 1, ip(150));
+  await scene.remove(CONFIGS, 'first');
+  await scene.allocate('second', 2, ip(150));
+  await historyOf(ip(150)).toMatchObject([{ vm: first, to: TIME }, { vm: second }]);
+
+  const { stdout } = await plugin(`history ${first}`);
+  expect(stdout.split('\n').map((line) => line.split(/ {3,}/))).toEqual([
+    ['ADDRESS', 'MAC', 'VM', 'POOL', 'FROM', 'TO'],
+    [ip(150), mac(1), first, `${scene.namespace}/pool`, TIME, TIME],
+    [expect.stringMatching(/^The record of IPPool \S+ goes back to 20\S+ \(\w+ ago\)\.$/)],
+    [''],
+  ]);
+  for (const verb of ['allocated', 'released']) {
+    await expect
+      .poll(() => controller.process.output, SOON)
+      .toContain(`"address":"${ip(150)}","vm":"${first}","mac":"${mac(1)}","msg":"${verb} an`);
+  }
+});
+
+it('says how far back it goes when it knows of nobody', async () => {
+  expect(await plugin(`history ${ip(199)}`)).toMatchObject({
+    code: 0,
+    stdout: expect.stringContaining('goes back to'),
+    stderr: `No history of ${ip(199)} found.\n`,
+  });
+});
+
+it('a new leader carries on, and clears up after pools that are gone', async () => {
+  const [before] = JSON.parse((await plugin(`history ${mac(2)} -ojson`)).stdout).items;
+  await controller.process.stop();
+  await api.client.delete(CONFIGS, scene.ref('second'));
+  const from = '2020-01-01T00:00:00.000Z';
+  const leave = (pool, tenure) =>
+    api.client.create(HISTORIES, {
+      metadata: { ...scene.ref(`${pool}.1`), labels: poolLabelsOf(scene.ref(pool)) },
+      spec: { pool, since: from, tenures: [{ ...tenure, from }] },
+    });
+  await leave('just-gone', { ip: '10.0.0.1', mac: mac(8) });
+  await leave('long-gone', { ip: '10.0.0.2', mac: mac(9), to: from });
+  await start();
+
+  await historyOf(mac(2)).toEqual([{ ...before, to: TIME }]);
+  await historyOf('10.0.0.1').toMatchObject([{ mac: mac(8), to: TIME }]);
+  await historyOf('10.0.0.2').toEqual([]);
+  expect(controller.process.output).not.toMatch(/forbidden|"level":"error"/);
+});
