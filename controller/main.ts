@@ -59,8 +59,10 @@ async function run(flags: Flags): Promise<void> {
 
   // A replica that cannot list, for want of a CRD or a right, must not take the Lease from one that can.
   const listed = Promise.all(cluster.essentialCaches.map((cache) => cache.refresh()));
-  const following = [...cluster.caches, fitness].map((each) => each.run(stop));
+  const following = [...cluster.essentialCaches, fitness].map((each) => each.run(stop));
   await Promise.race([listed, aborted(stop)]);
+  // Only now, so that what a leader cannot do without does not share the API with the longest lists.
+  following.push(cluster.vms.run(stop), cluster.instances.run(stop));
 
   const options = { client, cluster, metrics, log, agents, serviceCidr, runsAgents: flags.agent };
   const leadTerm = (term: Term) => lead(options, term);
@@ -81,7 +83,7 @@ async function run(flags: Flags): Promise<void> {
 // V8 sizes its heap by the machine's memory, and on a large node would let garbage pile up to
 // several times what the caches hold.
 setFlagsFromString('--semi-space-growth-factor=1');
-setFlagsFromString('--heap-growing-percent=50');
+setFlagsFromString('--heap-growing-percent=25');
 
 const program = controllerProgram().action(run);
 addInstallCommands(program);

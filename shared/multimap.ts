@@ -4,3 +4,26 @@ export function appendTo<K, V>(lists: Map<K, V[]>, key: K, value: V): void {
   if (list) list.push(value);
   else lists.set(key, [value]);
 }
+
+/** Most keys have one member, which is kept bare: a `Set` takes 200 bytes. */
+export class SetsByKey<K, V extends object> {
+  readonly #members = new Map<K, V | Set<V>>();
+
+  get(key: K): V[] {
+    const members = this.#members.get(key);
+    return members instanceof Set ? [...members] : members ? [members] : [];
+  }
+
+  add(key: K, member: V): void {
+    const members = this.#members.get(key);
+    if (members instanceof Set) members.add(member);
+    else this.#members.set(key, members ? new Set([members, member]) : member);
+  }
+
+  delete(key: K, member: V): void {
+    const members = this.#members.get(key);
+    const wasLast =
+      members instanceof Set ? members.delete(member) && members.size === 0 : members === member;
+    if (wasLast) this.#members.delete(key);
+  }
+}

@@ -12,8 +12,9 @@ import { same } from '../runtime/same.ts';
 import type { AgentCacheOptions } from './agent-caches.ts';
 
 export function watchMachines({ client, log }: AgentCacheOptions, configs: Store<Config>) {
-  const vms = new WatchCache(client, VIRTUAL_MACHINES, { log, optional: true, trim: trimVm });
-  const instances = new WatchCache(client, INSTANCES, { log, optional: true, trim: trimInstance });
+  const options = { log, optional: true, pageSize: 100 };
+  const vms = new WatchCache(client, VIRTUAL_MACHINES, { ...options, trim: trimVm });
+  const instances = new WatchCache(client, INSTANCES, { ...options, trim: trimInstance });
   const instancesWith = instances.index((instance) =>
     guestNicsOf(instance).flatMap(({ mac }) => mac ?? []),
   );

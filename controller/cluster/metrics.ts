@@ -5,6 +5,7 @@ import { REMOVAL_REASONS, type RemovalReason } from '../../shared/resources/cond
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { isHealthy } from '../../shared/resources/nodes.ts';
 import type { Cluster } from './cluster.ts';
+import { EntriesGauge } from './entries-gauge.ts';
 import { waitingCounter } from './waiting.ts';
 
 const PREFIX = 'vmdhcpcontroller_';
@@ -112,16 +113,8 @@ export class Metrics {
       (this.leading ? countWaiting() : []).map(({ count, ...labels }) => [labels, count]),
     );
 
-    const labelNames = ['vmnetcfg', 'network', 'mac', 'ip', 'state'];
-    this.#gauge('vmnetcfg_status', 'One series for each entry of each config.', labelNames, () =>
-      (this.leading ? cluster.configs.list() : []).flatMap(({ metadata, status }) =>
-        (status?.networkConfigs ?? []).map((entry): Sample => {
-          const { networkName = '', macAddress = '', allocatedIPAddress = '', state = '' } = entry;
-          const labels = { network: networkName, mac: macAddress, ip: allocatedIPAddress, state };
-          return [{ vmnetcfg: keyOf(metadata), ...labels }, 1];
-        }),
-      ),
-    );
+    const configs = () => (this.leading ? cluster.configs.list() : []);
+    this.registry.registerMetric(new EntriesGauge(`${PREFIX}vmnetcfg_status`, configs));
   }
 
   #counter(name: string, help: string, label: string): Counter {

@@ -97,13 +97,14 @@ export class KubeClient {
   async *pages<T extends KubeObject>(
     resource: Resource<T>,
     { namespace, labelSelector, fieldSelector, ...options }: Selection & CallOptions = {},
+    limit = PAGE_SIZE,
   ): AsyncGenerator<Page<T>> {
     let next: string | undefined;
     do {
       const { items, metadata }: ListAnswer<T> = await this.request({
         method: 'GET',
         path: pathOf(resource, { namespace }),
-        query: { labelSelector, fieldSelector, limit: PAGE_SIZE, continue: next },
+        query: { labelSelector, fieldSelector, limit, continue: next },
         signal: options.signal,
         timeoutMs: options.timeoutMs,
       });

@@ -1,3 +1,4 @@
+import { SetsByKey } from '../multimap.ts';
 import { keyOf, type KubeObject } from './object.ts';
 
 export type Listener<T> = (now: T | undefined, before: T | undefined) => void;
@@ -24,20 +25,12 @@ export class Store<T extends KubeObject> {
 
   /** Returns a look-up of the objects for which `termsOf` gives a term. Call it while empty. */
   index(termsOf: (object: T) => Iterable<string>): (term: string) => T[] {
-    const byTerm = new Map<string, Set<T>>();
+    const byTerm = new SetsByKey<string, T>();
     this.#indexes.push((now, before) => {
-      if (before) {
-        for (const term of termsOf(before)) {
-          const members = byTerm.get(term);
-          members?.delete(before);
-          if (members?.size === 0) byTerm.delete(term);
-        }
-      }
-      if (now) {
-        for (const term of termsOf(now)) byTerm.set(term, (byTerm.get(term) ?? new Set()).add(now));
-      }
+      if (before) for (const term of termsOf(before)) byTerm.delete(term, before);
+      if (now) for (const term of termsOf(now)) byTerm.add(term, now);
     });
-    return (term) => [...(byTerm.get(term) ?? [])];
+    return (term) => byTerm.get(term);
   }
 
   /** Listeners run after the store and its indexes have changed. */

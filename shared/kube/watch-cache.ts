@@ -22,6 +22,8 @@ export interface WatchCacheOptions<T> extends Selection {
   log: Logger;
   /** Cuts an object down to what is read, to save memory. */
   trim?: (object: T) => T;
+  /** For a kind whose objects are large, since a page is in memory whole before it is trimmed. */
+  pageSize?: number;
   /** The kind may not be installed. It then reads as empty, and is picked up when it appears. */
   optional?: boolean;
   /** The right to read it may be missing. It then reads as empty, until the right is given. */
@@ -129,8 +131,9 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     const written: T[] = (this.#writtenDuringList = []);
     const objects: T[] = [];
     let version = '';
+    const request = { ...this.#selection, signal };
     try {
-      for await (const page of this.#client.pages(this.resource, { ...this.#selection, signal })) {
+      for await (const page of this.#client.pages(this.resource, request, this.#options.pageSize)) {
         objects.push(...page.items.map((item) => this.sameAsHeld(item) ?? this.#trim(item)));
         version = page.resourceVersion;
       }

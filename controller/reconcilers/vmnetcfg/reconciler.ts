@@ -36,7 +36,8 @@ export function configReconciler(context: Context): Reconciler {
     workers: 16,
     laneOf(key) {
       const config = cluster.configs.get(key);
-      return (config && claimsOf(config)[0]?.network) ?? '';
+      // A new config does not wait while an edit of its pool reaches all the others.
+      return config ? `${claimsOf(config)[0]?.network} ${config.status ? 'known' : 'new'}` : '';
     },
     watches: [
       on(cluster.configs, (config) => [...ownKey(config), ...heirsOf(config)]),
