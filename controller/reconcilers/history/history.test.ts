@@ -1,9 +1,12 @@
 import { pino } from 'pino';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { parseIpv4 } from '../../../shared/address.ts';
 import { completeSince } from '../../../shared/resources/history.ts';
 import { Journal } from './journal.ts';
 import { ENDED_KEPT, PAGE_SIZE, planPages } from './pages.ts';
+
+// Some of these work at full size.
+vi.setConfig({ testTimeout: 60_000 });
 
 const pool = { namespace: 'default', name: 'net' };
 const at = (second) => new Date(second * 1_000).toISOString();
@@ -20,10 +23,10 @@ function allocation(held, shown = []) {
 }
 
 /** One term of leadership over pages that outlast it. */
-function term(pages = new Map()) {
+function term({ pages = new Map(), level = 'silent' } = {}) {
   const logged = [];
   const write = (line) => void logged.push(JSON.parse(line));
-  const journal = new Journal(pino({ base: undefined, timestamp: false }, { write }));
+  const journal = new Journal(pino({ level }, { write }));
   const see = (second, held, shown?) => journal.observe(allocation(held, shown), at(second));
   /** Returns how many pages it wanted to write. It fails after `most`. */
   function store(second, { most = Infinity, releasedAt = new Map() } = {}) {
@@ -41,7 +44,7 @@ const crowd = (count, name = 'vm') =>
   Array.from({ length: count }, (_, n) => [n, `team/${name}-${n}`, `mac-${n}`]);
 
 test('a VM that comes and goes between two writes is logged and recorded', () => {
-  const { see, store, tenures, logged } = term();
+  const { see, store, tenures, logged } = term({ level: 'info' });
   see(1, [[1, 'team/a', 'A']]);
   see(2, []);
   see(3, [[1, 'team/a', 'A']]);
@@ -58,7 +61,7 @@ test('a VM that comes and goes between two writes is logged and recorded', () =>
 });
 
 test('a VM with no MAC of its own has one tenure for each MAC, and is never said to release', () => {
-  const { see, store, tenures, logged } = term();
+  const { see, store, tenures, logged } = term({ level: 'info' });
   for (const [second, mac] of [undefined, 'A', undefined, 'B'].entries()) {
     see(second, [[1, 'team/a', mac]]);
     store(second);
@@ -70,8 +73,25 @@ test('a VM with no MAC of its own has one tenure for each MAC, and is never said
   expect(logged.map(({ msg }) => msg)).not.toContain('released an address');
 });
 
+test('an address that changes hands, or goes as another comes, ends its tenure', () => {
+  const { see, store, tenures, logged } = term({ level: 'info' });
+  see(1, crowd(2));
+  see(2, [
+    [0, 'team/heir', 'H'],
+    [7, undefined, 'D'],
+  ]);
+  store(2);
+  expect(tenures().map(({ mac, to }) => [mac, to])).toEqual([
+    ['mac-0', at(2)],
+    ['mac-1', at(2)],
+    ['H', undefined],
+    ['D', undefined],
+  ]);
+  expect(logged.filter(({ msg }) => msg.startsWith('released'))).toHaveLength(2);
+});
+
 test('what was held before the record began is marked so, and not logged', () => {
-  const { see, store, tenures, logged } = term();
+  const { see, store, tenures, logged } = term({ level: 'info' });
   see(5, crowd(1), crowd(1));
   store(5);
   expect(tenures()).toMatchObject([{ vm: 'team/vm-0', from: at(5), earlier: true }]);
@@ -82,7 +102,7 @@ test('a new leader writes nothing, and then one page for one change', () => {
   const [old, all] = [term(), crowd(16_000)];
   old.see(1, all);
   expect(old.store(1)).toBe(16_000 / PAGE_SIZE);
-  const { see, store, tenures } = term(old.pages);
+  const { see, store, tenures } = term({ pages: old.pages });
   see(2, all, all);
   expect(store(2)).toBe(0);
   expect(see(3, all)).toBe(false);
@@ -101,7 +121,7 @@ test('a new leader ends what the last one released and did not record', () => {
   const old = term();
   old.see(1, crowd(2));
   old.store(1);
-  const { see, store, tenures } = term(old.pages);
+  const { see, store, tenures } = term({ pages: old.pages });
   see(20, []);
   store(20, { releasedAt: new Map([[ip(0), '1970-01-01T00:00:07Z']]) });
   expect(tenures().map(({ to }) => to)).toEqual([at(7), at(20)]);

@@ -15,9 +15,7 @@ export function isSameHolder(a: Holder, b: Holder): boolean {
   return a.mac !== undefined && a.mac === b.mac;
 }
 
-function holderOf({ claim, hold, guest, mac }: Holding<Ipv4>): Holder {
-  return { vm: claim?.vm ?? hold?.vm ?? guest?.vm, mac };
-}
+const vmOf = ({ claim, hold, guest }: Holding<Ipv4>) => claim?.vm ?? hold?.vm ?? guest?.vm;
 
 /** If the record cannot be written for long, this keeps the wait from filling the memory. */
 const MOST_UNSTORED = 25_000;
@@ -34,7 +32,7 @@ export class Journal {
 
   /** Those that have ended and are not stored yet, oldest first, and then those that last. */
   tenures(): Tenure[] {
-    return [...this.#ended, ...this.#held.values()];
+    return [...this.#ended, ...this.#held.values()].filter(({ vm, mac }) => vm ?? mac);
   }
 
   /** Call once the record has what `tenures` returned. */
@@ -49,33 +47,49 @@ export class Journal {
     if (this.#isFirst) this.#recall(seen, time);
     this.#isFirst = false;
 
-    for (const [address, tenure] of this.#held) {
-      const holding = seen.holdings.get(address);
-      if (holding && isSameHolder(tenure, holderOf(holding))) continue;
-      this.#ended.push({ ...tenure, to: time });
-      const next = holding && holderOf(holding);
-      if (next?.vm && next.vm === tenure.vm) {
-        this.#held.set(address, { ip: tenure.ip, ...next, from: time });
-        this.#say({ ...tenure, ...next }, 'an address follows its VM to another MAC');
-      } else {
-        this.#held.delete(address);
-        this.#say(tenure, 'released an address');
+    // This runs for every address at each allocation, so it makes nothing unless something differs.
+    seen.holdings.forEach((holding, address) => {
+      const known = this.#held.get(address);
+      if (known && known.vm === vmOf(holding) && known.mac === holding.mac) return;
+      if (this.#follow(address, { vm: vmOf(holding), mac: holding.mac }, time)) changed = true;
+    });
+    if (this.#held.size > seen.holdings.size) {
+      for (const address of this.#held.keys()) {
+        if (!seen.holdings.has(address)) this.#end(address, time);
       }
-      changed = true;
-    }
-    for (const [address, holding] of seen.holdings) {
-      const [known, { vm, mac }] = [this.#held.get(address), holderOf(holding)];
-      const isNews = (vm && !known?.vm) || (mac && !known?.mac);
-      if (!isNews) continue;
-      const tenure = known
-        ? { ...known, vm: known.vm ?? vm, mac: known.mac ?? mac }
-        : { ip: IPV4.format(address), vm, mac, from: time };
-      this.#held.set(address, tenure);
-      if (!known) this.#say(tenure, 'allocated an address');
       changed = true;
     }
     this.#ended.splice(0, this.#ended.length - MOST_UNSTORED);
     return changed;
+  }
+
+  /** Whether the record has to change. */
+  #follow(address: Ipv4, holder: Holder, time: string): boolean {
+    const known = this.#held.get(address);
+    if (known && isSameHolder(known, holder)) {
+      const { vm = holder.vm, mac = holder.mac } = known;
+      if (vm === known.vm && mac === known.mac) return false;
+      this.#held.set(address, { ...known, vm, mac });
+      return true;
+    }
+    const tenure = { ip: IPV4.format(address), ...holder, from: time };
+    if (known?.vm && known.vm === holder.vm) {
+      this.#ended.push({ ...known, to: time });
+      this.#say(tenure, 'an address follows its VM to another MAC');
+    } else {
+      this.#end(address, time);
+      this.#say(tenure, 'allocated an address');
+    }
+    this.#held.set(address, tenure);
+    return true;
+  }
+
+  #end(address: Ipv4, to: string): void {
+    const tenure = this.#held.get(address);
+    if (!tenure) return;
+    this.#held.delete(address);
+    this.#ended.push({ ...tenure, to });
+    this.#say(tenure, 'released an address');
   }
 
   /** What was held before the term's first allocation: all but what a claim does not show yet. */
@@ -83,8 +97,7 @@ export class Journal {
     const recall = (address: Ipv4, { vm, mac }: Holder) =>
       this.#held.set(address, { ip: IPV4.format(address), vm, mac, from, earlier: true });
     for (const [address, holding] of holdings) {
-      const holder = holderOf(holding);
-      if (!holding.claim && (holder.vm ?? holder.mac)) recall(address, holder);
+      if (!holding.claim) recall(address, { vm: vmOf(holding), mac: holding.mac });
     }
     for (const { claim } of outcomes.values()) {
       if (claim.shown !== undefined) recall(claim.shown, { vm: claim.vm, mac: claim.shownMac });

@@ -24,23 +24,29 @@ export interface PagesInput {
 interface Slot {
   tenure: Tenure;
   page: number;
+  index: number;
 }
 
 /** The pages that have to be written. Planning again after only some were adds nothing twice. */
 export function planPages({ pool, stored, tenures, releasedAt, now }: PagesInput): HistoryPage[] {
-  const slots = stored.flatMap(({ spec }, page) =>
-    spec.tenures.map((tenure) => ({ tenure, page })),
-  );
+  const contents = stored.map(({ spec }) => [...spec.tenures]);
   const changed = new Set<number>();
   const rewrite = (slot: Slot, tenure: Tenure) => {
     slot.tenure = tenure;
+    contents[slot.page]?.splice(slot.index, 1, tenure);
     changed.add(slot.page);
   };
 
+  const differing = addressesThatDiffer(contents, tenures);
   const byAddress = new Map<string, Slot[]>();
-  for (const slot of slots) appendTo(byAddress, slot.tenure.ip, slot);
-  const unmatched = new Set(slots.filter(({ tenure }) => !tenure.to));
+  contents.forEach((own, page) =>
+    own.forEach((tenure, index) => {
+      if (differing.has(tenure.ip)) appendTo(byAddress, tenure.ip, { tenure, page, index });
+    }),
+  );
+  const unmatched = new Set([...byAddress.values()].flat().filter(({ tenure }) => !tenure.to));
   const fresh = tenures.filter((tenure) => {
+    if (!differing.has(tenure.ip)) return false;
     const own = byAddress.get(tenure.ip)?.filter((slot) => isSameHolder(slot.tenure, tenure)) ?? [];
     if (tenure.to && own.some((slot) => slot.tenure.to === tenure.to)) return false;
     const slot = own.find((each) => unmatched.has(each) && continues(tenure, each.tenure));
@@ -59,11 +65,10 @@ export function planPages({ pool, stored, tenures, releasedAt, now }: PagesInput
     rewrite(slot, { ...slot.tenure, to: time && time >= slot.tenure.from ? time : now });
   }
 
-  const dropped = oldestEnded([...slots.map(({ tenure }) => tenure), ...fresh]);
-  const contents = stored.map((): Tenure[] => []);
-  for (const { tenure, page } of slots) {
-    if (dropped.has(tenure)) changed.add(page);
-    else contents[page]?.push(tenure);
+  const dropped = oldestEnded([...contents, fresh]);
+  for (const [page, own] of dropped.size > 0 ? contents.entries() : []) {
+    contents[page] = own.filter((tenure) => !dropped.has(tenure));
+    if (contents[page].length < own.length) changed.add(page);
   }
   let page = 0;
   for (const tenure of fresh.filter((each) => !dropped.has(each))) {
@@ -85,13 +90,33 @@ export function planPages({ pool, stored, tenures, releasedAt, now }: PagesInput
   }));
 }
 
+/** Nearly all of a large pool's are stored as they are, and need no closer look. */
+function addressesThatDiffer(pages: Tenure[][], tenures: Tenure[]): Set<string> {
+  const differing = new Set<string>();
+  const lasting = new Map<string, Tenure>();
+  for (const page of pages) {
+    for (const tenure of page) {
+      if (tenure.to) continue;
+      if (lasting.has(tenure.ip)) differing.add(tenure.ip);
+      lasting.set(tenure.ip, tenure);
+    }
+  }
+  for (const { ip, vm, mac, to } of tenures) {
+    const stored = lasting.get(ip);
+    if (stored && !to && stored.vm === vm && stored.mac === mac) lasting.delete(ip);
+    else differing.add(ip);
+  }
+  for (const ip of lasting.keys()) differing.add(ip);
+  return differing;
+}
+
 /** A holder can have an address twice, and only a tenure from before this term has another start. */
 function continues(tenure: Tenure, stored: Tenure): boolean {
   return !tenure.to || tenure.earlier === true || tenure.from === stored.from;
 }
 
-function oldestEnded(tenures: Tenure[]): Set<Tenure> {
-  const ended = tenures.filter(({ to }) => to);
+function oldestEnded(pages: Tenure[][]): Set<Tenure> {
+  const ended = pages.flatMap((tenures) => tenures.filter(({ to }) => to));
   if (ended.length <= ENDED_KEPT) return new Set();
   ended.sort(({ to: a = '' }, { to: b = '' }) => Number(a > b) - Number(a < b));
   return new Set(ended.slice(0, -ENDED_KEPT));
