@@ -2,6 +2,7 @@
 // answers the VM's present spec and pins, which the config's `Allocated` condition does not promise.
 import { InvalidArgumentError } from 'commander';
 import { parseSubnet } from '../shared/address.ts';
+import { specInForce } from '../shared/checks/in-force.ts';
 import { backoff, sleep } from '../shared/clock.ts';
 import { InputError } from '../shared/errors.ts';
 import { keyOf } from '../shared/kube/object.ts';
@@ -101,9 +102,10 @@ async function look(
   );
   const items = walked.flatMap(({ nic, grant }) => {
     if (!grant) return [];
-    const { cidr = '', router, dns = [] } = grant.pool.spec?.ipv4Config ?? {};
-    const { mac, address } = grant;
-    const prefix = parseSubnet(cidr)?.prefixLength;
+    const { mac, address, pool, told } = grant;
+    const config = pool && specInForce(pool)?.ipv4Config;
+    const { router, dns = [] } = config ?? told ?? {};
+    const prefix = config ? parseSubnet(config.cidr)?.prefixLength : told?.prefixLength;
     return { interface: nic.name, network: nic.network, mac, address, prefix, router, dns };
   });
   const unmet = walked.filter(({ grant }) => !grant);

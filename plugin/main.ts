@@ -1,15 +1,19 @@
 import type { Command } from 'commander';
+import { InputError } from '../shared/errors.ts';
 import { timestamp } from '../shared/kube/object.ts';
 import { createProgram, runProgram } from '../shared/program.ts';
 import { parseDuration, readAddresses, withDefaultWait, type AddressFlags } from './address.ts';
 import { writeArchive } from './bundle/archive.ts';
 import { collect } from './bundle/collect.ts';
+import { csvLines, hostsLines } from './export.ts';
 import { historyTable, reachOf, readHistory } from './history.ts';
+import { importHosts } from './import/command.ts';
+import { renderImport } from './import/report.ts';
 import { leaseTable, listLeases } from './leases.ts';
 import { listPools, poolTable, poolWarnings } from './pools.ts';
 import { addRollbackCheck } from './rollback.ts';
 import { openSession, withSessionFlags, type Flags, type Session } from './session.ts';
-import { print, printable, printList, printTable } from './terminal.ts';
+import { print, printable, printLines, printList, printTable } from './terminal.ts';
 import { listUnknownMacs, unknownMacTable } from './unknown-macs.ts';
 import { readVersions, versionTable } from './version.ts';
 import { diagnose } from './why/diagnose.ts';
@@ -20,6 +24,14 @@ const program: Command = withSessionFlags(
 ).configureHelp({ showGlobalOptions: true });
 
 const session = (): Session => openSession(program.opts<Flags>());
+
+program.hook('preAction', (_program, command) => {
+  const { output } = program.opts<Flags>();
+  const exports = command.name() === 'leases' && !command.opts().unknown;
+  if ((output === 'csv' || output === 'hosts') && !exports) {
+    throw new InputError(`--output ${output} is only for a list of leases; use json or yaml`);
+  }
+});
 
 program
   .command('pools')
@@ -39,8 +51,29 @@ program
   .option('--unknown', 'instead, the MACs that asked lately and are in no ledger')
   .action(async (name: string | undefined, { unknown }: { unknown?: boolean }) => {
     const current = session();
-    if (!unknown) return printList(current, 'leases', await listLeases(current, name), leaseTable);
-    printList(current, 'unknown MACs', await listUnknownMacs(current, name), unknownMacTable);
+    const { flags, namespace } = current;
+    if (unknown) {
+      const macs = await listUnknownMacs(current, name);
+      return printList(current, 'unknown MACs', macs, unknownMacTable);
+    }
+    const leases = await listLeases(current, name);
+    if (flags.output === 'csv') printLines(csvLines(leases, flags));
+    else if (flags.output === 'hosts') printLines(hostsLines(leases));
+    else
+      printList(current, 'leases', leases, () => leaseTable(leases, name ? undefined : namespace));
+  });
+
+program
+  .command('import')
+  .description('adds reservations from dnsmasq, ISC dhcpd or Kea configuration, or CSV')
+  .argument('<pool>', 'NAME or NAMESPACE/NAME')
+  .argument('<file>', 'its format is told from its content')
+  .option('--dry-run', 'only show what it would do')
+  .action(async (name: string, file: string, flags: { dryRun?: boolean }) => {
+    const current = session();
+    const report = await importHosts(current, name, file, flags);
+    print(current, report, () => renderImport(report));
+    process.exitCode = report.added.length + report.present > 0 ? 0 : 1;
   });
 
 program
@@ -83,7 +116,7 @@ program
     } else {
       console.error(`No history of ${subject} found.`);
     }
-    if (!output && headers) for (const line of reachOf(history)) console.log(line);
+    if (!output && headers) printLines(reachOf(history));
   });
 
 program

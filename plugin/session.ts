@@ -9,10 +9,13 @@ import type { Verbosity } from '../shared/log.ts';
 import { VERSION } from '../shared/program.ts';
 import { kubeconfigFor, type ConnectionFlags } from './connection/kubeconfig.ts';
 
+/** The last two are for `leases` alone. */
+const FORMATS = ['json', 'yaml', 'csv', 'hosts'] as const;
+
 export interface Flags extends Verbosity, ConnectionFlags {
   namespace?: string;
   allNamespaces?: boolean;
-  output?: 'json' | 'yaml';
+  output?: (typeof FORMATS)[number];
   headers: boolean;
 }
 
@@ -30,8 +33,10 @@ const collect = (value: string, earlier: string[] = []) => [...earlier, value];
 
 function parseFormat(value: string): string {
   const format = withoutEquals(value);
-  if (format === 'json' || format === 'yaml') return format;
-  throw new InputError(`--output ${format} is not known; use json or yaml`);
+  if (FORMATS.some((known) => known === format)) return format;
+  throw new InputError(
+    `--output ${format} is not known; use json or yaml, or for leases csv or hosts`,
+  );
 }
 
 /** Adds the flags of `Flags`, which every command takes. */
@@ -39,7 +44,7 @@ export function withSessionFlags(program: Command): Command {
   return program
     .option('-n, --namespace <name>', "default: the context's", withoutEquals)
     .option('-A, --all-namespaces', 'look in every namespace')
-    .option('-o, --output <format>', 'json or yaml', parseFormat)
+    .option('-o, --output <format>', 'json or yaml; for leases also csv or hosts', parseFormat)
     .option('--no-headers', 'print tables without their first line')
     .option('--context <name>', 'the kubeconfig context to use')
     .option('--as <user>', 'act as this user')

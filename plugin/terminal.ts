@@ -45,6 +45,10 @@ export function print(
   else console.log(lines().join('\n'));
 }
 
+export function printLines(lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}
+
 export function printTable(flags: Flags, value: object, table: () => Table): void {
   print({ flags }, value, () => align(table().slice(flags.headers ? 0 : 1)));
 }

@@ -1,16 +1,23 @@
 // Whether the pool's ledger and the VM's config give a NIC an address, and if not, why.
 import { formatIpv4, type Mac } from '../../shared/address.ts';
+import { checked } from '../../shared/checks/pool.ts';
 import { claimsOf, contradicts, holderAmong, type Claim } from '../../shared/ipam/claims.ts';
 import { refusalOf } from '../../shared/ipam/refusal.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
+import { EVENTS } from '../../shared/kube/kinds.ts';
 import { keyOf, type ObjectRef } from '../../shared/kube/object.ts';
+import { conditionOf } from '../../shared/resources/conditions.ts';
 import { isGenerated, type Config } from '../../shared/resources/config.ts';
+import { networksOf, type IPPool } from '../../shared/resources/ippool.ts';
 import type { Nic } from '../../shared/resources/nics.ts';
-import { broken, note, ok, type Step } from './step.ts';
+import { DENIED, unlessDenied } from '../session.ts';
+import { broken, isBroken, note, ok, type Step } from './step.ts';
 
 export interface Subject {
   client: KubeClient;
   vm: ObjectRef;
+  /** Of the VM or the instance, if there is one. */
+  uid?: string;
   /** The VM's configs. */
   own: Config[];
   nics: Nic[];
@@ -28,10 +35,22 @@ const ADVICE: Record<string, [cause: string, fix: string]> = {
     'widen spec.ipv4Config.pool, or delete VMs that are not needed',
   ],
   PoolLimitReached: ['pool at its limit', 'move some VMs to another network with its own pool'],
+  NamespaceNotAllowed: [
+    'namespace not allowed',
+    "have this namespace added to the pool's allowedNamespaces, or use another network",
+  ],
+  QuotaExceeded: [
+    'quota exceeded',
+    "delete VMs of this namespace that are not needed, or have the pool's maxAddressesPerNamespace raised",
+  ],
   InvalidPin: ['invalid pin', 'change or remove the pin'],
   PinTaken: ['pin taken', 'pin another address, or free that one; `leases` shows who holds it'],
 };
-const READ_THE_LOG = "try again in a moment; if it lasts, read the leading controller's log";
+const RESERVATION_TAKEN = [
+  'its reserved address is taken',
+  'move or delete the VM that holds it, or have the reservation changed',
+] as const;
+export const READ_THE_LOG = "try again in a moment; if it lasts, read the leading controller's log";
 
 /** What a NIC has been given. */
 export interface Allocation {
@@ -42,15 +61,25 @@ export interface Allocation {
   former: string[];
 }
 
-export function checkAllocation({ vm, own }: Subject, nic: Nic): { link: Step; got?: Allocation } {
-  const fail = (reason: string, message: string, fix: string) => ({
-    link: broken('allocation', reason, message, fix),
-  });
+export function claimOf({ own }: Subject, nic: Nic): Claim | undefined {
   const mine = own
     .flatMap((config) => claimsOf(config))
     .filter(({ network, position }) => network === nic.network && position !== undefined)
     .filter((claim) => claim.interface === nic.name || (nic.mac && claim.mac === nic.mac));
-  const claim = holderAmong(mine) ?? mine[0];
+  return holderAmong(mine) ?? mine[0];
+}
+
+/** `pool` is undefined if the user may not read it. */
+export async function checkAllocation(
+  subject: Subject,
+  nic: Nic,
+  pool: IPPool | undefined,
+): Promise<{ link: Step; got?: Allocation }> {
+  const fail = (reason: string, message: string, fix: string) => ({
+    link: broken('allocation', reason, message, fix),
+  });
+  const { vm, own } = subject;
+  const claim = claimOf(subject, nic);
   const handWritten = own.find(
     (config) => config.metadata.name === vm.name && !isGenerated(config),
   );
@@ -58,6 +87,8 @@ export function checkAllocation({ vm, own }: Subject, nic: Nic): { link: Step; g
     const message = `config ${keyOf(vm)} was written by hand, and has no entry for this NIC`;
     return fail('NotInConfig', message, 'add the entry, or delete the config to have one made');
   }
+  const refused = own.length === 0 && (await checkRefused(subject));
+  if (refused) return { link: refused };
   if (!claim) return fail('Pending', 'no config has an entry for this NIC yet', READ_THE_LOG);
 
   const config = `config ${keyOf(claim.config.metadata)}`;
@@ -69,10 +100,20 @@ export function checkAllocation({ vm, own }: Subject, nic: Nic): { link: Step; g
     const change = nic.pin ? `the pin ${nic.pin}` : "the pin's removal";
     return fail('Pending', `${change} has not reached ${config}`, READ_THE_LOG);
   }
-  if (claim.shown === undefined || contradicts(claim.pin, claim)) return { link: whyUnmet(claim) };
+  const reserved = claim.entry?.reservedIPAddress;
+  if (pool && isReservationNews(claim, pool)) {
+    return fail('Pending', `its reservation has not reached ${config}`, READ_THE_LOG);
+  }
+  if (claim.shown === undefined || (!reserved && contradicts(claim.pin, claim))) {
+    return { link: whyUnmet(claim) };
+  }
 
   const address = formatIpv4(claim.shown);
   const got = { address, mac: claim.shownMac, former: claim.entry?.formerIPAddresses ?? [] };
+  if (reserved) {
+    const link = checkReserved(claim, address, reserved);
+    return isBroken(link) ? { link } : { link, got };
+  }
   if (claim.ignoredPin && claim.ignoredPin !== address) {
     const ignored = `the Go controller never applied the pin ${claim.ignoredPin}; change it to apply it`;
     return { link: note('allocation', `${address}; ${ignored}`), got };
@@ -81,12 +122,63 @@ export function checkAllocation({ vm, own }: Subject, nic: Nic): { link: Step; g
   return { link: ok('allocation', `${address}${claim.pin ? ', pinned' : ''}${served}`), got };
 }
 
+/** Whether the pool has a reservation for this NIC that its config does not show yet. */
+function isReservationNews(claim: Claim, pool: IPPool): boolean {
+  const { plan } = checked(pool);
+  if (!plan || claim.shown === undefined || pool.spec?.paused) return false;
+  const nics = claimsOf(claim.config).filter(({ network }) => networksOf(pool).includes(network));
+  const servedAs = ({ shownMac, shown }: Claim) => ({ mac: shownMac, address: shown });
+  const reservation = plan.reservations.match(nics, servedAs).get(claim);
+  return (
+    reservation !== undefined && claim.entry?.reservedIPAddress !== formatIpv4(reservation.address)
+  );
+}
+
+function checkReserved({ config, pin }: Claim, address: string, reserved: string): Step {
+  if (address !== reserved) {
+    const { reason, message = 'it has yet to move' } = conditionOf(config, 'InSynced') ?? {};
+    if (reason === 'Moving') {
+      return broken('allocation', 'Pending', `it is about to move to ${reserved}`, READ_THE_LOG);
+    }
+    return {
+      ...note('allocation', `${address}, though ${reserved} is reserved for it: ${message}`),
+      reason,
+    };
+  }
+  return pin && pin !== address
+    ? note('allocation', `${address}, reserved; that outranks its pin ${pin}`)
+    : ok('allocation', `${address}, reserved`);
+}
+
+/** A config that was never made leaves only an Event on its VM. */
+export async function checkRefused({
+  client,
+  vm,
+  uid,
+}: Pick<Subject, 'client' | 'vm' | 'uid'>): Promise<Step | undefined> {
+  const about = uid ? `involvedObject.uid=${uid}` : `involvedObject.name=${vm.name}`;
+  const fieldSelector = `${about},reason=ConfigRefused`;
+  const events = await unlessDenied(
+    client.list(EVENTS, { namespace: vm.namespace, fieldSelector }),
+  );
+  if (events === DENIED) return undefined;
+  const [latest] = events.sort((a, b) =>
+    (b.lastTimestamp ?? '').localeCompare(a.lastTimestamp ?? ''),
+  );
+  const message = `the API server refused the VM's config: ${latest?.message}`;
+  const fix = 'raise the ResourceQuota or change the policy that it names; the controller retries';
+  return latest && broken('allocation', 'ConfigRefused', message, fix);
+}
+
 function whyUnmet(claim: Claim): Step {
   const { config, shown } = claim;
   const current = config.status?.observedGeneration === config.metadata.generation;
   const { reason = 'Pending', message = 'the config does not show its address yet' } =
     (current ? refusalOf(claim) : undefined) ?? {};
-  const [cause, fix] = ADVICE[reason] ?? ['no address yet', READ_THE_LOG];
+  const waits = reason === 'PinTaken' && claim.entry?.reservedIPAddress;
+  const [cause, fix] = waits
+    ? RESERVATION_TAKEN
+    : (ADVICE[reason] ?? ['no address yet', READ_THE_LOG]);
   const kept = shown === undefined ? '' : `; the NIC keeps ${formatIpv4(shown)}`;
   return broken('allocation', reason, `${cause}: ${message}${kept}`, fix);
 }

@@ -10,7 +10,8 @@ import { readNics, strayPins, type Nic } from '../../shared/resources/nics.ts';
 import { quote } from '../../shared/text.ts';
 import { notInstalled } from '../pools.ts';
 import { DENIED, parseName, unlessDenied, type Session } from '../session.ts';
-import type { Subject } from './allocation.ts';
+import { checkRefused, type Subject } from './allocation.ts';
+import { walkDevice } from './device.ts';
 import { resolveVm } from './holder.ts';
 import { broken, isBroken, note, ok, type Diagnosis, type Step } from './step.ts';
 import { walkNic } from './walk.ts';
@@ -20,7 +21,10 @@ const UNMANAGED = new Set<string | undefined>(['OptedOut', 'NoPool']);
 
 export async function diagnose(session: Session, text: string): Promise<Diagnosis> {
   const name = await resolveVm(session, text);
-  if (typeof name !== 'string') return { vm: text, ok: false, links: [name], nics: [] };
+  if (typeof name !== 'string') {
+    const links = 'link' in name ? [name] : await walkDevice(session.client, name);
+    return { vm: text, ok: !links.some(isBroken), links, nics: [] };
+  }
   const subject = await findSubject(session, name);
   const { vm, links } = subject;
   const nics = tolerateUnmanaged(
@@ -44,29 +48,40 @@ export async function findSubject(session: Session, text: string): Promise<Subje
   const nobody = { client, vm: ref, own: [], nics: [], links: [missing] };
   if (!ref.namespace) return nobody;
 
-  const vm = await client.get(VIRTUAL_MACHINES, ref);
+  const read = await unlessDenied(client.get(VIRTUAL_MACHINES, ref));
+  const vm = read === DENIED ? undefined : read;
   const instance = vm ? undefined : await unlessDenied(client.get(INSTANCES, ref));
   const machine = instance === DENIED ? undefined : (vm ?? instance);
   const configs = await client.list(CONFIGS, { namespace: ref.namespace }).catch(notInstalled);
   const own = configs.filter(({ metadata, spec }) =>
     [metadata.name, spec?.vmName].includes(ref.name),
   );
-  const handWritten = own.filter((config) => !isGenerated(config));
-  if (!machine && handWritten.length === 0) return nobody;
+  const standIns = own.filter((config) => read === DENIED || !isGenerated(config));
+  if (!machine && standIns.length === 0) {
+    if (read !== DENIED) return nobody;
+    const unknown = `access denied to VM ${key}, and it has no config`;
+    const refused = await checkRefused({ client, vm: ref });
+    return { ...nobody, links: [refused ?? { ...missing, message: unknown }] };
+  }
 
   const links = [
     machine
       ? ok('VM', vm ? key : `${key}, an instance with no VirtualMachine`)
-      : note('VM', `${key} has a config, and no VirtualMachine`),
+      : note(
+          'VM',
+          read === DENIED
+            ? `access denied to ${key}, so its config stands in`
+            : `${key} has a config, and no VirtualMachine`,
+        ),
   ];
   const stray = machine && strayPins(machine);
   if (stray) links.push({ ...note('VM', stray.message), reason: stray.reason });
-  const nics = machine ? readNics(machine) : handWritten.flatMap(nicsOfConfig);
+  const nics = machine ? readNics(machine) : standIns.flatMap(nicsOfConfig);
   if (nics.length === 0) {
     const fix = 'add a NIC on a VM network; on the pod network, KubeVirt itself answers DHCP';
     links.push(broken('NIC', 'NoNic', 'it has no NIC on a VM network', fix));
   }
-  return { client, vm: ref, own, nics, links };
+  return { client, vm: ref, uid: machine?.metadata.uid, own, nics, links };
 }
 
 /** Under `-A`, finds the VM's namespace. It stays undefined if there is no such VM. */
@@ -95,7 +110,7 @@ function nicsOfConfig({ metadata, spec }: Config): Nic[] {
       name,
       network: qualifyNetwork(networkName, metadata.namespace),
       mac,
-      pin: undefined,
+      pin: entry.ipAddress || undefined,
       optedOut: false,
       problem:
         mac || (entry.interface && !macAddress) ? undefined : { reason: 'InvalidMac', message },

@@ -13,10 +13,14 @@ import { notInstalled } from '../pools.ts';
 import { listVisible, type Session } from '../session.ts';
 import { age } from '../terminal.ts';
 import { unknownMacsOf } from '../unknown-macs.ts';
+import type { Device } from './device.ts';
 import { broken, type Step } from './step.ts';
 
-/** A VM's name, or why there is none. Text that is neither an address nor a MAC is a name already. */
-export async function resolveVm(session: Session, text: string): Promise<string | Step> {
+/**
+ * A VM's name, a host that has only a reservation, or why there is neither. Text that is neither an
+ * address nor a MAC is a name already.
+ */
+export async function resolveVm(session: Session, text: string): Promise<string | Device | Step> {
   const sought = parseIpv4(text) ?? parseMac(text);
   if (sought === undefined) return text;
   const { client, namespace } = session;
@@ -36,6 +40,13 @@ export async function resolveVm(session: Session, text: string): Promise<string 
   if (vm) return vm;
 
   const pools = (await listVisible(client, IPPOOLS, [namespace])).items;
+  const reserved = pools.flatMap((pool) => {
+    const { byAddress, byMac } = checked(pool).reservations;
+    const reservation = typeof sought === 'number' ? byAddress.get(sought) : byMac.get(sought);
+    return reservation ? { pool, reservation } : [];
+  });
+  const device = reserved.find(({ reservation }) => reservation.mac);
+  if (device) return device;
   return typeof sought === 'number'
     ? strayAddress(sought, pools)
     : strayMac(session, sought, pools);
@@ -46,8 +57,8 @@ function has({ shown, shownMac, entry }: Claim, sought: Ipv4 | Mac): boolean {
   return shown !== undefined && [shown, shownMac, ...former].includes(sought);
 }
 
-const asksFor = ({ mac, pin = '' }: Claim, sought: Ipv4 | Mac) =>
-  mac === sought || parseIpv4(pin) === sought;
+const asksFor = ({ mac, pin = '', entry }: Claim, sought: Ipv4 | Mac) =>
+  mac === sought || parseIpv4(entry?.reservedIPAddress ?? pin) === sought;
 
 function strayAddress(ip: Ipv4, pools: IPPool[]): Step {
   const standings = pools.flatMap((pool) => {

@@ -2,7 +2,16 @@
 // a step is called a link.
 
 export type StepName =
-  'VM' | 'NIC' | 'network' | 'pool' | 'VLAN' | 'allocation' | 'agents' | 'guest' | 'controller';
+  | 'VM'
+  | 'host'
+  | 'NIC'
+  | 'network'
+  | 'pool'
+  | 'VLAN'
+  | 'allocation'
+  | 'agents'
+  | 'guest'
+  | 'controller';
 
 export interface Step {
   link: StepName;
@@ -36,6 +45,10 @@ export const note = (link: StepName, message: string): Step => ({ link, state: '
 
 export function broken(link: StepName, reason: string, message: string, fix: string): Step {
   return { link, state: 'broken', reason, message, fix };
+}
+
+export function upToFirstBroken(links: Step[]): Step[] {
+  return links.slice(0, links.findIndex(isBroken) + 1 || links.length);
 }
 
 export const isBroken = (link: Step): boolean => link.state === 'broken';

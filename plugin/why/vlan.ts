@@ -9,7 +9,8 @@ export const VLAN_FIXES = {
   AgentIsolated: "check that node's uplink, and that its switch port carries the VLAN",
   OtherDhcpServer: 'remove that server from the VLAN, or have it ignore the MACs of VMs',
   AddressInUse: 'renumber that host, or add its address to pool.exclude',
-  VlanShared: 'give the two pools ranges and server addresses that do not overlap',
+  VlanShared:
+    "serve both networks from one pool: name the younger pool's network in the older one's additionalNetworkNames",
   UnsuitableNetwork: 'use a bridge network on one VLAN, with no IPAM of its own',
   ProxyArp: undefined,
 } satisfies Record<VlanFault, string | undefined>;

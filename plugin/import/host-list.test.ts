@@ -1,0 +1,269 @@
+import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { formatIpv4, parseIpv4, parseSubnet } from '../../shared/address.ts';
+import { csvLines } from '../export.ts';
+import { candidatesOf, resolveNames } from './candidates.ts';
+import { labelOf } from './entry.ts';
+import { readHostList } from './host-list.ts';
+
+// Some of these work at full size.
+vi.setConfig({ testTimeout: 60_000 });
+
+const SUBNET = parseSubnet('192.168.48.0/24');
+const NAMES = new Map([['scanner.example', [parseIpv4('192.168.48.77')]]]);
+
+/** Reads the file `list`. Hosts come as `LAST-OCTET MAC NAME`, and MACs without `52:54:00:00:00:`. */
+function read(list, others = {}) {
+  const directory = mkdtempSync(join(tmpdir(), 'host-list-'));
+  onTestFinished(() => rmSync(directory, { recursive: true }));
+  for (const [name, content] of Object.entries({ ...others, list })) {
+    mkdirSync(dirname(join(directory, name)), { recursive: true });
+    writeFileSync(join(directory, name), content);
+  }
+  const { format, entries } = readHostList(join(directory, 'list'));
+  const { candidates, skipped } = candidatesOf(entries, SUBNET, NAMES);
+  const short = (words) =>
+    words
+      .filter(Boolean)
+      .join(' ')
+      .replaceAll(`${directory}/`, '')
+      .replaceAll(/52:54:00:00:00:|192\.168\.48/g, '');
+  return {
+    format,
+    hosts: candidates.map(({ address, mac, vm, name }) =>
+      short([formatIpv4(address), mac ?? vm, name]),
+    ),
+    skipped: skipped.map(({ place, reason }) => short([place, reason])),
+  };
+}
+
+describe('dnsmasq', () => {
+  test('fields are told by their shape, in any order', () => {
+    const list = `
+      dhcp-range=192.168.48.100,192.168.48.200,1h
+      dhcp-host=52:54:00:00:00:01,192.168.48.1,one,12h
+      dhcp-host = Two , 192.168.48.2 , set:red , 52:54:0:0:0:2 # spare
+      dhcp-host=1-52:54:00:00:00:03,id:*,[fd00::3],192.168.48.3,infinite
+      dhcp-host=52-54-00-00-00-04,"four",192.168.48.4
+      # dhcp-host=52:54:00:00:00:05,192.168.48.5`;
+    expect(read(list)).toEqual({
+      format: 'dnsmasq',
+      hosts: ['.1 01 one', '.2 02 two', '.3 03', '.4 04 four'],
+      skipped: [],
+    });
+  });
+
+  test.for([
+    ['52:54:00:00:00:01,192.168.48.1,ignore', 'dnsmasq ignores'],
+    ['52:54:00:00:00:*,192.168.48.1', 'wildcard'],
+    ['id:kiosk,192.168.48.1', 'client ID'],
+    ['kiosk,192.168.48.1', 'no MAC'],
+    ['52:54:00:00:00:01,tag:blue,192.168.48.1', 'only with tag:blue'],
+    ['06-52:54:00:00:00:01,192.168.48.1', 'not a MAC'],
+    ['52:54:00:00:00:01,kiosk', '"kiosk" does not resolve'],
+    ['52:54:00:00:00:01,192.168.48.256', 'not an IPv4 address'],
+    ['52:54:00:00:00:01,10.0.0.1', '10.0.0.1 is outside'],
+  ])('%s is skipped, with its line and the reason', ([fields, reason]) => {
+    const { hosts, skipped } = read(`\ndhcp-host=${fields}`);
+    expect([hosts, skipped]).toEqual([[], [expect.stringMatching(`^list:2 .*${reason}`)]]);
+  });
+
+  test('an address goes to its first MAC, and a MAC with two addresses gets neither', () => {
+    const { hosts, skipped } = read(`52:54:00:00:00:01,52:54:00:00:00:02,192.168.48.1
+      52:54:00:00:00:03,192.168.48.3
+      52:54:00:00:00:03,192.168.48.4`);
+    expect(hosts).toEqual(['.1 01']);
+    expect(skipped).toEqual([
+      'list:1 .1 goes to 01, at list:1',
+      'list:2 the list gives it two addresses, .3 and .4',
+      'list:3 the list gives it two addresses, .3 and .4',
+    ]);
+  });
+
+  test('includes are followed as dnsmasq does, and those that cannot be are named', () => {
+    const host = (n) => `52:54:00:00:00:0${n},192.168.48.${n}\n`;
+    const { hosts, skipped } = read(
+      'conf-dir=d,.old\ndhcp-hostsfile=plain\nconf-file=gone\nconf-file=list\nconf-dir=e,*.conf',
+      {
+        'd/a': `dhcp-host=${host(1)}`,
+        'd/a.old': `dhcp-host=${host(2)}`,
+        'd/a~': `dhcp-host=${host(3)}`,
+        plain: host(4),
+        'e/a.conf': `dhcp-host=${host(5)}`,
+        'e/a.txt': `dhcp-host=${host(6)}`,
+      },
+    );
+    expect(hosts).toEqual(['.1 01', '.4 04', '.5 05']);
+    expect(skipped).toEqual([
+      'list:3 gone was not read: no such file or directory',
+      'list:4 list was not read: it includes itself',
+    ]);
+  });
+
+  test('a host with only a name has the address of that name', () => {
+    const list = `dhcp-host=52:54:00:00:00:01,One\ndhcp-host=52:54:00:00:00:02,two
+      addn-hosts=names\nhost-record=two,192.168.48.2`;
+    expect(read(list, { names: '192.168.48.1\tone.example one' }).hosts).toEqual([
+      '.1 01 one',
+      '.2 02 two',
+    ]);
+  });
+});
+
+describe('ISC dhcpd', () => {
+  const host = (n, more = '') =>
+    `host h${n} { hardware ethernet 52:54:0:0:0:${n}; fixed-address 192.168.48.${n}; ${more} }`;
+
+  test('hosts are found in any scope, and known by their address', () => {
+    const list = `
+      option pair code 230 = { integer 8, text };
+      subnet 10.0.0.0 netmask 255.0.0.0 { group { ${host(1, 'filename "a;}#";')} } }
+      ${host(2, 'option host-name "Büro"; if exists user-class { filename "x"; }').toUpperCase()}
+      host "three.example"{fixed-address 10.0.0.3,192.168.48.030;hardware ethernet 52:54:00:00:00:03;}
+      host four { hardware ethernet 52:54:00:00:00:04; fixed-address scanner.example; }
+      # ${host(5)}
+      include "more";`;
+    expect(read(list, { more: host(6) })).toEqual({
+      format: 'ISC dhcpd',
+      hosts: ['.1 01 h1', '.2 02 buro', '.30 03 three', '.77 04 four', '.6 06 h6'],
+      skipped: [],
+    });
+  });
+
+  test('the nearest scope says whether a host may boot', () => {
+    const list = `group {\n${host(1)}\n${host(2, 'allow booting;')}\ninclude "more";\ndeny booting; }`;
+    expect(read(list, { more: host(3) })).toMatchObject({
+      hosts: ['.2 02 h2'],
+      skipped: ['list:2 dhcpd denies it booting', 'more:1 dhcpd denies it booting'],
+    });
+  });
+
+  test.for([
+    [`${host(1)}\nhost cut {\n hardware`, 'list:2: the file ends before'],
+    [`${host(1)}\n}`, 'list:2: this } closes nothing'],
+    [`${host(1)}\nfilename "a;`, 'list:2: this quote is never closed'],
+    ['group {'.repeat(100_000), 'nested more than 100 deep'],
+  ])('a broken file is refused whole (%#)', ([list, message]) => {
+    expect(() => read(list)).toThrow(message);
+  });
+});
+
+describe('Kea', () => {
+  const host = (n, mac = `52:54:00:00:00:0${n}`) =>
+    `{ "hw-address": "${mac}", "ip-address": "192.168.48.${n}", }`;
+
+  test('reservations are found in any scope, through comments and includes', () => {
+    const list = `# ${host(9)}
+      { "Dhcp4": { /* ${host(9)} */ "valid-lifetime": 600, "authoritative": true,
+        "reservations": [ ${host(1, '52:54:0:0:0:1')}, ], // ${host(9)}
+        "user-context": { "was": ${host(9)} },
+        "shared-networks": [{ "subnet4": [{ "reservations": [
+          ${host(2, '0x525400000002')}, ${host(3, '52 54 00 00 00 03')}, <?include "more"?>,
+          { "client-id": "01:02", "ip-address": "192.168.48.9" },
+          { "hostname": "five", "option-data": [{ "name": "boot-file-name", "data": "http://a/#b" }],
+            "ip-address": "192.168.48.5", "hw-address": "52:54:00:00:00:05" } ] }] }],
+        "hosts-database": { "type": "mysql" } } }`;
+    expect(read(list, { more: host(4) })).toEqual({
+      format: 'Kea',
+      hosts: ['.1 01', '.2 02', '.3 03', '.4 04', '.5 05 five'],
+      skipped: [
+        'list:7 it is known by a client ID, and not by a MAC',
+        expect.stringContaining('list:10 hosts-database was not read'),
+      ],
+    });
+  });
+
+  test.for([`[${host(1)}]`, `"reservations": [${host(1)}]`, `${host(1)},`])(
+    'a fragment that is meant to be included is read alone: %s',
+    (list) => expect(read(list).hosts).toEqual(['.1 01']),
+  );
+
+  test.for([
+    [`[${host(1)},\n{ "hw-address"`, 'list:2: this { is never closed'],
+    [`[${host(1)}\n}`, 'list:2: this } closes nothing'],
+    [`[${host(1)},\n{ "a": "b }]`, 'list:2: this string is not closed'],
+  ])('a broken file is refused whole (%#)', ([list, message]) => {
+    expect(() => read(list)).toThrow(message);
+  });
+});
+
+describe('CSV', () => {
+  const rows = [
+    ['Gateway IP', 'Name', 'MAC-Adresse', 'IP-Adresse', 'Notes'],
+    ['192.168.48.254', 'NAS_01', '5254.0000.0001', '192.168.48.1/24', '"two\nlines, one; cell"'],
+    ['', '', '', '', ''],
+    ['', 'Drucker Büro', ' 525400000002 ', '192.168.048.002'],
+    ['', 'mangled', '5.254E+11', '192.168.48.3'],
+  ];
+  const table = (separator) => rows.map((row) => row.join(separator)).join('\r\n');
+  const hosts = ['.1 01 nas-01', '.2 02 drucker-buro'];
+
+  test.for([',', ';', '\t', '|'])('is read with %j between cells, under a title', (separator) => {
+    expect(read(`Hosts by MAC, and IP\r\n\r\n${table(separator)}`)).toEqual({
+      format: 'CSV',
+      hosts,
+      skipped: ['list:8 that is not a MAC, which has 6 bytes'],
+    });
+  });
+
+  test.for([
+    ['a separator that it declares', `sep=~\n${table('~')}`],
+    ['a byte-order mark', `\ufeff${table(';')}`],
+    ['UTF-16', Buffer.from(`\ufeff${table('\t')}`, 'utf16le')],
+    ['big-endian UTF-16', Buffer.from(`\ufeff${table('\t')}`, 'utf16le').swap16()],
+  ])('is read with %s', ([, list]) => expect(read(list).hosts).toEqual(hosts));
+
+  test("Windows' client ID is the MAC, and its scope is not the address", () => {
+    const list =
+      '#TYPE x\n"ScopeId","ClientId","IPAddress"\n"192.168.48.0","52-54-00-00-00-01","192.168.48.1"';
+    expect(read(list).hosts).toEqual(['.1 01']);
+  });
+
+  test('our own export is read back, without what is being given up', () => {
+    const lease = (n, state, more) => ({ address: `192.168.48.${n}`, state, ...more });
+    const leases = [
+      lease(1, 'Allocated', { mac: '52:54:00:00:00:01', vm: 'team/web' }),
+      lease(2, 'Allocated', { vm: 'team/db', interface: 'nic-1' }),
+      lease(3, 'Reserved', { mac: '52:54:00:00:00:03', name: 'printer' }),
+      lease(4, 'Held', { vm: 'team/web' }),
+    ];
+    expect(read(csvLines(leases, { headers: true }).join('\n'))).toMatchObject({
+      hosts: ['.1 01 web', '.2 team/db db', '.3 03 printer'],
+      skipped: ['list:5 it is Held, so its VM is giving it up'],
+    });
+  });
+
+  test.for([
+    ['IP Address,Status\n192.168.48.1,up', 'list:1: it has no MAC column'],
+    ['MAC Address,Status\n52:54:00:00:00:01,up', 'list:1: it has no IP address column'],
+    ['MAC,Old IP,New IP\n52:54:00:00:00:01,,', 'any of "Old IP", "New IP"'],
+    ['MAC,IP\n52:54:00:00:00:01,"192.168.48.1\n', 'Quote Not Closed'],
+    ['MAC,IP\n', 'lists no host'],
+    ['PK\x03\x04\0\0', 'is not text'],
+    ['\n', 'is empty'],
+    ['Dear all,', 'is not dnsmasq, ISC dhcpd or Kea'],
+  ])('%j is refused', ([list, message]) => expect(() => read(list)).toThrow(message));
+});
+
+test('a list that includes itself many times over is refused, and not read for ever', () => {
+  const files = Array.from({ length: 8 }, (_, n) => [`f${n}`, `include "f${n + 1}";`.repeat(9)]);
+  const last = `#${'-'.repeat(2 ** 20)}`;
+  expect(() => read('include "f0";', { ...Object.fromEntries(files), f8: last })).toThrow('16 MB');
+});
+
+test('a name is resolved by the system, and a number never is', async () => {
+  const entry = { place: '', macs: ['a'], addresses: ['localhost', '12345', '0x7f000001'] };
+  expect(await resolveNames([entry])).toEqual(
+    new Map([['localhost', expect.arrayContaining([parseIpv4('127.0.0.1')])]]),
+  );
+});
+
+test.for([
+  ['Web-01.example.com', 'web-01'],
+  ['St. Anne, 2nd floor', 'st-anne-2nd-floor'],
+  ['Straße', 'strasse'],
+  [`${'a'.repeat(62)}_b`, 'a'.repeat(62)],
+  ['打印机', undefined],
+])('the name %s becomes %s', ([name, label]) => expect(labelOf(name)).toBe(label));

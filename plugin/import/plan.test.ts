@@ -1,0 +1,81 @@
+import { expect, test, vi } from 'vitest';
+import { parseIpv4 } from '../../shared/address.ts';
+import { planImport } from './plan.ts';
+
+// Some of these work at full size.
+vi.setConfig({ testTimeout: 60_000 });
+
+const ip = (n) => `10.0.${n >> 8}.${n & 255}`;
+const mac = (n) =>
+  `02:00:${n
+    .toString(16)
+    .padStart(8, '0')
+    .replace(/..(?!$)/g, '$&:')}`;
+const host = (address, n) => ({ place: `f:${n}`, address: parseIpv4(ip(address)), mac: mac(n) });
+
+function poolWith(reservations = [], allocated = {}) {
+  const ipv4Config = { cidr: '10.0.0.0/16', serverIP: ip(2), router: ip(1), reservations };
+  return {
+    metadata: { namespace: 'default', name: 'net' },
+    spec: { networkName: 'net', ipv4Config },
+    status: { ipv4: { allocated } },
+  };
+}
+
+function claim(vm, address, n, more = {}) {
+  const shown = parseIpv4(ip(address));
+  return { vm, interface: 'nic-1', mac: mac(n), shownMac: mac(n), shown, ...more };
+}
+
+test('twice is the same as once', () => {
+  const hosts = [host(10, 1), host(11, 2)];
+  const claims = [claim('team/no-mac', 50, 2, { mac: undefined })];
+  const { added } = planImport(poolWith(), hosts, claims);
+  const pool = poolWith(added.map(({ reservation }) => reservation));
+  expect(planImport(pool, hosts, claims)).toEqual({ added: [], present: 2, skipped: [] });
+});
+
+test('a VM whose MAC changes at each start is reserved by its name', () => {
+  const claims = [claim('team/a', 10, 1, { mac: undefined })];
+  expect(planImport(poolWith(), [host(10, 1)], claims).added).toMatchObject([
+    { reservation: { ip: ip(10), vm: 'team/a', interface: 'nic-1' } },
+  ]);
+});
+
+test('it changes no reservation, and takes no address that the pool needs', () => {
+  const pool = poolWith([
+    { ip: ip(10), mac: mac(1).toUpperCase() },
+    { ip: ip(11), vm: 'db' },
+  ]);
+  const hosts = [host(12, 1), host(11, 2), host(1, 3), host(2, 4), host(13, 5)];
+  const { added, skipped } = planImport(pool, hosts, []);
+  expect(added.map(({ reservation }) => reservation.ip)).toEqual([ip(13)]);
+  expect(skipped.map(({ reason }) => reason)).toEqual([
+    `the pool already reserves 10.0.0.10 for ${mac(1)}`,
+    'the pool already reserves 10.0.0.11 for default/db',
+    'ip 10.0.0.1 is the router',
+    'ip 10.0.0.2 is the serverIP',
+  ]);
+});
+
+test('it tells which VMs move, and which reservations wait for whom', () => {
+  const claims = [
+    claim('team/stays', 50, 1),
+    claim('team/runs', 51, 2, { entry: { instance: { uid: 'x' } } }),
+    claim('team/in-the-way', 52, 3),
+    { ...claim('team/clone', 0, 2), shown: undefined },
+  ];
+  const { added } = planImport(poolWith(), [host(50, 1), host(10, 2), host(52, 4)], claims);
+  expect(added.map(({ moves, waitsFor }) => [moves, waitsFor])).toEqual([
+    [undefined, undefined],
+    [{ vm: 'team/runs', from: ip(51), running: true }, undefined],
+    [undefined, 'team/in-the-way'],
+  ]);
+});
+
+test('a list that does not fit is refused whole', () => {
+  const hosts = Array.from({ length: 5_000 }, (_, n) => host(n + 10, n));
+  expect(planImport(poolWith(), hosts, []).added).toHaveLength(5_000);
+  const pool = poolWith([{ ip: ip(3), vm: 'a' }]);
+  expect(() => planImport(pool, hosts, [])).toThrow('limit of 5000; nothing is imported');
+});

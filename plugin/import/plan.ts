@@ -1,0 +1,117 @@
+// What an import would do to a pool. It only ever adds reservations, and changes none.
+import { formatIpv4, parseIpv4, parseMac } from '../../shared/address.ts';
+import { checkReservations } from '../../shared/checks/pool.ts';
+import { describeProblem, isError } from '../../shared/checks/problem.ts';
+import { InputError } from '../../shared/errors.ts';
+import type { Claim } from '../../shared/ipam/claims.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import type { IPPool, ReservationSpec } from '../../shared/resources/ippool.ts';
+import { MAX_RESERVATIONS } from '../../shared/resources/list-limits.ts';
+import { qualifyNetwork } from '../../shared/resources/names.ts';
+import { holderOf, type Candidate, type Skipped } from './candidates.ts';
+
+export interface Addition {
+  place: string;
+  reservation: ReservationSpec;
+  /** The DNS name that stood for its address. */
+  resolved?: string;
+  /** The VM that it is for, which has another address now. */
+  moves?: { vm: string; from: string; running: boolean };
+  /** Who else holds its address. */
+  waitsFor?: string;
+}
+
+export interface ImportPlan {
+  added: Addition[];
+  /** How many the pool has already. */
+  present: number;
+  skipped: Skipped[];
+}
+
+/** `claims` are those on the pool's networks. */
+export function planImport(pool: IPPool, candidates: Candidate[], claims: Claim[]): ImportPlan {
+  const existing = pool.spec?.ipv4Config?.reservations ?? [];
+  const existingAt = new Map(existing.map((each) => [parseIpv4(each.ip), each]));
+  const existingFor = new Map(existing.map((each) => [parseMac(each.mac ?? ''), each]));
+  const claimFor = claimFinder(claims);
+  const skipped: Skipped[] = [];
+  const skip = (candidate: Candidate, reason: string) => {
+    skipped.push({ place: candidate.place, host: holderOf(candidate), reason });
+  };
+
+  let present = 0;
+  const fresh = candidates.filter((candidate) => {
+    const { address, mac } = candidate;
+    const other = existingAt.get(address) ?? (mac && existingFor.get(mac));
+    if (!other) return true;
+    const vm = other.vm && qualifyNetwork(other.vm, pool.metadata.namespace);
+    const isSame = vm
+      ? vm === (claimFor(candidate)?.vm ?? candidate.vm)
+      : parseMac(other.mac ?? '') === mac && parseIpv4(other.ip) === address;
+    if (isSame) present++;
+    else skip(candidate, `the pool already reserves ${other.ip} for ${vm ?? other.mac}`);
+    return false;
+  });
+
+  const reservations = fresh.map((candidate) => reservationFor(candidate, claimFor(candidate)));
+  const refusals = refusalsOf(pool, existing, reservations);
+  const showing = new Map(claims.map((claim) => [claim.shown, claim]));
+  const { macAt, holds } = ledgerOf(pool);
+  const added = fresh.flatMap((candidate, i): Addition[] => {
+    const { place, address, mac, resolved } = candidate;
+    const [reservation, refusal, claim] = [reservations[i], refusals.get(i), claimFor(candidate)];
+    if (refusal) skip(candidate, refusal);
+    if (refusal || !reservation) return [];
+    if (claim?.shown === address) return [{ place, reservation, resolved }];
+    const moves =
+      claim?.shown === undefined
+        ? undefined
+        : { vm: claim.vm, from: formatIpv4(claim.shown), running: !!claim.entry?.instance };
+    const holder = showing.get(address)?.vm ?? holds.get(address)?.vm ?? macAt.get(address);
+    return [{ place, reservation, resolved, moves, waitsFor: holder === mac ? undefined : holder }];
+  });
+  return { added, present, skipped };
+}
+
+function claimFinder(claims: Claim[]): (candidate: Candidate) => Claim | undefined {
+  const byName = new Map<string | undefined, Claim>();
+  // A clone waits under another VM's MAC, so those that have an address go in last.
+  const withAddress = claims.filter(({ shown }) => shown !== undefined);
+  for (const claim of [...claims, ...withAddress.toReversed()]) {
+    const names = [claim.mac, claim.shownMac, claim.vm, `${claim.vm} ${claim.interface}`];
+    for (const name of names) if (name) byName.set(name, claim);
+  }
+  return (candidate) => byName.get(holderOf(candidate));
+}
+
+function reservationFor(candidate: Candidate, claim: Claim | undefined): ReservationSpec {
+  const { address, mac, name, vm } = candidate;
+  const ip = formatIpv4(address);
+  // Such a VM gets another MAC at each start, which would leave the reservation behind.
+  if (claim && !claim.mac) return { ip, vm: claim.vm, interface: claim.interface };
+  return mac ? { ip, mac, name } : { ip, vm, interface: candidate.interface };
+}
+
+/** What admission would say of each new reservation, by its index. */
+function refusalsOf(
+  pool: IPPool,
+  existing: ReservationSpec[],
+  added: ReservationSpec[],
+): Map<number, string> {
+  const reservations = [...existing, ...added];
+  if (reservations.length > MAX_RESERVATIONS) {
+    throw new InputError(
+      `IPPool ${keyOf(pool.metadata)} has ${existing.length} reservations, and ${added.length} more would pass the limit of ${MAX_RESERVATIONS}; nothing is imported`,
+    );
+  }
+  const { networkName = '', ipv4Config = { cidr: '' } } = pool.spec ?? {};
+  const spec = { ...pool.spec, networkName, ipv4Config: { ...ipv4Config, reservations } };
+  const refusals = new Map<number, string>();
+  for (const { field, message } of checkReservations({ ...pool, spec }).filter(isError)) {
+    const [, , index, ...rest] = field;
+    if (typeof index !== 'number') continue;
+    refusals.set(index - existing.length, describeProblem({ field: rest, message }));
+  }
+  return refusals;
+}

@@ -1,0 +1,83 @@
+// A file of a host list, and the files that it includes.
+import { readdirSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { dirname, isAbsolute, join } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { InputError, messageOf } from '../../shared/errors.ts';
+import { notRead, type Entry } from './entry.ts';
+
+/** Of a list with all that it includes. */
+const LARGEST_MB = 16;
+const MOST_FILES = 20_000;
+const DEEPEST_INCLUDE = 20;
+
+export interface Token {
+  text: string;
+  /** As `FILE:LINE`. */
+  place: string;
+}
+
+export class Source {
+  readonly path: string;
+  /** Its lines end in `\n`, whatever the file has. */
+  readonly text: string;
+  /** The real paths of this file and of those that include it. */
+  readonly #chain: string[];
+  readonly #total: { bytes: number; files: number };
+
+  constructor(path: string, parent?: Source) {
+    this.path = path;
+    this.#total = parent ? parent.#total : { bytes: 0, files: 0 };
+    const file = statSync(path);
+    if (!file.isFile()) throw new Error('it is not a regular file');
+    const [real, above] = [realpathSync(path), parent ? parent.#chain : []];
+    if (above.includes(real)) throw new Error('it includes itself');
+    this.#chain = [...above, real];
+
+    const excess =
+      ((this.#total.bytes += file.size) > LARGEST_MB * 2 ** 20 && `${LARGEST_MB} MB`) ||
+      (++this.#total.files > MOST_FILES && `${MOST_FILES} files`) ||
+      (above.length > DEEPEST_INCLUDE && `${DEEPEST_INCLUDE} levels of includes`);
+    if (excess) throw new InputError(`${path}: the list is too large; the limit is ${excess}`);
+    this.text = legacyHookDecode(readFileSync(path)).replaceAll(/\r\n?/g, '\n');
+  }
+
+  /**
+   * The file that a line names, or those of a directory that are `wanted`. What cannot be read is
+   * added to `entries`, since a list is seldom imported on the machine whose paths it has.
+   */
+  include(named: Token, entries: Entry[], wanted?: (name: string) => boolean): Source[] {
+    const attempt = (path: string, read: () => Source[]) => {
+      try {
+        return read();
+      } catch (error) {
+        if (error instanceof InputError) throw error;
+        entries.push(notRead(named.place, path, whyUnreadable(error)));
+        return [];
+      }
+    };
+    const path = isAbsolute(named.text) ? named.text : join(dirname(this.path), named.text);
+    return attempt(path, () => {
+      if (!wanted || !statSync(path).isDirectory()) return [new Source(path, this)];
+      return readdirSync(path, { withFileTypes: true })
+        .filter((file) => !file.isDirectory() && wanted(file.name))
+        .map((file) => join(path, file.name))
+        .sort()
+        .flatMap((file) => attempt(file, () => [new Source(file, this)]));
+    });
+  }
+
+  /** Each match of a global pattern, with the line on which it starts. */
+  *tokens(pattern: RegExp): Generator<Token> {
+    let [line, nextBreak] = [1, this.text.indexOf('\n')];
+    for (const { 0: text, index } of this.text.matchAll(pattern)) {
+      for (; nextBreak >= 0 && nextBreak < index; line++) {
+        nextBreak = this.text.indexOf('\n', nextBreak + 1);
+      }
+      yield { text, place: `${this.path}:${line}` };
+    }
+  }
+}
+
+export function whyUnreadable(error: unknown): string {
+  return /^E[A-Z]+: ([^,]+)/.exec(messageOf(error))?.[1] ?? messageOf(error);
+}

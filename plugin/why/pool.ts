@@ -1,0 +1,101 @@
+// The pool that serves a NIC's network. A team that may not read it has its config's word instead.
+import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
+import { checked } from '../../shared/checks/pool.ts';
+import { summarise } from '../../shared/checks/problem.ts';
+import type { Claim } from '../../shared/ipam/claims.ts';
+import { refusalOf } from '../../shared/ipam/refusal.ts';
+import type { KubeClient } from '../../shared/kube/client.ts';
+import { isDeleting, keyOf, refOf } from '../../shared/kube/object.ts';
+import { conditionOf } from '../../shared/resources/conditions.ts';
+import type { PoolSummary } from '../../shared/resources/config.ts';
+import type { Network } from '../../shared/resources/foreign.ts';
+import { IPPOOLS, networksOf, type IPPool } from '../../shared/resources/ippool.ts';
+import { LABEL } from '../../shared/resources/names.ts';
+import { DENIED, listVisible, unlessDenied } from '../session.ts';
+import { broken, note, ok, type Step } from './step.ts';
+
+const PROBLEMS_SHOWN = 5;
+
+/** Undefined if there is none. `DENIED` if there may be one that the user cannot read. */
+export async function findPool(
+  client: KubeClient,
+  key: string,
+  { network, claim }: { network: Network | undefined; claim: Claim | undefined },
+): Promise<IPPool | undefined | typeof DENIED> {
+  const told = claim?.entry?.pool?.name;
+  const home = told
+    ? refOf(told).namespace
+    : (network?.metadata.labels?.[LABEL.poolNamespace] ?? refOf(key).namespace);
+  const visible = await unlessDenied(listVisible(client, IPPOOLS, [home]));
+  const { items = [], complete = false } = visible === DENIED ? {} : visible;
+  const pool = poolInCharge(items.filter((each) => networksOf(each).includes(key)));
+  if (pool || complete) return pool;
+  return claim && refusalOf(claim)?.reason === 'NoPool' && !told ? undefined : DENIED;
+}
+
+const askOwner = ({ name }: PoolSummary) =>
+  `ask the pool's owner, to whom \`kubectl vmdhcp pools ${name}\` shows more`;
+
+/** Reasons for which a pool is not ready, with `why`'s own word for each. Others are its agents'. */
+const POOL_FAULTS = new Map([
+  ['Paused', 'PoolPaused'],
+  ['InvalidSpec', 'PoolInvalid'],
+  ['NetworkNotFound', 'PoolInvalid'],
+]);
+
+export function checkToldPool(told: PoolSummary | undefined): Step {
+  if (!told) return note('pool', 'access denied, and no config tells of it yet');
+  const { name, reason = '', message = reason } = told;
+  const fault = POOL_FAULTS.get(reason);
+  return fault
+    ? broken('pool', fault, `IPPool ${name} does not serve (${reason}): ${message}`, askOwner(told))
+    : ok('pool', `IPPool ${name}, by the VM's config`);
+}
+
+export function checkToldAgents(told: PoolSummary | undefined): Step[] {
+  if (!told) return [note('agents', 'access denied, so they are not checked')];
+  const { name, reason, message = '' } = told;
+  if (!reason) {
+    const denied = 'cannot ask the agents: access denied to their pool';
+    return [ok('agents', "ready, by the VM's config"), note('guest', denied)];
+  }
+  const fault = reason === 'AgentIsolated' || reason === 'NoNode' ? reason : 'AgentsNotReady';
+  const said = `IPPool ${name} does not serve (${reason}): ${message}`;
+  return [broken('agents', fault, said, askOwner(told))];
+}
+
+/** The commands say `ippl`, since Harvester's load balancer also has a kind named `ippool`. */
+export function checkPoolState(pool: IPPool, { served }: { served: boolean }): Step {
+  const { namespace, name } = pool.metadata;
+  const named = `IPPool ${keyOf(pool.metadata)}`;
+  const { plan, problems } = checked(pool);
+  const faults = `${named}: ${summarise(problems, PROBLEMS_SHOWN)}`;
+  const agentReady = conditionOf(pool, 'AgentReady');
+  const held = agentReady?.reason === 'HeldOnGoAgent' && `${named}: ${agentReady.message}`;
+  if (pool.spec?.paused) {
+    const fix = `kubectl -n ${namespace} patch ippl ${name} --type merge -p '{"spec":{"paused":false}}'`;
+    return broken('pool', 'PoolPaused', held || `${named} is paused`, fix);
+  }
+  // Only the controller knows the service range, so its verdict on the spec counts too.
+  const registered = conditionOf(pool, 'Registered');
+  if (!plan || registered?.reason === 'InvalidSpec') {
+    const fix = `kubectl -n ${namespace} edit ippl ${name}; an immutable field needs a new pool`;
+    return broken('pool', 'PoolInvalid', `invalid ${plan ? registered?.message : faults}`, fix);
+  }
+  if (isDeleting(pool)) {
+    const ippl = `ippl ${name} -n ${namespace}`;
+    const fix =
+      'to keep it, remove its finalizer and create it again, which keeps every address: ' +
+      `kubectl get ${ippl} -o yaml > pool.yaml && ` +
+      `kubectl patch ${ippl} --type merge -p '{"metadata":{"finalizers":null}}' && ` +
+      'kubectl create -f pool.yaml';
+    const message = `${named} is being deleted; it serves the VMs that it has, and takes no new one`;
+    return served
+      ? { ...note('pool', message), fix }
+      : broken('pool', 'PoolDeleting', message, fix);
+  }
+  if (held) return note('pool', held);
+  if (problems.length > 0) return note('pool', `${faults}; serving without it`);
+  const counts = pool.status?.ipv4;
+  return ok('pool', counts ? `${named}, ${counts.used} used and ${counts.available} free` : named);
+}

@@ -1,0 +1,100 @@
+// Import and export against a pool that is served. plugin/import/ tests the formats themselves.
+import { beforeAll, expect, it } from 'vitest';
+import { bootGuest, startFaultProxy } from '../../lab/index.ts';
+import { sharedLab } from '../../lab/testing.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { mac, vm } from './plugin-cases.ts';
+import { POOL, runPlugin, startServedPool, WEB_MAC } from './plugin-rig.ts';
+
+const lab = sharedLab();
+const SOON = { timeout: 30_000, interval: 300 };
+let api, vlan, list, generation;
+
+const plugin = (line, kubeconfig = api.kubeconfig) => runPlugin(kubeconfig, line);
+const said = (line) => expect.poll(async () => (await plugin(line)).stdout, SOON);
+const cells = (text) =>
+  text
+    .trimEnd()
+    .split('\n')
+    .map((line) => line.split(/ {3,}/));
+const pool = () => api.client.get(IPPOOLS, POOL);
+
+beforeAll(async () => {
+  ({ api, vlan } = await startServedPool(lab));
+  await api.apply(vm('stays', 'net-48', mac(1)));
+  await plugin('address stays --wait');
+  ({ generation } = (await pool()).metadata);
+  list = lab.file(
+    'hosts.csv',
+    `Name;MAC;IP
+    Drucker Büro;${mac(2)};192.168.48.200
+    web;${WEB_MAC};192.168.48.201
+    NAS_01;${mac(3)};192.168.48.10
+    far;${mac(4)};10.0.0.1`,
+  );
+});
+
+it('a dry run shows what would happen, and writes nothing', async () => {
+  const { code, stdout } = await plugin(`import net-48 ${list} --dry-run`);
+  expect([code, ...cells(stdout)]).toEqual([
+    0,
+    ['add', '192.168.48.200', mac(2), 'drucker-buro'],
+    ['add', '192.168.48.201', WEB_MAC, 'web'],
+    ['add', '192.168.48.10', mac(3), 'nas-01'],
+    ['move', 'VM default/web from 192.168.48.9 to 192.168.48.201'],
+    ['wait', '192.168.48.10 is reserved once default/stays gives it up'],
+    ['skip', `${list}:5`, mac(4), '10.0.0.1 is outside 192.168.48.0/24'],
+    ['IPPool default/net-48, from CSV: 3 to add, 0 already there, 1 skipped (dry run)'],
+  ]);
+  expect((await pool()).metadata.generation).toBe(generation);
+});
+
+it('an import outlasts a conflict, and a second one writes nothing', async () => {
+  const proxy = await startFaultProxy(lab, api);
+  proxy.inject({ match: ({ method }) => method === 'PATCH', status: 409, times: 2 });
+  const kubeconfig = api.writeKubeconfig({ token: api.adminToken }, proxy.url);
+  expect((await plugin(`import net-48 ${list}`, kubeconfig)).stdout).toContain('3 added');
+  expect((await plugin(`import net-48 ${list}`)).stdout).toContain('0 added, 3 already there');
+  expect((await pool()).metadata.generation).toBe(generation + 1);
+});
+
+it('an imported host is served, and why and leases know it', async () => {
+  expect(await bootGuest(lab, { vlan, mac: mac(2) })).toBe('192.168.48.200');
+  expect((await plugin('address web --wait')).stdout).toBe('192.168.48.201\n');
+  await said(`why ${mac(2)}`).toMatch(/^✓ host .*drucker-buro[^✗]*answered ACK\n$/);
+  await said(`why ${mac(3)}`).toMatch(/✗ allocation +its reservation waits: .*default\/stays/);
+  const rows = async () =>
+    cells((await plugin('leases --no-headers')).stdout).map((row) => row.slice(0, 4));
+  await expect.poll(rows, SOON).toEqual([
+    ['192.168.48.10', mac(1), 'default/stays', 'Allocated'],
+    ['192.168.48.200', mac(2), '<drucker-buro>', 'Reserved'],
+    ['192.168.48.201', WEB_MAC, 'default/web', 'Allocated'],
+    ['<none>', mac(3), '<nas-01>', 'Pending'],
+  ]);
+});
+
+it('exports a hosts file, and CSV that it imports again', async () => {
+  await api.apply(vm('no-mac', 'net-48'));
+  const address = (await plugin('address no-mac --wait')).stdout.trim();
+  expect((await plugin('leases -o hosts')).stdout).toContain(
+    '192.168.48.200 drucker-buro\n192.168.48.201 web.default web\n',
+  );
+  const exported = lab.file('leases.csv', (await plugin('leases -o csv')).stdout);
+  await api.client.patch(IPPOOLS, POOL, { spec: { ipv4Config: { reservations: null } } });
+  await plugin(`import net-48 ${exported}`);
+  expect(new Set((await pool()).spec.ipv4Config.reservations)).toEqual(
+    new Set([
+      { ip: '192.168.48.10', mac: mac(1), name: 'stays' },
+      { ip: address, vm: 'default/no-mac', interface: 'nic-1' },
+      { ip: '192.168.48.200', mac: mac(2), name: 'drucker-buro' },
+      { ip: '192.168.48.201', mac: WEB_MAC, name: 'web' },
+    ]),
+  );
+});
+
+it.concurrent.for([
+  ['import net-48 /nowhere', 'cannot read /nowhere: no such file'],
+  ['pools -o csv', 'only for a list of leases'],
+])('refuses `%s`', async ([line, message], { expect }) => {
+  expect(await plugin(line)).toMatchObject({ code: 1, stderr: expect.stringContaining(message) });
+});
