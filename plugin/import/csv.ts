@@ -26,7 +26,7 @@ const HEADINGS = {
   name: [
     /^host ?name$/,
     /^(name|host|nom|nombre|nome|naam)$/,
-    /^(dns|client|computer|device|machine|reservation|server|vm) ?name$|^fqdn$/,
+    /^(dns|client|computer|device|machine|reservation|server|vm) ?name$|\bhost ?name\b|^fqdn$/,
     /^(computer|device|machine)$/,
   ],
   vm: [/^vm$/],

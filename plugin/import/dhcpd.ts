@@ -4,10 +4,10 @@ import { BY_CLIENT_ID, type Entry } from './entry.ts';
 import type { Source } from './source.ts';
 
 export const DHCPD_LINE =
-  /^[ \t]*(?:(?:host|group|shared-network)(?:[ \t]+(?:"[^"\n]*"|[\w.-]+))?\s*[{#]|subnet[ \t]+\S+[ \t]+netmask\s|include[ \t]*"[^"\n]*"[ \t]*;|hardware[ \t]+ethernet\s)/im;
+  /^[ \t]*(?:(?:host|group|shared-network)(?:[ \t]+(?:"[^"\n]*"|[\w.-]+))?\s*(?:#.*\n\s*)?\{|subnet[ \t]+\S+[ \t]+netmask\s|include[ \t]*"[^"\n]*"[ \t]*;|hardware[ \t]+ethernet\s)/im;
 
-/** A comment, a string, a word, or any other character. */
-const TOKEN = /#.*|"(?:[^"\\]|\\[^])*"|[^\s#"{};,]+|\S/g;
+/** A comment, a string, a word, or any other character. A longer string would overflow the stack. */
+const TOKEN = /#.*|"(?:[^"\\]|\\[^]){0,65536}"|[^\s#"{};,]+|\S/g;
 const DEEPEST_BLOCK = 100;
 
 interface Statement {
@@ -31,7 +31,7 @@ function parse(source: Source, top: Statement[], entries: Entry[], depth = 0): v
   for (const { text, place } of source.tokens(TOKEN)) {
     const block = open.at(-1)?.block ?? top;
     if (text.startsWith('#') || text === ',') continue;
-    if (text === '"') throw new InputError(`${place}: this quote is never closed`);
+    if (text === '"') throw new InputError(`${place}: this string is not closed, or is over 64 kB`);
     if (text === '}') {
       if (!open.pop()) throw new InputError(`${place}: this } closes nothing`);
       current = undefined;

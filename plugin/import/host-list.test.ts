@@ -121,7 +121,7 @@ describe('ISC dhcpd', () => {
       option pair code 230 = { integer 8, text };
       subnet 10.0.0.0 netmask 255.0.0.0 { group { ${host(1, 'filename "a;}#";')} } }
       ${host(2, 'option host-name "Büro"; if exists user-class { filename "x"; }').toUpperCase()}
-      host "three.example"{fixed-address 10.0.0.3,192.168.48.030;hardware ethernet 52:54:00:00:00:03;}
+      host three.example{fixed-address 10.0.0.3,192.168.48.030;hardware ethernet 52:54:00:00:00:03;}
       host four { hardware ethernet 52:54:00:00:00:04; fixed-address scanner.example; }
       # ${host(5)}
       include "more";`;
@@ -143,7 +143,8 @@ describe('ISC dhcpd', () => {
   test.for([
     [`${host(1)}\nhost cut {\n hardware`, 'list:2: the file ends before'],
     [`${host(1)}\n}`, 'list:2: this } closes nothing'],
-    [`${host(1)}\nfilename "a;`, 'list:2: this quote is never closed'],
+    [`${host(1)}\nfilename "a;`, 'list:2: this string is not closed'],
+    [`${host(1)}\nfilename "${'a'.repeat(12e6)}";`, 'over 64 kB'],
     ['group {'.repeat(100_000), 'nested more than 100 deep'],
   ])('a broken file is refused whole (%#)', ([list, message]) => {
     expect(() => read(list)).toThrow(message);
@@ -184,6 +185,7 @@ describe('Kea', () => {
     [`[${host(1)},\n{ "hw-address"`, 'list:2: this { is never closed'],
     [`[${host(1)}\n}`, 'list:2: this } closes nothing'],
     [`[${host(1)},\n{ "a": "b }]`, 'list:2: this string is not closed'],
+    [`[{ "a": "${'a'.repeat(12e6)}" }]`, 'over 64 kB'],
   ])('a broken file is refused whole (%#)', ([list, message]) => {
     expect(() => read(list)).toThrow(message);
   });
@@ -214,6 +216,12 @@ describe('CSV', () => {
     ['UTF-16', Buffer.from(`\ufeff${table('\t')}`, 'utf16le')],
     ['big-endian UTF-16', Buffer.from(`\ufeff${table('\t')}`, 'utf16le').swap16()],
   ])('is read with %s', ([, list]) => expect(read(list).hosts).toEqual(hosts));
+
+  test('a row that starts like a dhcpd statement is still a row', () => {
+    expect(read('Host #,MAC,IP\nhost #1,52:54:00:00:00:01,192.168.48.1').hosts).toEqual([
+      '.1 01 host-1',
+    ]);
+  });
 
   test("Windows' client ID is the MAC, and its scope is not the address", () => {
     const list =

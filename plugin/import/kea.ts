@@ -4,9 +4,12 @@ import { InputError } from '../../shared/errors.ts';
 import { BY_CLIENT_ID, notRead, type Entry } from './entry.ts';
 import type { Source, Token } from './source.ts';
 
-/** A comment, an include, a string, a bare value, or any other character. */
+/**
+ * A comment, an include, a string, a bare value, or any other character. A longer string would
+ * overflow the stack.
+ */
 const TOKEN =
-  /(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<\?\s*include\s*"[^"\n]*"\s*\?>|"(?:[^"\\\n]|\\.)*"|[\w.+-]+|\S/g;
+  /(?:#|\/\/).*|\/\*[^]*?(?:\*\/|$)|<\?\s*include\s*"[^"\n]*"\s*\?>|"(?:[^"\\\n]|\\.){0,65536}"|[\w.+-]+|\S/g;
 const COMMENT = /^(?:#|\/[/*])/;
 const OTHER_IDENTIFIERS = ['client-id', 'duid', 'circuit-id', 'flex-id'];
 
@@ -78,7 +81,7 @@ function stringOf({ text, place }: Token): string {
   try {
     return String(JSON.parse(text));
   } catch {
-    throw new InputError(`${place}: this string is not closed, or has a bad escape`);
+    throw new InputError(`${place}: this string is not closed, has a bad escape, or is over 64 kB`);
   }
 }
 
