@@ -414,6 +414,11 @@ spec:
                           - role
                           - time
                       description: Addresses that were edited away, for one lease time.
+                    additionalNetworks:
+                      type: array
+                      items:
+                        type: string
+                      description: The further networks that it serves.
                     waitingReservations:
                       type: array
                       items:

@@ -5,6 +5,7 @@ import { checkLimits } from '../../shared/checks/limits.ts';
 import { configSpecSchema } from '../../shared/resources/config-schema.ts';
 import { ipPoolSpecSchema } from '../../shared/resources/ippool-schema.ts';
 import type { Hold } from '../../shared/resources/ippool.ts';
+import { MAX_ADDITIONAL_NETWORKS } from '../../shared/resources/list-limits.ts';
 import { parseKnown } from '../../shared/resources/parse.ts';
 import { fieldsOf } from '../../shared/text.ts';
 
@@ -20,9 +21,18 @@ const holds = z.custom<Hold[]>(
   (value) => Array.isArray(value) && value.every((item) => holdSchema.safeParse(item).success),
 );
 
+const names = z.custom<string[]>(
+  (value) =>
+    Array.isArray(value) && value.length <= 2 * MAX_ADDITIONAL_NETWORKS && value.every(isText),
+);
+
 const metadata = z.object({
   name: z.string().default(''),
   namespace: z.string().optional(),
+  creationTimestamp: z
+    .string()
+    .nullish()
+    .transform((time) => time ?? undefined),
   deletionTimestamp: z.string().optional(),
   labels: texts.optional(),
   annotations: texts.optional(),
@@ -34,7 +44,15 @@ export const poolSchema = z.object({
   metadata,
   spec: ipPoolSpecSchema.optional(),
   status: z
-    .object({ ipv4: z.object({ allocated: texts.optional(), holds: holds.optional() }).optional() })
+    .object({
+      ipv4: z
+        .object({
+          allocated: texts.optional(),
+          holds: holds.optional(),
+          additionalNetworks: names.optional(),
+        })
+        .optional(),
+    })
     .optional(),
 });
 

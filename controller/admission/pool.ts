@@ -1,5 +1,6 @@
 // What admission does to an IPPool. A fault that is already stored never blocks another change.
 import { isDeepStrictEqual } from 'node:util';
+import { checkAdditionalNetworks } from '../../shared/checks/additional-networks.ts';
 import { boundsForRanges, likelyGateways, withDefaults } from '../../shared/checks/defaults.ts';
 import { checkIntent, checkWaiting } from '../../shared/checks/intent.ts';
 import { checkPoolEdit } from '../../shared/checks/pool-edit.ts';
@@ -10,7 +11,12 @@ import { heldAddresses, ledgerOf } from '../../shared/ipam/ledger.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
 import { isDeleting, refOf } from '../../shared/kube/object.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
-import { networkOf, type IPPool, type Ipv4Config } from '../../shared/resources/ippool.ts';
+import {
+  networkOf,
+  networksOf,
+  type IPPool,
+  type Ipv4Config,
+} from '../../shared/resources/ippool.ts';
 import { ANNOTATION } from '../../shared/resources/names.ts';
 import { findNetwork } from '../../shared/resources/networks.ts';
 import { contextOf, holdersOf } from '../cluster/pool-state.ts';
@@ -54,21 +60,30 @@ export async function admitPool(
   lookups: Lookups,
 ): Promise<Problem[]> {
   const { client, cluster, serviceCidr } = lookups;
+  // The API server has stamped a new pool already, perhaps with the same second as an older one.
+  if (!old) delete pool.metadata.creationTimestamp;
   const own = old ? checkPoolEdit(pool, old, cluster.vmAt) : checked(pool).problems;
   if (own.some(isError) || isDeepStrictEqual(pool.spec, old?.spec)) return own;
 
   const keepsSubnet = old && pool.spec?.ipv4Config?.cidr === old.spec?.ipv4Config?.cidr;
-  const [network, serviceRanges] = await Promise.all([
-    findNetwork(client, networkOf(pool)),
+  const [networks, serviceRanges] = await Promise.all([
+    Promise.all(
+      networksOf(pool).map(async (key) => [key, await findNetwork(client, key)] as const),
+    ),
     keepsSubnet ? [] : readServiceRanges(client, serviceCidr),
   ]);
-  const context = { ...contextOf(pool, network, listed(cluster)), serviceRanges };
+  const read = new Map(networks);
+  const network = read.get(networkOf(pool));
+  const around = { ...listed(cluster), networkAt: (key: string) => read.get(key) };
+  const additional = checkAdditionalNetworks(pool, around);
+  const context = { ...contextOf(pool, network, cluster, additional.adoptable), serviceRanges };
   const stored = old?.spec ? checkPoolInCluster(old, context) : [];
   // These name addresses, and an edit that makes an overlap smaller must not count as a new one.
   const isStored = ({ code, field }: Problem) =>
     stored.some((each) => each.code === code && isDeepStrictEqual(each.field, field));
   return [
     ...own,
+    ...newProblems(additional.problems, old ? checkAdditionalNetworks(old, around).problems : []),
     ...checkPoolInCluster(pool, context).filter((problem) => !isStored(problem)),
     ...newProblems(checkIntent(pool, network), old ? checkIntent(old, network) : []),
     ...(old

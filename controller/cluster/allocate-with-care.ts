@@ -9,7 +9,7 @@ import type { AwaitedStops } from '../../shared/ipam/reserved-moves.ts';
 import { capacityOf } from '../../shared/ipam/room.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { isGenerated } from '../../shared/resources/config.ts';
-import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
 import { earliest } from '../runtime/reconciler.ts';
 import type { TermTools } from './cluster.ts';
 import { readMachines } from './read-machines.ts';
@@ -66,8 +66,8 @@ function allocateOnce(
   { pool, surroundings, skipped, guests }: Request,
   isSure: (vm: string) => boolean,
 ): { allocation: Allocation<Ipv4>; doubted: Set<string> } {
-  const network = networkOf(pool);
   const { plan, state, acks, viaReserved } = surroundings;
+  const { networks } = state;
   const doubted = new Set<string>();
   const isNoVm = ({ vm, config }: Claim) =>
     cluster.vms.synced &&
@@ -84,9 +84,9 @@ function allocateOnce(
   const allocation = allocatePool({
     family: IPV4,
     ledger: ledgerOf(pool),
-    claims: cluster.claimsOn(network),
+    claims: cluster.claimsOnAll(networks),
     machines: {
-      ...cluster.machinesOn(network),
+      ...cluster.machinesOn(networks),
       mayTakeFrom,
       hasAcked: (mac, ip) => acks.includes(ackKey(mac, formatIpv4(ip))),
     },
@@ -96,7 +96,7 @@ function allocateOnce(
     lastUse: guests.lastUse,
     awaitedStops: guests.awaitedStops,
     elapsed: elapsed(),
-    network,
+    networks,
     plan,
     open: state.open,
     skipped,

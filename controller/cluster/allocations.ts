@@ -1,4 +1,4 @@
-// One allocation for each network, worked out again only when something that it rests on changes.
+// One allocation for each pool, by its own network. It is worked out again only when its basis changes.
 // The pool's reconciler stores it and then publishes it, and configs show what was published.
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Allocation } from '../../shared/ipam/allocation.ts';
@@ -13,9 +13,11 @@ import { readNics, type Machine } from '../../shared/resources/nics.ts';
 import { earliest } from '../runtime/reconciler.ts';
 import { same } from '../runtime/same.ts';
 import { LatestValues, on, ownKey, type Watch } from '../runtime/watches.ts';
+import { withAdopted } from './adoption.ts';
 import { allocateWithCare, type KnownGuests } from './allocate-with-care.ts';
 import type { TermTools } from './cluster.ts';
 import { machineChanged } from './machines.ts';
+import { networksTiedTo } from './pool-lookups.ts';
 import { stateOf } from './pool-state.ts';
 import { publish, type Published, type Stored } from './published.ts';
 import { retire } from './retired.ts';
@@ -57,10 +59,16 @@ export class Allocations {
     const { cluster } = this.#context;
     const allNetworks = () => cluster.pools.list().map(networkOf);
     const networksOf = (machine: Machine) => this.#networksOf(machine);
+    const withHomes = (networks: string[]) => [
+      ...networks,
+      ...networks.flatMap(cluster.homesAround),
+    ];
     const outdating =
       <T extends KubeObject>(concerned: (object: T) => string[]) =>
       (object: T) =>
-        concerned(object).map((network) => this.#outdate(network, keyOf(object.metadata)));
+        concerned(object)
+          .flatMap(cluster.homesAround)
+          .map((home) => this.#outdate(home, keyOf(object.metadata)));
     return [
       on(
         cluster.configs,
@@ -74,8 +82,15 @@ export class Allocations {
         machineChanged,
       ),
       on(this.#machinesListed, () => allNetworks().map((network) => this.#outdate(network, ''))),
-      on(cluster.pools, (pool) => cluster.networksBeside(cluster.networks.get(networkOf(pool)))),
-      on(cluster.networks, (network) => [...ownKey(network), ...cluster.networksBeside(network)]),
+      on(cluster.pools, (pool) =>
+        withHomes([
+          ...networksTiedTo(pool),
+          ...cluster.networksBeside(cluster.networks.get(networkOf(pool))),
+        ]),
+      ),
+      on(cluster.networks, (network) =>
+        withHomes([...ownKey(network), ...cluster.networksBeside(network)]),
+      ),
       on(cluster.agentReports, ({ pool }) => [networkOf(pool)]),
       on(cluster.crds, allNetworks),
     ];
@@ -137,13 +152,14 @@ export class Allocations {
 
     memory.basis = undefined;
     const { plan, state } = surroundings;
-    const retirement = retire(pool, plan !== undefined, memory.retiredSince, {
+    const merged = withAdopted(pool, state.adopting, now());
+    const retirement = retire(merged, plan !== undefined, memory.retiredSince, {
       elapsed: elapsed(),
       now: now(),
     });
     const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
     const { holdings, outcomes, rings, ...rest } = await allocateWithCare(this.#context, {
-      pool,
+      pool: merged,
       surroundings,
       skipped,
       guests: memory,
@@ -153,8 +169,9 @@ export class Allocations {
     const written =
       current || plan
         ? {
-            ...writeLedger(pool, { holdings, plan, now: now() }),
+            ...writeLedger(merged, { holdings, plan, now: now() }),
             ...retirement.fields,
+            additionalNetworks: state.networks.length > 1 ? state.networks.slice(1) : undefined,
             waitingReservations: plan && describeWaiting(rest.waiting, plan),
           }
         : undefined;
@@ -229,7 +246,9 @@ export class Allocations {
     return (
       claimsOf(before).some(isGone) ||
       claims.some((claim) => {
-        const outcome = this.published.get(claim.network)?.outcomes.get(claim.id);
+        const outcome = this.published
+          .get(this.#context.cluster.homeOf(claim.network))
+          ?.outcomes.get(claim.id);
         return !outcome || !stillHolds(outcome, claim);
       })
     );

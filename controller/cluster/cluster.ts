@@ -1,6 +1,5 @@
 // Everything that the controller watches, and the look-ups that reconcilers make in it.
 import { formatIpv4, parseSubnet, type Ipv4, type Subnet } from '../../shared/address.ts';
-import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
@@ -10,20 +9,14 @@ import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { memo } from '../../shared/memo.ts';
 import { CONFIGS, shownBy, type ConfigEntryStatus } from '../../shared/resources/config.ts';
-import { NETWORKS, type Network } from '../../shared/resources/foreign.ts';
-import {
-  IPPOOLS,
-  networkOf,
-  networksOf,
-  type Hold,
-  type IPPool,
-} from '../../shared/resources/ippool.ts';
-import { vlanOf } from '../../shared/resources/networks.ts';
+import { NETWORKS } from '../../shared/resources/foreign.ts';
+import { IPPOOLS, type Hold, type IPPool } from '../../shared/resources/ippool.ts';
 import type { EventSink } from '../runtime/events.ts';
 import { same } from '../runtime/same.ts';
 import { watchAgents, type AgentCacheOptions } from './agent-caches.ts';
 import { InstalledCrds } from './installed-crds.ts';
 import { watchMachines } from './machines.ts';
+import { networksTiedTo, poolLookups } from './pool-lookups.ts';
 
 export type Cluster = ReturnType<typeof watchCluster>;
 
@@ -48,17 +41,9 @@ export function watchCluster(options: AgentCacheOptions) {
   /** VMs and instances can take long to list, and only their own reconciler waits for that. */
   const essentialCaches = [...Object.values(caches), ...agents.caches];
 
-  const poolsOn = pools.index((pool) => [networkOf(pool)]);
-  const poolFor = (network: string): IPPool | undefined => poolInCharge(poolsOn(network));
   const passedHolds = (pool: IPPool) =>
     pool.status?.ipv4?.holds?.filter((hold) => hold.ignoredPin) ?? [];
   const poolsPassingTo = pools.index((pool) => passedHolds(pool).map(({ vm }) => vm));
-  const networksByVlan = networks.index((network) => [vlanOf(network) ?? []].flat());
-  /** The keys of the other networks on this one's VLAN. */
-  const networksBeside = (network: Network | undefined) =>
-    networksByVlan(vlanOf(network) ?? '')
-      .map(({ metadata }) => keyOf(metadata))
-      .filter((key) => key !== (network && keyOf(network.metadata)));
 
   const claimsBy = (termOf: (claim: Claim) => string | undefined) => {
     const configsBy = configs.index((config) =>
@@ -69,6 +54,7 @@ export function watchCluster(options: AgentCacheOptions) {
         claimsOf(config).filter((claim) => termOf(claim) === term),
       );
   };
+  const claimsOn = claimsBy(({ network }) => network);
   const configsShowing = configs.index((config) => shownBy(config).map(({ address }) => address));
   const serviceRanges: Subnet[] = [];
 
@@ -82,26 +68,30 @@ export function watchCluster(options: AgentCacheOptions) {
     /** Read at the start of each term. */
     serviceRanges,
     podRanges: (): Subnet[] => agents.nodes.list().flatMap(podRangesOf),
-    poolsOn,
-    poolFor,
-    networksBeside,
-    /** The pools that serve the other networks on this one's VLAN. */
-    poolsBeside: (network: Network | undefined): IPPool[] =>
-      networksBeside(network).flatMap((key) => poolFor(key) ?? []),
-    claimsOn: claimsBy(({ network }) => network),
+    ...poolLookups(pools, networks),
+    claimsOn,
+    // Not with `flatMap`, which is slow for a pool's thousands.
+    claimsOnAll: (among: string[]): Claim[] =>
+      new Array<Claim>().concat(...among.map((network) => claimsOn(network))),
     claimsOfVm: claimsBy(({ vm }) => vm),
-    /** The status entries, of any config, that have this address. */
-    entriesShowing: (network: string, address: string): ConfigEntryStatus[] =>
+    /** The status entries, of any config on these networks, that have this address. */
+    entriesShowing: (among: string[], address: string): ConfigEntryStatus[] =>
       configsShowing(address)
         .flatMap(shownBy)
         .flatMap((each) =>
-          each.network === network && each.address === address ? each.entry : [],
+          among.includes(each.network) && each.address === address ? each.entry : [],
         ),
     vmAt: (pool: IPPool, ip: Ipv4): string | undefined =>
       ledgerOf(pool).holds.get(ip)?.vm ??
       configsShowing(formatIpv4(ip))
         .flatMap(claimsOf)
-        .find(({ network, shown }) => shown === ip && networksOf(pool).includes(network))?.vm,
+        .find(({ network, shown }) => shown === ip && networksTiedTo(pool).includes(network))?.vm,
+    vmsOn: (pool: IPPool, network: string): string[] => {
+      const { macAt, holds } = ledgerOf(pool);
+      return claimsOn(network).flatMap(({ vm, shown }) =>
+        shown !== undefined && (macAt.has(shown) || holds.has(shown)) ? vm : [],
+      );
+    },
     /** What the ledgers keep for this VM's next config, besides its addresses. */
     holdsPassedTo: (vm: string): Hold[] =>
       poolsPassingTo(vm)

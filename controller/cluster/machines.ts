@@ -38,18 +38,18 @@ export function watchMachines({ client, log }: AgentCacheOptions, configs: Store
     machineOf,
     lacksConfig,
     machinesOn: (
-      network: string,
+      networks: string[],
     ): Pick<Machines<Ipv4>, 'guestOf' | 'guestWith' | 'awaitedNics'> => ({
       guestOf(vm, nic) {
         const instance = instances.get(vm);
-        if (instance) return guestOn(instance, network, nic);
+        if (instance) return guestOn(instance, networks, nic);
         // Listing them all can take a while, and until then the record is the latest that is known.
         if (instances.synced || !nic.instance) return undefined;
         return { ...nic.instance, vm, mac: undefined, booted: true };
       },
       guestWith: (mac) =>
         instancesWith(mac)
-          .map((instance) => guestOn(instance, network, { macs: [mac] }))
+          .map((instance) => guestOn(instance, networks, { macs: [mac] }))
           .find((guest) => guest !== undefined),
       awaitedNics(vm) {
         const machine = lacksConfig(vm) ? machineOf(vm) : undefined;

@@ -1,5 +1,6 @@
 // Whether a pool may give out addresses, and if not, why.
 import type { Ipv4 } from '../../shared/address.ts';
+import { checkAdditionalNetworks } from '../../shared/checks/additional-networks.ts';
 import { checkStranded } from '../../shared/checks/pool-edit.ts';
 import { checkPoolInCluster, type PoolContext } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
@@ -9,7 +10,7 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { isDeleting, keyOf } from '../../shared/kube/object.ts';
 import type { Finding, NetworkFault, PoolFault } from '../../shared/resources/conditions.ts';
 import type { Network } from '../../shared/resources/foreign.ts';
-import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
+import { adoptedNetworksOf, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface PoolState {
@@ -17,6 +18,12 @@ export interface PoolState {
   plan: AddressPlan<Ipv4> | undefined;
   /** Whether it is the pool that serves its network. */
   inCharge: boolean;
+  /** Another pool has adopted its network, and its addresses. */
+  adopted: boolean;
+  /** The networks that it is to serve, its own first. */
+  networks: string[];
+  /** The younger pools whose addresses its next ledger takes on. */
+  adopting: IPPool[];
   /** It takes new claims: not blocked, paused or being deleted. */
   open: boolean;
   /** Why it is not registered. With `InvalidOption` it still has a plan. */
@@ -36,11 +43,12 @@ export function contextOf(
   pool: IPPool,
   network: Network | undefined,
   cluster: Cluster,
+  adoptable: IPPool[],
 ): PoolContext {
   return {
     network,
     inCharge: cluster.poolFor(networkOf(pool)),
-    neighbours: cluster.poolsBeside(network),
+    neighbours: cluster.poolsBeside(pool, network).filter((other) => !adoptable.includes(other)),
     serviceRanges: cluster.serviceRanges,
     podRanges: cluster.podRanges(),
   };
@@ -48,11 +56,16 @@ export function contextOf(
 
 export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
   const inCharge = cluster.poolFor(networkOf(pool)) ?? pool;
-  const context = contextOf(pool, cluster.networks.get(networkOf(pool)), cluster);
+  const isInCharge = keyOf(inCharge.metadata) === keyOf(pool.metadata);
+  const { poolFor, vmAt, vmsOn } = cluster;
+  const networkAt = (key: string) => cluster.networks.get(key);
+  const additional = checkAdditionalNetworks(pool, { poolFor, vmAt, vmsOn, networkAt });
+  const context = contextOf(pool, networkAt(networkOf(pool)), cluster, additional.adoptable);
   const problems = [
-    ...checkStranded(pool, cluster.vmAt),
+    ...checkStranded(pool, vmAt),
     ...checked(pool).problems,
     ...checkPoolInCluster(pool, context),
+    ...additional.problems,
   ];
 
   const reason = FAULTS.find((fault) => problems.some(({ code }) => code === fault));
@@ -62,10 +75,19 @@ export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
     PROBLEMS_SHOWN,
   );
   const message = `IPPool ${keyOf(pool.metadata)}: ${listed}${works ? '; serving without it' : ''}`;
+  const open = works && !pool.spec?.paused && !isDeleting(pool);
+  // A lost ledger is rebuilt before another is merged into it.
+  const adopting = additional.adoptable.filter(
+    (other) => open && (pool.status?.ipv4 || !other.status?.ipv4),
+  );
+  const inherited = adopting.flatMap((other) => [networkOf(other), ...adoptedNetworksOf(other)]);
   return {
     plan: works ? checked(pool).plan : undefined,
-    inCharge: keyOf(inCharge.metadata) === keyOf(pool.metadata),
-    open: works && !pool.spec?.paused && !isDeleting(pool),
+    inCharge: isInCharge,
+    adopted: adoptedNetworksOf(inCharge).includes(networkOf(pool)),
+    networks: [networkOf(pool), ...[...additional.served, ...inherited].sort()],
+    adopting,
+    open,
     fault: reason && { reason, message },
     warnings: problems.filter(isNetworkFault),
   };
@@ -80,7 +102,7 @@ export function holdersOf(pool: IPPool, cluster: Cluster): string[] {
   const localOnly = !home || isDeleting(home);
   const { addressOf } = ledgerOf(pool);
   const configs = cluster
-    .claimsOn(networkOf(pool))
+    .claimsOnAll([networkOf(pool), ...adoptedNetworksOf(pool)])
     .filter(
       ({ wanted, mac, shown, entry }) =>
         (wanted || entry?.instance) && (shown !== undefined || (mac && addressOf.has(mac))),

@@ -31,10 +31,12 @@ export const ackKey = (mac: string, address: string): string => `${mac} ${addres
 
 export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
   const state = stateOf(pool, cluster);
-  const { plan, open, fault } = state;
+  const { plan, open, fault, networks, adopting } = state;
   const network = cluster.networks.get(networkOf(pool));
   const gateway = gatewayOf(network);
-  const neighbours = cluster.poolsBeside(network).filter((other) => sharesAddresses(pool, other));
+  const neighbours = cluster
+    .poolsBeside(pool, network)
+    .filter((other) => !adopting.includes(other) && sharesAddresses(pool, other));
   const bars = neighbours.map((other) => barOf(other, byAge(other, pool) < 0));
   if (gateway !== undefined)
     bars.push({ addresses: AddressSet.of(IPV4, [gateway]), why: "is the network's gateway" });
@@ -58,6 +60,7 @@ export function surroundingsOf(pool: IPPool, cluster: Cluster): Surroundings {
       generation: pool.metadata.generation,
       fault,
       open,
+      networks,
       gateway,
       neighbours: neighbours.map(({ metadata }) => metadata.resourceVersion),
       missing: cluster.crds.missing,

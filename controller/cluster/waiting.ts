@@ -2,7 +2,7 @@
 import { claimsOf } from '../../shared/ipam/claims.ts';
 import { refusalOf } from '../../shared/ipam/refusal.ts';
 import { keyOf } from '../../shared/kube/object.ts';
-import { networkOf } from '../../shared/resources/ippool.ts';
+import { networksOf } from '../../shared/resources/ippool.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface Waiting {
@@ -17,10 +17,10 @@ export function waitingCounter(cluster: Cluster): () => Waiting[] {
   /** By network: the pool that VMs there were left without. */
   const gone = new Map<string, string>();
   cluster.pools.onChange((now, before) => {
-    if (now) gone.delete(networkOf(now));
-    else if (before && cluster.claimsOn(networkOf(before)).length > 0) {
-      gone.set(networkOf(before), keyOf(before.metadata));
-    }
+    for (const network of now ? networksOf(now) : []) gone.delete(network);
+    if (now || !before) return;
+    for (const network of networksOf(before))
+      if (cluster.claimsOn(network).length > 0) gone.set(network, keyOf(before.metadata));
   });
 
   return () => {

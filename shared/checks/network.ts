@@ -1,6 +1,6 @@
 // What a pool's network, and the other pools on its VLAN, say about it.
 import { formatIpv4, formatSubnet, subnetsOverlap, type Subnet } from '../address.ts';
-import { keyOf } from '../kube/object.ts';
+import { byAge, keyOf } from '../kube/object.ts';
 import type { Network } from '../resources/foreign.ts';
 import { networkOf, type IPPool } from '../resources/ippool.ts';
 import { cniOf, vlanOf } from '../resources/networks.ts';
@@ -11,6 +11,19 @@ import { FieldCheck, type Problem } from './problem.ts';
 /** Overlay networks have a DHCP server of their own, and drop the answers of any other. */
 const OVERLAYS = new Set<string | undefined>(['kube-ovn', 'ovn-k8s-cni-overlay']);
 
+/** Each completes a sentence about the network. */
+export function whyUnsuitable(network: Network): string[] {
+  const { type, ipam, trunk } = cniOf(network);
+  return [
+    OVERLAYS.has(type) &&
+      `is an overlay (${type}), which gives out its own addresses; use a VLAN network`,
+    ipam &&
+      `has its own IPAM (${quote(ipam)}), whose address KubeVirt gives the guest first; remove its ipam`,
+    trunk &&
+      'is a VLAN trunk, on which agents hear no tagged request; use one network for each VLAN',
+  ].flatMap((why) => why || []);
+}
+
 /** Why no guest would get this pool's address, or keep it. These stop nothing, so they are warnings. */
 export function checkSuitability(
   pool: IPPool,
@@ -19,18 +32,8 @@ export function checkSuitability(
 ): Problem<'UnsuitableNetwork'>[] {
   const problems: Problem<'UnsuitableNetwork'>[] = [];
   const spec = new FieldCheck(problems, 'UnsuitableNetwork', []);
-  const { type, ipam, trunk } = cniOf(network);
-  const unsuitable = (why: string) => spec.at('networkName').warn(`${networkOf(pool)} ${why}`);
-  if (OVERLAYS.has(type))
-    unsuitable(`is an overlay (${type}), which gives out its own addresses; use a VLAN network`);
-  if (ipam)
-    unsuitable(
-      `has its own IPAM (${quote(ipam)}), whose address KubeVirt gives the guest first; remove its ipam`,
-    );
-  if (trunk)
-    unsuitable(
-      'is a VLAN trunk, on which agents hear no tagged request; use one network for each VLAN',
-    );
+  for (const why of whyUnsuitable(network))
+    spec.at('networkName').warn(`${networkOf(pool)} ${why}`);
 
   const subnet = checked(pool).server?.subnet;
   const overlapped = podRanges.filter((range) => subnet && subnetsOverlap(range, subnet));
@@ -43,6 +46,11 @@ export function checkSuitability(
       );
   }
   return problems;
+}
+
+/** A pool that is being created has no time yet, and is the youngest. */
+export function isOlder(other: IPPool, pool: IPPool): boolean {
+  return pool.metadata.creationTimestamp === undefined || byAge(other, pool) < 0;
 }
 
 /** `neighbours` serve other networks of the same VLAN. */
@@ -58,23 +66,25 @@ export function checkSharing(
     const theirs = checked(other).plan;
     if (!own || !theirs) continue;
     const where = `IPPool ${keyOf(other.metadata)}, whose network ${networkOf(other)} is also ${vlanOf(network)}`;
-    const both = own.assignable.intersection(theirs.assignable).ranges;
+    const [older, younger] = isOlder(other, pool) ? [other, pool] : [pool, other];
+    const share = `or add ${networkOf(younger)} to the additionalNetworkNames of IPPool ${keyOf(older.metadata)}`;
+    const both = own.claimed.intersection(theirs.claimed).ranges;
     const [first, last] = [both[0]?.first, both.at(-1)?.last];
     if (first !== undefined && last !== undefined) {
       check
         .at('pool')
         .refuse(
-          `shares ${formatIpv4(first)} to ${formatIpv4(last)} with ${where}; give each a range of its own`,
+          `shares ${formatIpv4(first)} to ${formatIpv4(last)} with ${where}; give each a range of its own, ${share}`,
         );
-    } else if (own.assignable.has(theirs.server)) {
+    } else if (own.claimed.has(theirs.server)) {
       check
         .at('pool')
-        .refuse(`has ${formatIpv4(theirs.server)}, the serverIP of ${where}; exclude it`);
+        .refuse(`has ${formatIpv4(theirs.server)}, the serverIP of ${where}; exclude it, ${share}`);
     }
-    if (own.server === theirs.server || theirs.assignable.has(own.server)) {
+    if (own.server === theirs.server || theirs.claimed.has(own.server)) {
       check
         .at('serverIP')
-        .refuse(`${formatIpv4(own.server)} is in use by ${where}; choose another`);
+        .refuse(`${formatIpv4(own.server)} is in use by ${where}; choose another, ${share}`);
     }
   }
   return problems;

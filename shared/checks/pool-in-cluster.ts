@@ -3,7 +3,7 @@ import { formatSubnet, subnetsOverlap, type Subnet } from '../address.ts';
 import { byAge, isDeleting, keyOf } from '../kube/object.ts';
 import type { NetworkFault, PoolFault } from '../resources/conditions.ts';
 import type { Network } from '../resources/foreign.ts';
-import { networkOf, type IPPool } from '../resources/ippool.ts';
+import { adoptedNetworksOf, networkOf, type IPPool } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import { checkSharing, checkSuitability } from './network.ts';
 import { checked } from './pool.ts';
@@ -28,6 +28,12 @@ export function poolInCharge(pools: IPPool[]): IPPool | undefined {
   return pools.toSorted((a, b) => rank(a) - rank(b) || byAge(a, b))[0];
 }
 
+/** The pool that has taken the network on as an additional one, or else the one in charge of it. */
+export function poolServing(network: string, pools: IPPool[]): IPPool | undefined {
+  const [adopter] = pools.filter((pool) => adoptedNetworksOf(pool).includes(network)).sort(byAge);
+  return adopter ?? poolInCharge(pools.filter((pool) => networkOf(pool) === network));
+}
+
 export function checkPoolInCluster(
   pool: IPPool,
   context: PoolContext,
@@ -44,7 +50,11 @@ export function checkPoolInCluster(
 
   const name = quote(pool.spec?.networkName ?? '');
   if (inCharge && keyOf(inCharge.metadata) !== keyOf(pool.metadata)) {
-    const wayOut = isDeleting(inCharge) ? 'wait until it is gone' : 'widen its range instead';
+    const isAdditional = networkOf(inCharge) !== networkOf(pool);
+    const instead = isAdditional
+      ? 'it is in the additionalNetworkNames there, so this pool is not needed'
+      : 'widen its range instead';
+    const wayOut = isDeleting(inCharge) ? 'wait until it is gone' : instead;
     new FieldCheck(problems, 'NetworkTaken', ['networkName']).refuse(
       `${name} already has IPPool ${keyOf(inCharge.metadata)}; ${wayOut}`,
     );

@@ -41,6 +41,7 @@ export class AddressPlan<A extends Address> {
   readonly dynamic: AddressSet<A>;
   readonly #bars: Bar<A>[];
   readonly #further: Bar<A>[];
+  #claimed: AddressSet<A> | undefined;
 
   /** `further` bars addresses for reasons that lie outside the pool's spec. */
   constructor(spec: PlanSpec<A> | AddressPlan<A>, further: Bar<A>[] = []) {
@@ -69,6 +70,15 @@ export class AddressPlan<A extends Address> {
     const own = base?.assignable ?? less(range, this.#bars).without(this.reserved);
     this.assignable = less(own, further);
     this.dynamic = this.assignable.without(pinnedOnly);
+  }
+
+  /** All that it may give to somebody. */
+  get claimed(): AddressSet<A> {
+    this.#claimed ??= new AddressSet(this.family, [
+      ...this.assignable.ranges,
+      ...this.reserved.ranges,
+    ]);
+    return this.#claimed;
   }
 
   /** Why a VM may not be pinned to this address, as the end of a sentence; undefined if it may. */

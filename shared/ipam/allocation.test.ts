@@ -39,6 +39,7 @@ function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limi
       ledger: ledgerOf(pool),
       plan,
       open: true,
+      networks: [],
       claims: configs.flatMap(claimsOf),
       machines: NO_MACHINES,
       capacity: { entries: limit, bytes: Infinity },

@@ -10,7 +10,7 @@ import { isLeftByGo, readRecords } from './records.ts';
 /** One NIC of one config on one network. */
 export interface Claim<A extends Address = Ipv4> {
   config: Config;
-  /** Unique among the claims on its network. */
+  /** Unique among all claims. */
   id: string;
   /** Its `holderKey`, which another config may claim too. */
   key: string;
@@ -62,7 +62,7 @@ export const claimsOf = memo((config: Config): Claim[] => {
     const waits = listed?.entry.state === 'Pending';
     return {
       config,
-      id: `${keyOf(metadata)} ${nic.interface ?? nic.mac}`,
+      id: `${keyOf(metadata)} ${nic.network} ${nic.interface ?? nic.mac}`,
       key: holderKey({ ...nic, vm }),
       network: nic.network,
       vm,

@@ -53,7 +53,7 @@ export interface HoldingsInput<A extends Address> {
   plan: AddressPlan<A> | undefined;
   claims: Claim<A>[];
   machines: Machines<A>;
-  network: string;
+  networks: string[];
   lastUse: LastUse;
   /** On the monotonic clock. */
   elapsed: number;
@@ -74,10 +74,14 @@ export class Holdings<A extends Address> {
   readonly #input: HoldingsInput<A>;
   /** The claims that holds name, by holder key. */
   readonly #named = new Map<string, Claim<A>[]>();
+  /** New claims, which may be NICs that have moved from one of the pool's networks to another. */
+  readonly #moved = new Map<string, Claim<A>>();
   readonly #givenUp = new Set<A>();
 
   constructor(input: HoldingsInput<A>) {
     this.#input = input;
+    for (const claim of input.networks.length > 1 ? input.claims : [])
+      if (claim.wanted && claim.shown === undefined) this.#moved.set(nicOf(claim), claim);
     this.#indexNamed();
     const rest = this.#attributeByRecord();
     this.#attributeByMac(rest);
@@ -103,10 +107,12 @@ export class Holdings<A extends Address> {
   }
 
   #isAwaited({ vm, interface: name, mac }: Pick<Hold, 'vm' | 'interface' | 'mac'>): boolean {
-    const { machines, network } = this.#input;
+    const { machines, networks } = this.#input;
     return machines
       .awaitedNics(vm)
-      .some((nic) => nic.network === network && (nic.name === name || (mac && nic.mac === mac)));
+      .some(
+        (nic) => networks.includes(nic.network) && (nic.name === name || (mac && nic.mac === mac)),
+      );
   }
 
   #indexNamed(): void {
@@ -147,6 +153,7 @@ export class Holdings<A extends Address> {
   #attributeByMac(claims: Claim<A>[]): void {
     const { ledger, plan } = this.#input;
     for (const claim of claims.sort(byNeed)) {
+      if (this.addressOf.has(claim)) continue;
       const isOpen = (address: A | undefined): address is A =>
         address !== undefined &&
         !this.byAddress.has(address) &&
@@ -180,8 +187,10 @@ export class Holdings<A extends Address> {
     return !macAt.has(address) && !holds.has(address) && !this.byAddress.has(address);
   }
 
-  #attribute(claim: Claim<A>, address: A, mac: Mac | undefined): void {
+  #attribute(listed: Claim<A>, address: A, mac: Mac | undefined): void {
     const { ledger, machines } = this.#input;
+    const heir = listed.wanted ? undefined : this.#moved.get(nicOf(listed));
+    const claim = heir && !this.addressOf.has(heir) ? heir : listed;
     const hold = ledger.holds.get(address);
     const found = this.guestOf(claim);
     const guest = claim.wanted || mayBeUsing(found, claim.entry?.instance, mac) ? found : undefined;
@@ -296,6 +305,10 @@ function mayBeUsing(
 ): boolean {
   if (!guest) return false;
   return guest.uid === record?.uid || (guest.mac ? guest.mac === served : guest.booted);
+}
+
+function nicOf<A extends Address>({ config, key }: Claim<A>): string {
+  return `${keyOf(config.metadata)} ${key}`;
 }
 
 /** Sorts first the claims that are wanted. */

@@ -48,6 +48,7 @@ class Site {
       ledger: ledgerOf(pool),
       plan,
       open: true,
+      networks: [],
       claims: [...this.vms].flatMap(([key, nic]) => claimsOf(configOf(key, nic))),
       machines: {
         guestOf: (vm) => this.guests.get(vm),

@@ -36,7 +36,7 @@ test('an instance that has failed has no guest, though it shows its MAC', () => 
 
 test("an edited MAC is the template's, and not yet the guest's", () => {
   const [{ mac }] = readNics(trimVm(read('vm-mac-edited-restart-required')));
-  const guest = guestOn(instance('mac-edited-still-old'), NET_48, {
+  const guest = guestOn(instance('mac-edited-still-old'), [NET_48], {
     interface: 'nic-1',
     macs: [mac],
   });
@@ -48,7 +48,7 @@ test('a guest is on its old network until it has migrated, even before the condi
   const edited = instance('network-changed-before-migration');
   const { uid } = edited.metadata;
   const isOnOld = (status, node) =>
-    guestOn({ ...edited, status: { ...edited.status, ...status } }, NET_48, {
+    guestOn({ ...edited, status: { ...edited.status, ...status } }, [NET_48], {
       interface: 'nic-1',
       macs: [],
       instance: { uid, node },

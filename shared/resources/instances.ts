@@ -44,8 +44,8 @@ export const guestNicsOf = memo(({ metadata, spec, status }: Instance) => {
   );
 });
 
-/** The instance as a guest on this network, if it has that NIC there. */
-export function guestOn(instance: Instance, network: string, nic: NicTraits): Guest | undefined {
+/** The instance as a guest on these networks of one VLAN, if it has that NIC there. */
+export function guestOn(instance: Instance, networks: string[], nic: NicTraits): Guest | undefined {
   const { metadata, status } = instance;
   const recorded = nic.instance?.uid === metadata.uid ? nic.instance : undefined;
   const nics = guestNicsOf(instance);
@@ -53,7 +53,7 @@ export function guestOn(instance: Instance, network: string, nic: NicTraits): Gu
     ...nics.filter(({ name }) => name === nic.interface),
     ...nics.filter(({ mac }) => (mac ? nic.macs.includes(mac) : recorded && !nic.interface)),
   ];
-  const found = candidates.find((each) => each.network === network) ?? candidates[0];
+  const found = candidates.find((each) => networks.includes(each.network)) ?? candidates[0];
   if (!found) return undefined;
 
   const node = status?.nodeName ?? '';
@@ -63,7 +63,7 @@ export function guestOn(instance: Instance, network: string, nic: NicTraits): Gu
     mac: found.mac,
     booted: status?.phase === 'Running',
   };
-  if (found.network === network) return { ...guest, node };
+  if (networks.includes(found.network)) return { ...guest, node };
   // An edit of the network reaches the instance's spec at once, and the guest only with a migration.
   // The condition may come a moment after the edit, so until then the unchanged node has to tell.
   if (status?.conditions?.some(awaitsMigration)) return { ...guest, node: undefined };

@@ -201,6 +201,7 @@ export const ipPoolStatusSchema = z
         serverIP: text('The serverIP that this ledger was made for.').optional(),
         router: text('The router that this ledger was made for.').optional(),
         retired: list(retired, 'Addresses that were edited away, for one lease time.').optional(),
+        additionalNetworks: list(z.string(), 'The further networks that it serves.').optional(),
         waitingReservations: list(
           z.object({
             ip: text('The reserved address.'),

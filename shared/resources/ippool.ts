@@ -37,6 +37,11 @@ export function networksOf(pool: IPPool): string[] {
   return [...new Set([networkOf(pool), ...(more ?? [])])];
 }
 
+/** The further networks that its ledger serves. The spec may name others, which it could not take on. */
+export function adoptedNetworksOf({ status }: IPPool): string[] {
+  return status?.ipv4?.additionalNetworks ?? [];
+}
+
 /** Whether the pool keeps its agents on their image. */
 export function holdsImage(pool: IPPool): boolean {
   return pool.metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;

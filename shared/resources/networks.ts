@@ -51,6 +51,12 @@ export function vlanOf(network: Network | undefined): string | undefined {
   return bridge && `${vlan ? `VLAN ${vlan}` : 'the untagged VLAN'} of bridge ${bridge}`;
 }
 
+/** Whether two networks are known to be different broadcast domains. */
+export function areApart(a: Network | undefined, b: Network | undefined): boolean {
+  const [one, other] = [vlanOf(a), vlanOf(b)];
+  return one !== undefined && other !== undefined && one !== other;
+}
+
 /** The gateway that Harvester has found or been told. */
 export function gatewayOf(network: Network | undefined): Ipv4 | undefined {
   const route = readJsonMap(network?.metadata.annotations?.[ANNOTATION.route]);

@@ -1,7 +1,7 @@
 // The admission rules, through a real API server. No reconciler runs, so the tests write the ledgers.
 import { createServer } from 'node:net';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { attempt } from '../../lab/index.ts';
+import { attempt, waitUntil } from '../../lab/index.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { connect, pathOf } from '../../shared/kube/client.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
@@ -146,6 +146,10 @@ describe('a second pool on one VLAN', () => {
   beforeAll(async () => {
     await Promise.all([onVlan('first', 48), onVlan('twin', 48), onVlan('apart', 49)]);
     await client.create(IPPOOLS, pool('first', range(101, 200, 2)));
+    await waitUntil('admission knows the VLAN', () => {
+      const { networks, poolsBeside } = webhook.cluster;
+      return poolsBeside(pool('twin'), networks.get('default/twin')).length > 0;
+    });
   });
 
   it.each([
@@ -158,9 +162,32 @@ describe('a second pool on one VLAN', () => {
     await expect(dryRun(IPPOOLS, pool('apart', given))).resolves.toBeDefined();
   });
 
+  it('is pointed to additionalNetworkNames, which takes no network of another VLAN', async () => {
+    await expect(dryRun(IPPOOLS, pool('twin', range(200, 210, 3)))).rejects.toThrow(
+      'add default/twin to the additionalNetworkNames of IPPool default/first',
+    );
+    const spec = { additionalNetworkNames: ['apart'] };
+    await expect(
+      client.patch(IPPOOLS, { namespace: 'default', name: 'first' }, { spec }),
+    ).rejects.toThrow('additionalNetworkNames[0] default/apart is VLAN 49 of bridge br');
+  });
+
+  it('may not name the network of the first', async () => {
+    const { metadata, spec } = pool('twin', range(10, 20, 3));
+    await expect(
+      dryRun(IPPOOLS, { metadata, spec: { ...spec, additionalNetworkNames: ['first'] } }),
+    ).rejects.toThrow('already has the older IPPool default/first');
+  });
+
   it('may have addresses of its own, and cannot then grow into the other', async () => {
     const { metadata } = await client.create(IPPOOLS, pool('twin', range(10, 20, 3)));
     await expect(edit(metadata, { pool: { end: at(101) } })).rejects.toThrow('pool shares');
+  });
+
+  it('is adopted by the first, along with its range', async () => {
+    const spec = { additionalNetworkNames: ['twin'], ipv4Config: { pool: { start: at(10) } } };
+    const first = await client.patch(IPPOOLS, { namespace: 'default', name: 'first' }, { spec });
+    expect(first.spec).toMatchObject(spec);
   });
 });
 
@@ -177,6 +204,22 @@ describe('a stored pool', () => {
     await expect(edit(ref, { pool: { start: at(102) } })).rejects.toThrow(
       `pool.start drops ${at(101)}, which FA:CF:8E:50:82:01 holds`,
     );
+  });
+
+  it('moves its router and widens its subnet, but not over the service range', async () => {
+    const edited = { cidr: `${at(0)}/23`, router: '192.168.49.1' };
+    expect((await edit(ref, edited)).spec.ipv4Config).toMatchObject(edited);
+    await expect(edit(ref, { cidr: '0.0.0.0/0' })).rejects.toThrow("the cluster's service range");
+  });
+
+  it('does not strand a held address, and names its VM', async () => {
+    const config1 = await client.get(CONFIGS, { namespace: 'default', name: 'busy-vm1' });
+    const networkConfigs = [{ ...config1.spec.networkConfigs[0], allocatedIPAddress: at(101) }];
+    await client.updateStatus(CONFIGS, { ...config1, status: { networkConfigs } });
+    const narrow = { cidr: `${at(0)}/26`, router: at(9), pool: { end: at(50) } };
+    await expect
+      .poll(() => edit(ref, narrow).catch(String), { timeout: 20_000 })
+      .toContain(`cidr drops ${at(101)}, which VM default/busy-vm1`);
   });
 
   it('is not deleted while in use, and names some holders', async () => {

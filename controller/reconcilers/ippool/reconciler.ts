@@ -85,7 +85,8 @@ export function poolReconciler(
     ],
 
     async reconcile(network) {
-      const inCharge = cluster.poolFor(network);
+      // A pool that has this network as an additional one is reconciled under its own.
+      const inCharge = cluster.homeOf(network) === network ? cluster.poolFor(network) : undefined;
       const results: Result[] = [];
       if (!inCharge) allocations.forget(network);
       try {

@@ -41,9 +41,11 @@ const paceOf = memo((_term: Context) => new FindingsPace());
 
 export function planStatus(context: Context, pool: IPPool, input: StatusInput): IPPoolStatus {
   const { cluster } = context;
-  const { ipv4, runsAgents } = input;
+  const { runsAgents } = input;
   const now = context.now();
   const state = stateOf(pool, cluster);
+  // Its addresses live on in the other pool's ledger, and a copy here could only go stale.
+  const ipv4 = state.adopted ? undefined : input.ipv4;
   const reports = cluster.agentReports.of(pool);
   const healthy = reports.replicas.filter(({ pod }) => isHealthy(pod, cluster.nodes));
   const agents = { all: reports.replicas, healthy, managed: runsAgents };
@@ -126,6 +128,7 @@ function whetherServed(pool: IPPool, state: PoolState, stopped: Assessment): Ass
   if (stopped.holds) return unless({ reason: 'Deleting', message: 'the pool is being deleted' });
   const before = conditionOf(pool, 'CacheReady');
   const resuming = before?.reason === PAUSED.reason && state.inCharge && ledgerOf(pool).exists;
-  if (state.plan || before?.status === 'True' || resuming) return { holds: true };
+  if (!state.adopted && (state.plan || before?.status === 'True' || resuming))
+    return { holds: true };
   return unless({ reason: 'NotRegistered', message: 'see the Registered condition' });
 }

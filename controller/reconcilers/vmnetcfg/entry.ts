@@ -4,12 +4,13 @@ import { checked } from '../../../shared/checks/pool.ts';
 import { asksTheSame, type Claim } from '../../../shared/ipam/claims.ts';
 import { instanceOf } from '../../../shared/ipam/outcome.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
-import type { ConfigEntryStatus } from '../../../shared/resources/config.ts';
+import type { ConfigEntryStatus, PoolSummary } from '../../../shared/resources/config.ts';
 import type { InstanceRecord } from '../../../shared/resources/instances.ts';
-import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import type { Context } from '../../cluster/context.ts';
 import type { Published } from '../../cluster/published.ts';
 import { explain, fault, nameOf, pending, whyClosed, type Fault } from './faults.ts';
+import { summaryFor } from './pool-summary.ts';
 
 export interface EntryPlan {
   claim: Claim;
@@ -28,16 +29,18 @@ export interface EntryPlan {
   /** It no longer asks for its address, and its pool has yet to take that back. */
   releasing?: boolean;
   published?: Published;
+  summary?: PoolSummary | undefined;
 }
 
 /** Undefined while the allocation has yet to take this version of the claim in. */
-export function planEntry(claim: Claim, { cluster, allocations }: Context): EntryPlan | undefined {
+export function planEntry(claim: Claim, context: Context): EntryPlan | undefined {
+  const { cluster, allocations } = context;
   const { network, wanted } = claim;
   const ifWanted = (cause: Fault | undefined) => (wanted ? cause : undefined);
   const pool = cluster.poolFor(network);
   if (!pool) return { claim, fault: ifWanted(fault('NoPool', `network ${network} has no IPPool`)) };
 
-  const published = allocations.published.get(network);
+  const published = allocations.published.get(networkOf(pool));
   if (!published || published.pool.metadata.uid !== pool.metadata.uid) return undefined;
   const outcome = published.outcomes.get(claim.id);
   if (!outcome || !asksTheSame(outcome.claim, claim)) {
@@ -49,12 +52,15 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
 
   const { address, holding, reserved, former, refusal, passedOn } = outcome;
   const refused = refusal && explain(refusal, outcome, published);
-  if (address === undefined) return { claim, reserved, fault: refused, published };
+  const summary = summaryFor(claim, published.pool, context);
+  if (address === undefined) return { claim, reserved, fault: refused, published, summary };
   const awaitsMove = refused && reserved !== undefined && refusal.reason !== 'DuplicateMac';
   const reason = refusal?.reason === 'GuestRuns' ? 'MovesAtNextStart' : 'ReservationWaiting';
 
   const showing =
-    address === claim.shown ? [] : cluster.entriesShowing(network, formatIpv4(address));
+    address === claim.shown
+      ? []
+      : cluster.entriesShowing(published.state.networks, formatIpv4(address));
   const hidden = showing.some((entry) => entry !== claim.entry);
   // A blocked pool cannot rebuild a lost ledger yet. It will do so from what configs go on showing.
   const stored = published.pool.status?.ipv4 !== undefined;
@@ -72,6 +78,7 @@ export function planEntry(claim: Claim, { cluster, allocations }: Context): Entr
     fault: ifWanted(hidden ? pending(pool) : ((awaitsMove ? undefined : refused) ?? unserved)),
     releasing: !wanted && !(passedOn && stored),
     published,
+    summary,
   };
 }
 
@@ -84,7 +91,15 @@ function unchanged(claim: Claim): EntryPlan {
   const { shown, shownMac, entry } = claim;
   const former = entry?.formerIPAddresses?.flatMap((ip) => parseIpv4(ip) ?? []);
   const reserved = parseIpv4(entry?.reservedIPAddress ?? '');
-  return { claim, address: shown, mac: shownMac, instance: entry?.instance, reserved, former };
+  return {
+    claim,
+    address: shown,
+    mac: shownMac,
+    instance: entry?.instance,
+    reserved,
+    former,
+    summary: entry?.pool,
+  };
 }
 
 /** Fields that this version does not know stay as they are. */
@@ -113,6 +128,7 @@ export function entryStatus(
     state: shows ? (claim?.wanted ? 'Allocated' : 'Stale') : 'Pending',
     reason: cause?.reason,
     message: cause?.message,
+    pool: plan.summary,
   };
 }
 

@@ -6,11 +6,13 @@ import { isDeleting } from '../../../shared/kube/object.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
 import { CONFIGS, isGenerated, shownBy, type Config } from '../../../shared/resources/config.ts';
 import { isVmReference } from '../../../shared/resources/foreign.ts';
-import { IPPOOLS, networkOf } from '../../../shared/resources/ippool.ts';
+import { IPPOOLS, type IPPool } from '../../../shared/resources/ippool.ts';
 import { CONFIG_FINALIZER, LABEL } from '../../../shared/resources/names.ts';
 import type { Context } from '../../cluster/context.ts';
+import { networksTiedTo } from '../../cluster/pool-lookups.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
-import { noUpdate, on, ownKey } from '../../runtime/watches.ts';
+import { same } from '../../runtime/same.ts';
+import { on, ownKey } from '../../runtime/watches.ts';
 import {
   edit,
   setStatus,
@@ -19,14 +21,18 @@ import {
   type Edit,
 } from '../../runtime/writes.ts';
 import { planConfig, type ConfigPlan } from './plan.ts';
+import { outageWatch } from './pool-summary.ts';
 
 export function configReconciler(context: Context): Reconciler {
   const { cluster, client, allocations, events } = context;
-  const configsOn = (network: string) => cluster.claimsOn(network).map(configKeyOf);
+  const configsOn = (pool: IPPool) => cluster.claimsOnAll(networksTiedTo(pool)).map(configKeyOf);
   /** The configs that wait to show an address until this one no longer does. */
   const heirsOf = (config: Config) =>
     shownBy(config).flatMap(({ network, address: text }) => {
-      const [address, holdings] = [parseIpv4(text), allocations.published.get(network)?.holdings];
+      const [address, holdings] = [
+        parseIpv4(text),
+        allocations.published.get(cluster.homeOf(network))?.holdings,
+      ];
       const heir = address === undefined ? undefined : holdings?.get(address)?.claim;
       return heir ? configKeyOf(heir) : [];
     });
@@ -42,9 +48,14 @@ export function configReconciler(context: Context): Reconciler {
     watches: [
       on(cluster.configs, (config) => [...ownKey(config), ...heirsOf(config)]),
       on(allocations.published, ({ pool, changed, failure }) =>
-        failure ? configsOn(networkOf(pool)) : changed.map(({ claim }) => configKeyOf(claim)),
+        failure ? configsOn(pool) : changed.map(({ claim }) => configKeyOf(claim)),
       ),
-      on(cluster.pools, (pool) => configsOn(networkOf(pool)), noUpdate),
+      on(
+        cluster.pools,
+        configsOn,
+        (now, before) => !same(networksTiedTo(now), networksTiedTo(before)),
+      ),
+      outageWatch(context),
       on(cluster.crds, () => cluster.configs.list().flatMap(ownKey)),
     ],
 

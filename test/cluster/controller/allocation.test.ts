@@ -211,6 +211,7 @@ describe.concurrent('a config', () => {
         macAddress: '02-00-00-00-00-AB',
         allocatedIPAddress: ip(101),
         state: 'Allocated',
+        pool: { name: `${scene.namespace}/pool`, prefixLength: 24 },
       },
     ]);
     expect([isTrue(config, 'InSynced'), isTrue(config, 'Disabled')]).toEqual([true, false]);

@@ -1,0 +1,73 @@
+// Why each pool does not serve, as its configs tell it. A change costs a write of every config, so it
+// is told only once it has lasted, and the more configs there are, the longer that takes.
+import { conditionOf, type Finding } from '../../../shared/resources/conditions.ts';
+import { keyOf } from '../../../shared/kube/object.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { on, LatestValues, type Source, type Watch } from '../../runtime/watches.ts';
+
+const OUTAGE_MS = 10_000;
+const RECOVERY_MS = 1_000;
+const SETTLE_MS_PER_ADDRESS = 10;
+const LONGEST_MESSAGE = 300;
+
+export interface Settled {
+  /** The pool's key. */
+  pool: string;
+  outage: Finding | undefined;
+}
+
+export class Outages {
+  readonly #settled = new LatestValues<Settled>();
+  readonly #timers = new Map<string, { reason: string | undefined; timer?: NodeJS.Timeout }>();
+
+  of({ metadata }: IPPool): Finding | undefined {
+    return this.#settled.get(keyOf(metadata))?.outage;
+  }
+
+  /** Follows the pools, and wakes the keys of whatever has settled. */
+  watch(pools: Source<IPPool>, keysOf: (settled: Settled) => string[]): Watch {
+    return (wake, signal) => {
+      on(this.#settled, keysOf)(wake, signal);
+      for (const pool of pools.list()) this.#follow(pool);
+      pools.onChange((now, before) => {
+        if (before && before.metadata.uid !== now?.metadata.uid) this.#forget(before);
+        if (now) this.#follow(now);
+      }, signal);
+    };
+  }
+
+  #follow(pool: IPPool): void {
+    const [key, outage] = [keyOf(pool.metadata), outageOf(pool)];
+    const running = this.#timers.get(key);
+    if (running && running.reason === outage?.reason) return;
+    clearTimeout(running?.timer);
+    const settle = () => this.#settled.set(key, { pool: key, outage });
+    const used = pool.status?.ipv4?.used ?? 0;
+    const wait = (outage ? OUTAGE_MS : RECOVERY_MS) + SETTLE_MS_PER_ADDRESS * used;
+    // A new leader starts from what it finds, and an empty pool has no configs to spare.
+    const timer = running && used > 0 ? setTimeout(settle, wait).unref() : undefined;
+    this.#timers.set(key, { reason: outage?.reason, timer });
+    if (!timer) settle();
+  }
+
+  #forget({ metadata }: IPPool): void {
+    const key = keyOf(metadata);
+    clearTimeout(this.#timers.get(key)?.timer);
+    this.#timers.delete(key);
+    this.#settled.set(key, undefined);
+  }
+}
+
+/** `Ready` is also false for a pool that serves with a fault. A pause is told at once, from the spec. */
+function outageOf(pool: IPPool): Finding | undefined {
+  const failed = (['Registered', 'CacheReady', 'AgentReady', 'Ready'] as const).map((type) => {
+    const condition = conditionOf(pool, type);
+    return condition?.status === 'False' ? condition : undefined;
+  });
+  const [unregistered, unserved, agentless, unready] = failed;
+  if (pool.spec?.paused || !unready) return undefined;
+  const isolated = unready.reason === 'AgentIsolated' ? unready : undefined;
+  const { reason, message = '' } =
+    (unserved && (unregistered ?? unserved)) ?? agentless ?? isolated ?? {};
+  return reason ? { reason, message: message.slice(0, LONGEST_MESSAGE) } : undefined;
+}

@@ -1,0 +1,49 @@
+// What a config's entry tells of its pool, for a team that may read only its own namespace.
+import { formatIpv4 } from '../../../shared/address.ts';
+import { specInForce } from '../../../shared/checks/in-force.ts';
+import { checked } from '../../../shared/checks/pool.ts';
+import { configKeyOf, type Claim } from '../../../shared/ipam/claims.ts';
+import { keyOf } from '../../../shared/kube/object.ts';
+import { memo } from '../../../shared/memo.ts';
+import type { PoolSummary } from '../../../shared/resources/config.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import type { Context } from '../../cluster/context.ts';
+import { networksTiedTo } from '../../cluster/pool-lookups.ts';
+import type { Watch } from '../../runtime/watches.ts';
+import { Outages } from './outages.ts';
+
+const PAUSED = { reason: 'Paused', message: 'spec.paused is true' };
+
+/** One for each term of leadership. */
+const outagesOf = memo((_term: Context) => new Outages());
+
+const settingsOf = memo((pool: IPPool): PoolSummary => {
+  const { server, settings } = checked({ ...pool, spec: specInForce(pool) });
+  return {
+    name: keyOf(pool.metadata),
+    prefixLength: server?.subnet.prefixLength,
+    router: settings?.router === undefined ? undefined : formatIpv4(settings.router),
+    dns: settings?.dns.length ? settings.dns.map(formatIpv4) : undefined,
+  };
+});
+
+export function summaryFor({ entry }: Claim, pool: IPPool, context: Context): PoolSummary {
+  const settings = settingsOf(pool);
+  const shown = entry?.pool?.name === settings.name ? entry.pool : undefined;
+  const outage = pool.spec?.paused ? PAUSED : outagesOf(context).of(pool);
+  // Another wording of the same reason is not worth a write.
+  const { reason, message } = (outage?.reason === shown?.reason ? shown : outage) ?? {};
+  return { ...shown, ...settings, reason, message };
+}
+
+/** Wakes the configs that tell of another outage than their pool has. */
+export function outageWatch(context: Context): Watch {
+  const { cluster } = context;
+  return outagesOf(context).watch(cluster.pools, ({ pool: key, outage }) => {
+    const pool = cluster.pools.get(key);
+    return cluster
+      .claimsOnAll(pool ? networksTiedTo(pool) : [])
+      .filter(({ entry }) => entry?.pool?.reason !== outage?.reason)
+      .map(configKeyOf);
+  });
+}
