@@ -17,7 +17,7 @@ export interface RollbackFinding {
 export interface Operation {
   op: 'add' | 'remove' | 'replace' | 'test';
   path: (string | number)[];
-  value?: string;
+  value?: string | string[];
 }
 
 export function findingsOn({ kind, plural, apiVersion }: Resource<KubeObject>, object: KubeObject) {

@@ -8,6 +8,7 @@ import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
 import { ANNOTATION, LABEL } from '../shared/resources/names.ts';
 import { quote } from '../shared/text.ts';
 import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
+import { checkPlan } from './rollback-plan.ts';
 
 const GO_SPEC = ['networkName', 'paused', 'ipv4Config'];
 const GO_IPV4_CONFIG = [
@@ -21,6 +22,7 @@ const GO_IPV4_CONFIG = [
   'ntp',
   'leaseTime',
 ];
+const GO_RANGE = ['start', 'end', 'exclude'];
 const MAX_LABEL_VALUE = 63;
 
 export interface PoolContext {
@@ -102,9 +104,10 @@ function checkRange(pool: IPPool): RollbackFinding[] {
           `${address} is held but is also excluded, the router or serverIP, so Go would not serve the pool. Pin its VM to another address.`,
         ),
       ),
-    exclude
-      .filter((text) => /^[\d.]+[/-][\d.]+$/.test(text))
-      .map((text) => blocker(`Go would give out ${text}. Exclude its addresses one by one.`)),
+    checkPlan(pool, {
+      first: lowest < first ? lowest : first,
+      last: highest > last ? highest : last,
+    }),
     [...reserved]
       .filter((ip) => !isKeptFree(ip))
       .map((ip) =>
@@ -147,6 +150,7 @@ function checkFields(pool: IPPool): RollbackFinding[] {
   const dropped = [
     ...unknown(pool.spec, GO_SPEC),
     ...unknown(pool.spec?.ipv4Config, GO_IPV4_CONFIG).map((key) => `ipv4Config.${key}`),
+    ...unknown(pool.spec?.ipv4Config?.pool, GO_RANGE).map((key) => `ipv4Config.pool.${key}`),
   ];
   if (dropped.length === 0) return [];
   return [findingsOn(IPPOOLS, pool).note(`Go's CRD will drop ${dropped.join(', ')}.`)];

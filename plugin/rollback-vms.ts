@@ -13,23 +13,24 @@ import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts
 const GO_MAX_NICS = 4;
 const TEMPLATE = ['spec', 'template', 'spec'];
 
-type HasPool = (network: string) => boolean;
+/** The own network of the pool that serves this one, if any does. */
+type HomeOf = (network: string) => string | undefined;
 
 export function checkVm(
   vm: VirtualMachine,
   config: Config | undefined,
-  hasPool: HasPool,
+  homeOf: HomeOf,
 ): RollbackFinding[] {
   const { note } = findingsOn(VIRTUAL_MACHINES, vm);
   const nics = readNics(vm);
-  if (!nics.some(({ network }) => hasPool(network))) return [];
+  if (!nics.some(({ network }) => homeOf(network))) return [];
   return nics.flatMap((nic) => {
-    if (!hasPool(nic.network)) {
+    if (!homeOf(nic.network)) {
       const message = `${nic.network} has no pool, so Go will give this VM no new address on any network.`;
       return nic.mac ? note(message) : [];
     }
     if (nic.optedOut) return nic.mac ? note(`Go will give interface ${nic.name} an address.`) : [];
-    return [checkMac(vm, nic, config), checkNetworkName(vm, nic)].flat();
+    return [checkMac(vm, nic, config), checkNetworkName(vm, nic, homeOf)].flat();
   });
 }
 
@@ -62,12 +63,16 @@ function inventMac({ metadata }: VirtualMachine, { name }: Nic): string {
   return `02${digest(`${keyOf(metadata)}/${name}`, 10)}`.replace(/..(?!$)/g, '$&:');
 }
 
-function checkNetworkName(vm: VirtualMachine, { name, network }: Nic): RollbackFinding[] {
+function checkNetworkName(
+  vm: VirtualMachine,
+  { name, network }: Nic,
+  homeOf: HomeOf,
+): RollbackFinding[] {
   const networks = vm.spec?.template?.spec?.networks ?? [];
   const index = networks.findIndex((each) => each.name === name);
   const spelled = networks[index]?.multus?.networkName ?? '';
   const path = [...TEMPLATE, 'networks', index, 'multus', 'networkName'];
-  return checkQualified(findingsOn(VIRTUAL_MACHINES, vm), spelled, network, path);
+  return checkQualified(findingsOn(VIRTUAL_MACHINES, vm), spelled, network, path, homeOf);
 }
 
 function checkQualified(
@@ -75,21 +80,27 @@ function checkQualified(
   spelled: string,
   network: string,
   path: (string | number)[],
+  homeOf: HomeOf,
 ): RollbackFinding[] {
+  const home = homeOf(network) ?? network;
+  if (home !== network) {
+    const message = `Go serves only a pool's own network, so ${network} would have none. ${home} is the same VLAN; a running VM has to restart on it.`;
+    return [blocker(message, ...replace(path, spelled, home))];
+  }
   if (spelled === network) return [];
   const message = `Go finds no network ${quote(spelled)} without its namespace.`;
   return [blocker(message, ...replace(path, spelled, network))];
 }
 
 /** `followsVm` says that a missing MAC is mended on its VM. */
-export function checkConfig(config: Config, followsVm: boolean): RollbackFinding[] {
+export function checkConfig(config: Config, followsVm: boolean, homeOf: HomeOf): RollbackFinding[] {
   const findings = findingsOn(CONFIGS, config);
   const { blocker, note } = findings;
   const entries = config.spec?.networkConfigs ?? [];
   const found = entries.flatMap(({ networkName, macAddress }, index) => {
     const path = ['spec', 'networkConfigs', index];
     const network = qualifyNetwork(networkName, config.metadata.namespace);
-    const faults = checkQualified(findings, networkName, network, [...path, 'networkName']);
+    const faults = checkQualified(findings, networkName, network, [...path, 'networkName'], homeOf);
     const mac = parseMac(macAddress ?? '');
     if (mac && macAddress && mac !== macAddress) {
       const message = `the Go agent never answers a MAC that is spelled ${quote(macAddress)}.`;

@@ -114,6 +114,21 @@ it.each([
     ip(30),
   ],
   [
+    'a wide exclusion',
+    ({ ipv4 }) => (ipv4.pool.exclude = [ip(12), `${ip(19)}-${ip(99)}`]),
+    '/spec/ipv4Config/pool/exclude',
+    [ip(12), ip(19), ip(20)],
+  ],
+  [
+    'a VM on an additional network',
+    ({ pool, attachment }) => {
+      pool.status.ipv4.additionalNetworks = ['default/twin'];
+      attachment.multus.networkName = 'twin';
+    },
+    '/spec/template/spec/networks/0/multus/networkName',
+    'default/net',
+  ],
+  [
     'a hold on our agents',
     ({ pool }) => (pool.metadata.annotations = HOLD),
     '/metadata/annotations/network.harvesterhci.io~1hold-ippool-agent-upgrade',
@@ -123,6 +138,22 @@ it.each([
   const findings = check(change);
   expect(findings.map(({ blocking }) => blocking)).toEqual([true]);
   expect(lastOperation(findings[0])).toEqual({ op: expect.any(String), path, value });
+});
+
+it('keeps Go out of the gaps between ranges, and off reserved addresses', () => {
+  const findings = check(({ ipv4, ledger }) => {
+    ipv4.pool.ranges = [
+      { start: ip(10), end: ip(20) },
+      { start: ip(23), end: ip(30) },
+    ];
+    ipv4.reservations = [{ ip: ip(15), vm: 'later' }];
+    ledger[ip(24)] = '02:00:00:00:00:09';
+  });
+  expect(findings.map((each) => lastOperation(each)?.value ?? each.message)).toEqual([
+    ip(24),
+    [ip(15), ip(21), ip(22)],
+    "Go's CRD will drop ipv4Config.reservations, ipv4Config.pool.ranges.",
+  ]);
 });
 
 it.each([

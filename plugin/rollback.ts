@@ -5,7 +5,7 @@ import { keyOf, type KubeObject } from '../shared/kube/object.ts';
 import { CONFIGS, isGenerated, type Config } from '../shared/resources/config.ts';
 import { NETWORKS, VIRTUAL_MACHINES } from '../shared/resources/foreign.ts';
 import type { Network, VirtualMachine } from '../shared/resources/foreign.ts';
-import { IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import { adoptedNetworksOf, IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
 import type { RollbackFinding } from './rollback-finding.ts';
 import { checkPool } from './rollback-pools.ts';
 import { checkConfig, checkVm } from './rollback-vms.ts';
@@ -58,16 +58,22 @@ export function checkRollback(stored: Stored): RollbackFinding[] {
     byKey(stored.vms),
     byKey(stored.networks),
   ];
-  const served = new Set(pools.map(networkOf));
+  const homes = new Map([
+    ...pools.map((pool) => [networkOf(pool), networkOf(pool)] as const),
+    ...pools.flatMap((pool) =>
+      adoptedNetworksOf(pool).map((key) => [key, networkOf(pool)] as const),
+    ),
+  ]);
+  const homeOf = (network: string) => homes.get(network);
   // VMs come last, since the controller answers an edit to one by rewriting its config.
   return [
     ...[...configs].flatMap(([key, config]) =>
-      checkConfig(config, isGenerated(config) && vms.has(key)),
+      checkConfig(config, isGenerated(config) && vms.has(key), homeOf),
     ),
     ...pools.flatMap((pool) =>
       checkPool(pool, { network: networks.get(networkOf(pool)), releaseNamespace }),
     ),
-    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), (name) => served.has(name))),
+    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), homeOf)),
   ];
 }
 
