@@ -1,8 +1,8 @@
 // Random edits of configs and VMs, and guests that start, migrate and stop, against caches that lag,
 // requests that fail, crashes and lost ledgers.
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { CONFS, FIRST, INVALID_END, POOLS, VMIS, VMS } from './names.ts';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { CONFS, FIRST, INVALID_END, POOLS, TWIN, VMIS, VMS } from './names.ts';
 import { Run } from './run.ts';
 
 const byHand = fc.constantFrom('default/a', 'default/b', 'default/c', 'team/a', 'team/d');
@@ -25,12 +25,15 @@ const configSteps = [
   step(2, 'pause', { key: byHand, paused: fc.boolean() }),
   step(2, 'delete', { key: byHand }),
 ];
+const vmNic = {
+  key: vm,
+  name: fc.constantFrom('nic-1', 'nic-1', 'nic-2'),
+  mac: fc.constantFrom(undefined, undefined, 1, 1, 2),
+  pin,
+};
 const vmSteps = [
   step(10, 'writeVm', {
-    key: vm,
-    name: fc.constantFrom('nic-1', 'nic-1', 'nic-2'),
-    mac: fc.constantFrom(undefined, undefined, 1, 1, 2),
-    pin,
+    ...vmNic,
     place: fc.constantFrom('here', 'here', 'here', 'here', 'elsewhere', 'absent', 'removed'),
   }),
   step(14, 'kubevirt', {
@@ -49,6 +52,24 @@ const vmSteps = [
   step(2, 'delete', { key: vm }),
   step(1, 'deleteVm', { key: vm, orphan: fc.boolean() }),
   step(1, 'collectGarbage'),
+];
+/** The MACs are a device's, and those of the first NICs of `default/a` and `default/w`. */
+const owner = fc.constantFrom(
+  ...['default/v', 'team/v', 'default/b'].map((key) => ({ vm: key })),
+  { vm: 'default/v', interface: 'nic-2' },
+  ...['0e:00:00:00:00:01', '02:00:00:09:0a:00', '02:00:01:09:77:11'].map((mac) => ({ mac })),
+);
+const reservations = fc
+  .uniqueArray(fc.record({ owner, host: fc.integer({ min: FIRST - 2, max: FIRST + 2 }) }), {
+    maxLength: 3,
+    selector: (each) => each.host,
+  })
+  .filter((list) => new Set(list.map((each) => each.owner)).size === list.length);
+const planSteps = [
+  step(4, 'reserve', { list: reservations }),
+  step(2, 'limit', { shutsTeamOut: fc.boolean(), most: fc.constantFrom(null, 1, 2) }),
+  step(1, 'editRange', { end: host, exclude: fc.constant([]), forPins: fc.constant(true) }),
+  step(4, 'writeVm', { ...vmNic, place: fc.constant('twin') }),
 ];
 const otherSteps = [
   step(1, 'editRange', {
@@ -71,11 +92,16 @@ const otherSteps = [
 const numRuns = Number(process.env.FUZZ_RUNS ?? 20_000) / 200;
 const seed = Number(process.env.FUZZ_SEED ?? 67);
 
+beforeAll(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] }));
+afterAll(() => void vi.useRealTimers());
+
 async function comeToRest(run) {
   // The second wait is for entries whose grace began during the first.
   for (let waits = 0; waits < 2; waits++) {
     expect(await run.hurry({ rounds: 1_000 })).toBe(true);
     run.wait({ ms: 6 * 60_000 });
+    // Enough for a pool's recovery to reach its configs, and too little for the caches' own checks.
+    vi.advanceTimersByTime(1_500);
   }
   expect(await run.hurry({ rounds: 1_000 })).toBe(true);
 }
@@ -84,10 +110,15 @@ test.for([
   { users: 'hand-written configs', userSteps: configSteps },
   { users: 'VMs', userSteps: vmSteps },
   { users: 'both', userSteps: [...configSteps, ...vmSteps] },
+  {
+    users: 'both, and an address plan',
+    userSteps: [...configSteps, ...vmSteps, ...planSteps],
+    spec: { additionalNetworkNames: [TWIN] },
+  },
 ])(
   'with $users, no address has two holders or two guests, none changes unasked, and all converges',
   { timeout: numRuns * 1_000 },
-  async ({ userSteps }) => {
+  async ({ userSteps, spec }) => {
     const scripts = fc.array(fc.oneof(...userSteps, ...otherSteps), {
       minLength: 20,
       maxLength: 200,
@@ -95,7 +126,7 @@ test.for([
     });
     const property = fc.asyncProperty(scripts, async (script) => {
       const run = new Run();
-      await run.start();
+      await run.start(spec);
       try {
         for (const each of script) await run[each.act](each);
         run.mendPool();
@@ -107,6 +138,7 @@ test.for([
         expect(run.controller.writeCount).toBe(0);
       } finally {
         run.controller.crash();
+        vi.clearAllTimers();
       }
     });
     await fc.assert(property, { numRuns, seed });

@@ -2,7 +2,8 @@
 // judged from the stored objects and the guests alone, with none of the controller's code.
 import { expect } from 'vitest';
 import { keyOf } from '../../shared/kube/object.ts';
-import { CONFS, FIRST, ip, NET, VMS } from './names.ts';
+import { CONFS, FIRST, ip, isServed, VMS } from './names.ts';
+import { PlanRules } from './plan-rules.ts';
 
 const twice = (values) => values.find((value, index) => values.indexOf(value) !== index);
 const isHeld = ({ state }) => state !== 'Pending';
@@ -15,9 +16,11 @@ export class Invariants {
   #asked = new Set();
   #lastWanted = [];
   #lastLedger;
+  #plan;
 
   constructor(run) {
     this.#run = run;
+    this.#plan = new PlanRules(run);
   }
 
   atRest() {
@@ -44,7 +47,7 @@ export class Invariants {
     const { storage } = this.#run;
     const shownBy = (config, isEntry) => {
       const entry = config?.status?.networkConfigs.find(
-        (each) => each.networkName === NET && isEntry(each),
+        (each) => isServed(each.networkName) && isEntry(each),
       );
       return {
         address: entry?.state === 'Allocated' ? entry.allocatedIPAddress : undefined,
@@ -63,6 +66,7 @@ export class Invariants {
         config.spec.networkConfigs.map(({ macAddress: mac, ipAddress: pin }) => ({
           ...shownBy(config, (entry) => entry.macAddress === mac),
           id: `${config.metadata.uid} ${mac}`,
+          owner: keyOf(config.metadata),
           mac,
           pin,
         })),
@@ -71,7 +75,7 @@ export class Invariants {
       const config = storage.get(CONFS, keyOf(metadata));
       const isOnNet = (name) =>
         template.spec.networks.some(
-          (each) => each.name === name && each.multus.networkName === NET,
+          (each) => each.name === name && isServed(each.multus.networkName),
         );
       const nics = template.spec.domain.devices.interfaces.filter(
         ({ name, state }) => !state && isOnNet(name),
@@ -80,6 +84,7 @@ export class Invariants {
         ...shownBy(config, (entry) => entry.interface === name),
         id: `${metadata.uid} ${name}`,
         vm: keyOf(metadata),
+        owner: keyOf(metadata),
         name,
         mac: macAddress,
         pin: metadata.annotations?.[`static-ip.harvesterhci.io/${name}`],
@@ -106,6 +111,7 @@ export class Invariants {
     );
     if (used) expect.fail(`two running guests use ${used}`);
     this.#checkPromises(ledger);
+    this.#plan.checkSafety(this.#wanted());
   }
 
   /** A swap is one write in which a guest's MAC moves to an address that was taken, and its own stays served. */
@@ -129,6 +135,8 @@ export class Invariants {
     for (const { id, pin } of wanted) {
       if (!this.#lastWanted.some((nic) => nic.id === id && nic.pin === pin)) this.#asked.add(id);
     }
+    for (const nic of wanted)
+      if (this.#plan.reservationsOf(nic).length > 0) this.#asked.add(nic.id);
     this.#lastWanted = wanted;
 
     const promised = new Map();
@@ -155,24 +163,27 @@ export class Invariants {
     const range = Array.from({ length: Number(end.split('.')[3]) - FIRST + 1 }, (_, n) =>
       ip(FIRST + n),
     );
-    const free = range.filter((each) => !exclude.includes(each) && !held.includes(each));
+    const vacant = range.filter((each) => !exclude.includes(each) && !held.includes(each));
+    const free = vacant.filter((each) => !this.#plan.isSetAside(each));
     expect({ used, available }).toEqual({ used: held.length, available: free.length });
 
     const wanted = this.#wanted();
-    for (const { vm, name, mac, pin, address, current, served, reason } of wanted) {
+    for (const each of wanted) {
+      const { vm, name, mac, pin, address, current, served, reason } = each;
       expect(current).toBe(true);
       const { instance } = guests.get(vm) ?? {};
       const nic =
         instance?.phase === 'Running' &&
-        instance.nics.find((each) => each.name === name && each.network === NET);
+        instance.nics.find((it) => it.name === name && isServed(it.network));
       if (address && !instance) expect(allocated[address]).toBe(mac ?? 'RESERVED');
-      if (address && nic && instance.fields.status.interfaces.every((each) => each.mac)) {
+      if (address && nic && instance.fields.status.interfaces.every((it) => it.mac)) {
         expect([allocated[address], served]).toEqual([nic.mac, nic.mac]);
       }
       // Of those who share a MAC, all but one wait for it.
       const first = wanted.find((other) => other.mac === mac && other.reason !== 'DuplicateMac');
       if (reason === 'DuplicateMac' && first) continue;
-      if (pin) expect(free).not.toContain(pin);
+      if (this.#plan.isLimited(each, held) || this.#plan.reservationsOf(each).length > 0) continue;
+      if (pin) expect(vacant.filter((it) => !this.#plan.isReserved(it))).not.toContain(pin);
       else if (!address) expect(free).toEqual([]);
     }
 
@@ -182,6 +193,7 @@ export class Invariants {
       configs.filter(isKept).flatMap(({ status }) => status.networkConfigs.filter(isHeld));
     const accounted = [
       ...wanted.map(({ address }) => address),
+      ...this.#plan.checkConverged(wanted, held),
       // A config that was orphaned and never adopted looks like one whose VM is yet to be restored.
       ...shownAs(
         ({ metadata }) =>

@@ -8,11 +8,13 @@ import {
   FIRST,
   INVALID_END,
   ip,
+  isServed,
   KINDS,
   NET,
   NETS,
   POOL,
   POOLS,
+  TWIN,
   VMIS,
   VMS,
 } from './names.ts';
@@ -34,11 +36,11 @@ export class Run {
     return this.storage.get(POOLS, POOL);
   }
 
-  async start() {
+  async start(more = {}) {
     const pool = { start: ip(FIRST), end: ip(FIRST + 3) };
     const ipv4Config = { cidr: '10.0.0.0/24', serverIP: ip(2), pool };
     this.storage.create(NETS, NET);
-    this.storage.create(POOLS, POOL, { spec: { networkName: NET, ipv4Config } });
+    this.storage.create(POOLS, POOL, { spec: { networkName: NET, ipv4Config, ...more } });
     this.storage.afterChange = () => this.invariants.checkSafety();
     this.controller = await Incarnation.start(this.storage);
   }
@@ -76,7 +78,7 @@ export class Run {
     const interfaces = [...others(domain?.devices.interfaces), ...own({ name, macAddress, state })];
     const network = {
       name,
-      multus: { networkName: place === 'elsewhere' ? 'default/other' : NET },
+      multus: { networkName: { elsewhere: 'default/other', twin: TWIN }[place] ?? NET },
     };
     const spec = {
       domain: { devices: { interfaces } },
@@ -133,7 +135,7 @@ export class Run {
     else if (vm) instance.follow(vm);
 
     const attached =
-      instance.phase === 'Running' ? instance.nics.filter(({ network }) => network === NET) : [];
+      instance.phase === 'Running' ? instance.nics.filter(({ network }) => isServed(network)) : [];
     for (const mac of addresses.keys())
       if (!attached.some((nic) => nic.mac === mac)) addresses.delete(mac);
     for (const { mac } of attached.filter((nic) => !addresses.has(nic.mac))) {
@@ -169,9 +171,24 @@ export class Run {
     this.invariants.checkSafety();
   }
 
-  editRange({ end, exclude }) {
-    const pool = { end: ip(end), exclude: exclude.map(ip) };
+  /** With `forPins`, the first address is a range of its own, for pins only. */
+  editRange({ end, exclude, forPins = false }) {
+    const first = { start: ip(FIRST), end: ip(FIRST), pinnedOnly: true };
+    const ranges = forPins && end > FIRST ? [first, { start: ip(FIRST + 1), end: ip(end) }] : null;
+    const pool = { end: ip(end), exclude: exclude.map(ip), ranges };
     this.storage.patch(POOLS, POOL, { spec: { ipv4Config: { pool } } });
+  }
+
+  reserve({ list }) {
+    const reservations = list.map(({ host, owner }) => ({ ip: ip(host), ...owner }));
+    this.storage.patch(POOLS, POOL, { spec: { ipv4Config: { reservations } } });
+  }
+
+  limit({ shutsTeamOut, most }) {
+    const allowedNamespaces = shutsTeamOut ? ['default'] : null;
+    this.storage.patch(POOLS, POOL, {
+      spec: { allowedNamespaces, maxAddressesPerNamespace: most },
+    });
   }
 
   pausePool({ paused }) {

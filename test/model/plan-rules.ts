@@ -1,0 +1,132 @@
+// What must hold of reservations, ranges for pins, and limits on namespaces. Like the other
+// invariants, it is judged from the stored objects and the guests alone.
+import { expect } from 'vitest';
+import { CONFS } from './names.ts';
+
+/** The MACs of the model's VMs and configs hold the length of their key. */
+const TEAM_MAC = /^02:00:0[01]:06:/;
+
+export class PlanRules {
+  #run;
+  #last;
+  /** Every `VM ADDRESS` that was ever pinned, and every address that was ever reserved. */
+  #pinned = new Set();
+  #reserved = new Set();
+  /** By VM: its first instance, and what had been reserved when that booted. */
+  #firstBoots = new Map();
+
+  constructor(run) {
+    this.#run = run;
+  }
+
+  get #reservations() {
+    return this.#run.pool.spec.ipv4Config.reservations ?? [];
+  }
+
+  /** Those that may be this NIC's. */
+  reservationsOf({ owner, name, mac, served }) {
+    return this.#reservations.filter((each) =>
+      each.vm
+        ? each.vm === owner && (each.interface ?? name) === name
+        : [mac, served].includes(each.mac),
+    );
+  }
+
+  /** Whether the address goes to no NIC that takes any. */
+  isSetAside(address) {
+    const { ranges } = this.#run.pool.spec.ipv4Config.pool;
+    const isForPins = ranges?.some(({ start, pinnedOnly }) => pinnedOnly && start === address);
+    return isForPins || this.isReserved(address);
+  }
+
+  isReserved(address) {
+    return this.#reservations.some(({ ip }) => ip === address);
+  }
+
+  checkSafety(wanted) {
+    const { pool, guests } = this.#run;
+    for (const { owner, pin } of wanted) this.#pinned.add(`${owner} ${pin}`);
+    for (const { ip } of this.#reservations) this.#reserved.add(ip);
+    for (const [vm, { instance }] of guests) {
+      const first = this.#firstBoots.get(vm) ?? { instance };
+      if (first.instance.phase === 'Running') first.reserved ??= new Set(this.#reserved);
+      this.#firstBoots.set(vm, first);
+    }
+    const [before, now] = [this.#last, pool.status?.ipv4];
+    this.#last = now;
+    if (!before || !now || before === now) return;
+    this.#checkRunningGuests(before, now);
+    this.#checkTeam(before, now);
+  }
+
+  /** A later instance may be one that the controller, behind its caches, sees as just starting. */
+  #checkRunningGuests(before, now) {
+    for (const [vm, { instance, addresses }] of this.#run.guests) {
+      const first = this.#firstBoots.get(vm);
+      if (first.instance !== instance) continue;
+      for (const [mac, address] of addresses) {
+        const to = Object.keys(now.allocated).find((each) => now.allocated[each] === mac);
+        const isKept = now.holds?.some((hold) => hold.ip === address && hold.former);
+        if (before.allocated[address] !== mac || !to || !isKept) continue;
+        if (!this.#pinned.has(`${vm} ${to}`) && !first.reserved.has(to))
+          expect.fail(`a reservation moved the running ${vm} from ${address} to ${to}`);
+      }
+    }
+  }
+
+  #checkTeam(before, now) {
+    const { allowedNamespaces, maxAddressesPerNamespace = Infinity } = this.#run.pool.spec;
+    const shown = this.#run.storage
+      .list(CONFS)
+      .filter(({ metadata }) => metadata.namespace === 'team')
+      .flatMap(({ status }) => status?.networkConfigs ?? [])
+      .flatMap((entry) => (entry.state === 'Allocated' ? entry.allocatedIPAddress : []));
+    const addressesOfTeam = ({ allocated, holds = [] }) =>
+      Object.keys(allocated).filter(
+        (ip) =>
+          TEAM_MAC.test(allocated[ip]) ||
+          holds.some((hold) => hold.ip === ip && hold.vm.startsWith('team/')),
+      );
+    const [had, has] = [addressesOfTeam(before), addressesOfTeam(now)];
+    const gained = has.filter(
+      (ip) =>
+        (before.allocated[ip] ?? 'EXCLUDED') === 'EXCLUDED' &&
+        !shown.includes(ip) &&
+        !this.#reservations.some(({ vm }) => vm?.startsWith('team/')),
+    );
+    if (gained.length === 0) return;
+    if (allowedNamespaces) expect.fail(`team got ${gained.join()} though it is not allowed`);
+    const total = gained.length + has.filter((ip) => shown.includes(ip)).length;
+    if (has.length > had.length && total > maxAddressesPerNamespace)
+      expect.fail(`team got ${gained.join()} beyond its quota`);
+  }
+
+  /** Whether a limit explains why this NIC lacks what it asks for. */
+  isLimited({ owner, reason }, held) {
+    const { allowedNamespaces, maxAddressesPerNamespace } = this.#run.pool.spec;
+    if (reason === 'NamespaceNotAllowed') {
+      expect(allowedNamespaces).not.toContain(owner.split('/')[0]);
+    } else if (reason === 'QuotaExceeded') {
+      expect(held.length).toBeGreaterThanOrEqual(maxAddressesPerNamespace);
+    }
+    return reason === 'NamespaceNotAllowed' || reason === 'QuotaExceeded';
+  }
+
+  /** No reserved address lies free while its owner could have it. Returns the devices' addresses. */
+  checkConverged(wanted, held) {
+    const { pool, guests } = this.#run;
+    const { allocated } = pool.status.ipv4;
+    const addressOf = (mac) => held.find((ip) => allocated[ip] === mac);
+    for (const reservation of this.#reservations.filter(({ ip }) => !held.includes(ip))) {
+      const nics = wanted.filter((nic) => this.reservationsOf(nic).includes(reservation));
+      const isExcused = (nic) =>
+        guests.has(nic.owner) ||
+        this.reservationsOf(nic).length > 1 ||
+        nic.reason === 'DuplicateMac' ||
+        this.isLimited(nic, held);
+      if (nics.length > 0) expect(nics.some(isExcused), JSON.stringify(nics)).toBe(true);
+      if (reservation.mac) expect(addressOf(reservation.mac)).toBeDefined();
+    }
+    return this.#reservations.map(({ mac }) => mac && addressOf(mac));
+  }
+}
