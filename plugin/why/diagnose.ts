@@ -59,9 +59,9 @@ export async function findSubject(session: Session, text: string): Promise<Subje
   const standIns = own.filter((config) => read === DENIED || !isGenerated(config));
   if (!machine && standIns.length === 0) {
     if (read !== DENIED) return nobody;
-    const unknown = `access denied to VM ${key}, and it has no config`;
+    const unknown = `access denied to VM ${key}, and it has no config yet`;
     const refused = await checkRefused({ client, vm: ref });
-    return { ...nobody, links: [refused ?? { ...missing, message: unknown }] };
+    return { ...nobody, links: [refused ?? { ...missing, reason: 'Pending', message: unknown }] };
   }
 
   const links = [

@@ -1,5 +1,5 @@
 // The pool that serves a NIC's network. A team that may not read it has its config's word instead.
-import { poolInCharge } from '../../shared/checks/pool-in-cluster.ts';
+import { poolServing } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
 import { summarise } from '../../shared/checks/problem.ts';
 import type { Claim } from '../../shared/ipam/claims.ts';
@@ -9,7 +9,7 @@ import { isDeleting, keyOf, refOf } from '../../shared/kube/object.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';
 import type { PoolSummary } from '../../shared/resources/config.ts';
 import type { Network } from '../../shared/resources/foreign.ts';
-import { IPPOOLS, networksOf, type IPPool } from '../../shared/resources/ippool.ts';
+import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { LABEL } from '../../shared/resources/names.ts';
 import { DENIED, listVisible, unlessDenied } from '../session.ts';
 import { broken, note, ok, type Step } from './step.ts';
@@ -28,7 +28,7 @@ export async function findPool(
     : (network?.metadata.labels?.[LABEL.poolNamespace] ?? refOf(key).namespace);
   const visible = await unlessDenied(listVisible(client, IPPOOLS, [home]));
   const { items = [], complete = false } = visible === DENIED ? {} : visible;
-  const pool = poolInCharge(items.filter((each) => networksOf(each).includes(key)));
+  const pool = poolServing(key, items);
   if (pool || complete) return pool;
   return claim && refusalOf(claim)?.reason === 'NoPool' && !told ? undefined : DENIED;
 }
@@ -79,7 +79,7 @@ export function checkPoolState(pool: IPPool, { served }: { served: boolean }): S
   // Only the controller knows the service range, so its verdict on the spec counts too.
   const registered = conditionOf(pool, 'Registered');
   if (!plan || registered?.reason === 'InvalidSpec') {
-    const fix = `kubectl -n ${namespace} edit ippl ${name}; an immutable field needs a new pool`;
+    const fix = `kubectl -n ${namespace} edit ippl ${name}; another networkName needs a new pool`;
     return broken('pool', 'PoolInvalid', `invalid ${plan ? registered?.message : faults}`, fix);
   }
   if (isDeleting(pool)) {
