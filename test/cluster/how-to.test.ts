@@ -1,8 +1,9 @@
 // Runs the commands of docs/how-to/ as they are written.
-import { copyFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, it } from 'vitest';
 import { bootGuest, createHost, waitUntil } from '../../lab/index.ts';
+import { networkManifest } from '../../lab/objects.ts';
 import { argv } from '../../lab/system/argv.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { isDeleting } from '../../shared/kube/object.ts';
@@ -13,16 +14,18 @@ import { mac, vm } from './plugin-cases.ts';
 import { addAgent, POOL, runPlugin, startServedPool, WEB_MAC } from './plugin-rig.ts';
 
 const lab = sharedLab();
+const SOON = { timeout: 30_000 };
 let api, vlan, controller, startController, directory;
 
 beforeAll(async () => {
-  const options = { api: { controllerManager: ['garbagecollector'] } };
+  const options = { api: { controllerManager: ['garbagecollector', 'clusterrole-aggregation'] } };
   ({ api, vlan, controller, startController } = await startServedPool(lab, options));
   directory = lab.directory();
 });
 
 const inShell = (script) => follow(api, `cd ${directory}\n${script}`);
 const steps = (page) => inShell(commandsOf(`how-to/${page}.md`, 'Steps').join(''));
+const provide = (name, text) => writeFileSync(join(directory, name), text);
 const ledger = async () => (await api.client.get(IPPOOLS, POOL)).status.ipv4.allocated;
 
 async function addressOf(name) {
@@ -31,24 +34,24 @@ async function addressOf(name) {
   return stdout.trim();
 }
 
+async function whatWebIsTold() {
+  const guest = await createHost(lab, { vlan, mac: WEB_MAC });
+  const script = lab.file('script', '#!/bin/sh\necho "$ip/$mask router=$router dns=$dns"');
+  await guest.run(['chmod', '+x', script]);
+  return guest
+    .run(argv`busybox udhcpc -f -q -i eth1 -T 1 -s ${script}`)
+    .finally(() => guest.powerOff());
+}
+
 it("gets a VM's address before it boots", async () => {
-  copyFileSync(
-    lab.file('app', JSON.stringify(vm('app', 'net-48', mac(1)))),
-    join(directory, 'app.yaml'),
-  );
+  provide('app.yaml', JSON.stringify(vm('app', 'net-48', mac(1))));
   const said = await steps('address-before-boot');
   expect(said).toContain(`app will boot as ${await bootGuest(lab, { vlan, mac: mac(1) })}\n`);
 });
 
 it('changes the DNS server', async () => {
   expect(await steps('change-dns')).toMatch(/default\/app .* \d+s ago +20\d\d-/);
-  const guest = await createHost(lab, { vlan, mac: WEB_MAC });
-  const script = lab.file('script', '#!/bin/sh\necho "dns=$dns"');
-  await guest.run(['chmod', '+x', script]);
-  expect(await guest.run(argv`busybox udhcpc -f -q -i eth1 -T 1 -s ${script}`)).toContain(
-    'dns=192.168.48.53',
-  );
-  await guest.powerOff();
+  await expect.poll(whatWebIsTold, SOON).toContain('dns=192.168.48.53');
 });
 
 it("moves an address to a VM's replacement", async () => {
@@ -56,6 +59,30 @@ it("moves an address to a VM's replacement", async () => {
   const address = await addressOf('old');
   expect((await steps('move-an-address')).trimEnd().split('\n').at(-1)).toBe(address);
   expect(await bootGuest(lab, { vlan, mac: mac(3) })).toBe(address);
+});
+
+it('reserves addresses', async () => {
+  provide('cp1.yaml', JSON.stringify(vm('cp1', 'net-48', mac(4))));
+  const said = await steps('reserve-addresses');
+  expect(said).toContain('\n192.168.48.5\n');
+  expect(said).toMatch(/^192.168.48.7 .* default\/cp2 +Reserved/m);
+  expect(await bootGuest(lab, { vlan, mac: 'fa:cf:8e:50:82:fc' })).toBe('192.168.48.6');
+});
+
+it('moves from another DHCP server', async () => {
+  provide('dnsmasq.conf', `dhcp-host=${mac(5)},nas,192.168.48.60,12h\n`);
+  expect(await steps('move-from-another-server')).toMatch(/1 to add[^]*1 added/);
+  expect(await bootGuest(lab, { vlan, mac: mac(5) })).toBe('192.168.48.60');
+});
+
+it('changes the gateway and grows the subnet, and renumbers nobody', async () => {
+  const before = await ledger();
+  await steps('change-gateway-or-subnet');
+  await expect.poll(whatWebIsTold, SOON).toContain('192.168.48.9/23 router=192.168.48.254');
+  await expect
+    .poll(async () => (await api.client.get(IPPOOLS, POOL)).status.ipv4.available, SOON)
+    .toBeGreaterThan(200);
+  expect(await ledger()).toMatchObject(before);
 });
 
 it('restores a namespace, with the addresses that its VMs had', async () => {
@@ -84,6 +111,22 @@ it('restores a namespace, with the addresses that its VMs had', async () => {
   expect(await inShell(check)).toBe('');
 });
 
+it('shares the VLAN with a team that may only view its namespace', async () => {
+  await api.kubectl(argv`create namespace team-b`);
+  const shop = vm('shop', 'shared', mac(20), {}, 'team-b');
+  shop.spec.template.spec.networks[0].multus.networkName = 'shared';
+  const network = networkManifest('shared');
+  await api.apply({ ...network, metadata: { namespace: 'team-b', name: 'shared' } }, shop);
+  const [share, bind, look] = commandsOf('how-to/share-a-vlan.md', 'Steps');
+  await inShell(share + bind);
+  await waitUntil('the binding is in force', () =>
+    api.kubectl(argv`-n team-b auth can-i list vmnetcfg --as bea --as-group team-b`),
+  );
+  const said = await inShell(look);
+  const address = await bootGuest(lab, { vlan, mac: mac(20) });
+  expect(said).toMatch(new RegExp(`^${address}\\n.*\\n${address} .* team-b/shop +Allocated`));
+});
+
 it('brings back a deleted pool, with every address', async () => {
   const before = await ledger();
   await api.client.delete(IPPOOLS, POOL);
@@ -94,4 +137,12 @@ it('brings back a deleted pool, with every address', async () => {
     waitUntil('the pool is back', isBack).then(() => addAgent(lab, api, vlan, 3)),
   ]);
   expect(await ledger()).toEqual(before);
+});
+
+it('moves a VM to another subnet, while the old pool serves the rest', async () => {
+  const app = await addressOf('app');
+  expect(await steps('move-to-another-subnet')).toMatch(/\n192.168.60.101\n$/);
+  await expect.poll(async () => Object.values(await ledger()), SOON).not.toContain(WEB_MAC);
+  expect(isDeleting(await api.client.get(IPPOOLS, POOL))).toBe(true);
+  expect(await addressOf('app')).toBe(app);
 });
