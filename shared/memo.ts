@@ -2,7 +2,9 @@
 export function memo<K extends object, V>(compute: (object: K) => V): (object: K) => V {
   const results = new WeakMap<K, V>();
   return (object) => {
-    const result = results.get(object) ?? compute(object);
+    const known = results.get(object);
+    if (known !== undefined) return known;
+    const result = compute(object);
     results.set(object, result);
     return result;
   };
