@@ -4,9 +4,11 @@ import { allocatePool, type Allocation } from '../../shared/ipam/allocation.ts';
 import type { Claim } from '../../shared/ipam/claims.ts';
 import { IPV4 } from '../../shared/ipam/family.ts';
 import type { LastUse } from '../../shared/ipam/holdings.ts';
+import { cutLedger } from '../../shared/ipam/ledger-writer.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import type { AwaitedStops } from '../../shared/ipam/reserved-moves.ts';
 import { capacityOf } from '../../shared/ipam/room.ts';
+import type { Settlement } from '../../shared/ipam/settlement.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { isGenerated } from '../../shared/resources/config.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
@@ -27,10 +29,16 @@ interface Request {
   pool: IPPool;
   surroundings: Surroundings;
   skipped: Set<Ipv4>;
+  settlement: Settlement<Ipv4>;
   /** Brought up to date in place, so that a change to such a VM is noticed while it is being read. */
   guests: KnownGuests;
   /** Whether a claim or a machine on the network has changed since the request was made. */
   isOutdated: () => boolean;
+}
+
+export interface PartAllocation extends Allocation<Ipv4> {
+  /** The pool as far as it was looked at: without its settled entries. */
+  part: IPPool;
 }
 
 const RETRY_READ_MS = 1_000;
@@ -39,7 +47,7 @@ const RETRY_READ_MS = 1_000;
 export async function allocateWithCare(
   tools: TermTools,
   request: Request,
-): Promise<Allocation<Ipv4>> {
+): Promise<PartAllocation> {
   const first = allocateOnce(tools, request, () => true);
   let last = first;
   if (first.doubted.size > 0) {
@@ -63,9 +71,9 @@ export async function allocateWithCare(
 /** `doubted` are the VMs that it took an address from, or would have if it were sure of them. */
 function allocateOnce(
   { cluster, elapsed }: TermTools,
-  { pool, surroundings, skipped, guests }: Request,
+  { pool, surroundings, skipped, settlement, guests }: Request,
   isSure: (vm: string) => boolean,
-): { allocation: Allocation<Ipv4>; doubted: Set<string> } {
+): { allocation: PartAllocation; doubted: Set<string> } {
   const { plan, state, acks, viaReserved } = surroundings;
   const { networks } = state;
   const doubted = new Set<string>();
@@ -78,22 +86,30 @@ function allocateOnce(
     // Older CRDs cannot store a hold, so no address that a VM had is safe to free.
     if (cluster.crds.missing.length > 0 && !(claim && isNoVm(claim))) return false;
     if (vm === undefined) return cluster.instances.synced;
+    if (claim && cluster.instances.synced && isNoVm(claim)) return true;
     doubted.add(vm);
     return isSure(vm);
   };
+  const machines = cluster.machinesOn(networks);
+  const openClaims = settlement.openClaims(
+    (vm) => cluster.claimsOfVm(vm).filter(({ network }) => networks.includes(network)),
+    machines,
+  );
+  const part = openClaims && plan ? cutLedger(pool, settlement.openAddresses, plan) : pool;
   const allocation = allocatePool({
     family: IPV4,
-    ledger: ledgerOf(pool),
-    claims: cluster.claimsOnAll(networks),
+    ledger: ledgerOf(part),
+    claims: openClaims ?? cluster.claimsOnAll(networks),
+    settled: settlement,
     machines: {
-      ...cluster.machinesOn(networks),
+      ...machines,
       mayTakeFrom,
       hasAcked: (mac, ip) => acks.includes(ackKey(mac, formatIpv4(ip))),
     },
-    capacity: capacityOf(pool),
+    capacity: settlement.leftOf(capacityOf(pool)),
     sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
     tenancy: pool.spec ?? {},
-    lastUse: guests.lastUse,
+    lastUse: new Map([...settlement.openUses, ...guests.lastUse]),
     awaitedStops: guests.awaitedStops,
     elapsed: elapsed(),
     networks,
@@ -103,7 +119,7 @@ function allocateOnce(
     viaReserved,
   });
   guests.unclaimedVms = unclaimedVmsOf(allocation);
-  return { allocation, doubted };
+  return { allocation: { ...allocation, part }, doubted };
 }
 
 function unclaimedVmsOf({ holdings, lastUse }: Allocation<Ipv4>): Set<string> {

@@ -6,6 +6,8 @@ import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
 import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
 import { describeWaiting } from '../../shared/ipam/reserved-moves.ts';
 import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
+import { capacityOf } from '../../shared/ipam/room.ts';
+import { Settlement } from '../../shared/ipam/settlement.ts';
 import { keyOf, type KubeObject } from '../../shared/kube/object.ts';
 import type { Config } from '../../shared/resources/config.ts';
 import { networkOf, type IPPool, type Ipv4Status } from '../../shared/resources/ippool.ts';
@@ -19,12 +21,14 @@ import type { TermTools } from './cluster.ts';
 import { machineChanged } from './machines.ts';
 import { networksTiedTo } from './pool-lookups.ts';
 import { stateOf } from './pool-state.ts';
-import { publish, type Published, type Stored } from './published.ts';
+import { publish, type Published } from './published.ts';
 import { retire } from './retired.ts';
 import { surroundingsOf, type Surroundings } from './surroundings.ts';
 
 export interface Decision {
   ipv4: Ipv4Status | undefined;
+  /** Set if `ipv4` is not the whole ledger: the part of the stored one that it replaces. */
+  replaces?: Ipv4Status | undefined;
   /** Call once the pool's status has `ipv4`. `changes` counts the configs that it took in or changed. */
   stored(pool: IPPool): Pick<Allocation<Ipv4>, 'rings' | 'recheckInMs'> & { changes: number };
 }
@@ -32,8 +36,17 @@ export interface Decision {
 interface Memory extends KnownGuests {
   uid: string | undefined;
   retiredSince: Map<string, number>;
-  /** What the last stored allocation rested on, besides claims and machines. */
-  basis?: { facts: unknown; ipv4: Ipv4Status | undefined; until: number; needs: Needs };
+  settlement: Settlement<Ipv4>;
+  basis?: Basis;
+}
+
+/** What the last stored allocation rested on, besides claims and machines. */
+interface Basis {
+  terms: unknown;
+  ipv4: Ipv4Status | undefined;
+  needs: Needs;
+  findings: unknown;
+  until: number;
 }
 
 /** The agents' findings matter only while somebody waits for them. */
@@ -49,9 +62,12 @@ export class Allocations {
   /** For each network whose allocation is out of date, the VMs and configs that made it so. */
   readonly #stale = new Map<string, Set<string>>();
   readonly #machinesListed = new LatestValues<true>();
+  readonly #settlesFrom: number;
 
-  constructor(context: TermTools) {
+  /** A ledger with fewer addresses than `settlesFrom` is worked out and written whole each time. */
+  constructor(context: TermTools, settlesFrom = 256) {
     this.#context = context;
+    this.#settlesFrom = settlesFrom;
   }
 
   /** Whatever may call for another allocation. The keys are networks. */
@@ -70,6 +86,12 @@ export class Allocations {
           .flatMap(cluster.homesAround)
           .map((home) => this.#outdate(home, keyOf(object.metadata)));
     return [
+      on(cluster.configs, (config) => this.#touch(claimsOf(config))),
+      on(
+        cluster.instances,
+        ({ metadata }) => this.#touch(cluster.claimsOfVm(keyOf(metadata))),
+        machineChanged,
+      ),
       on(
         cluster.configs,
         outdating((config) => claimsOf(config).map(({ network }) => network)),
@@ -81,7 +103,7 @@ export class Allocations {
         outdating((vm) => (cluster.lacksConfig(keyOf(vm.metadata)) ? networksOf(vm) : [])),
         machineChanged,
       ),
-      on(this.#machinesListed, () => allNetworks().map((network) => this.#outdate(network, ''))),
+      on(this.#machinesListed, allNetworks),
       on(cluster.pools, (pool) =>
         withHomes([
           ...networksTiedTo(pool),
@@ -123,88 +145,99 @@ export class Allocations {
     const last = this.published.get(networkOf(pool));
     if (last?.failure === failure) return;
     const state = stateOf(pool, this.#context.cluster);
-    const known =
-      last ?? publish({ pool, state, holdings: new Map(), outcomes: new Map() }, undefined);
+    const nothing = { pool, state, holdings: new Map(), outcomes: new Map() };
+    const known = last ?? publish(nothing, { addresses: new Set(), outcomes: [] }, undefined);
     this.published.set(networkOf(pool), { ...known, pool, failure });
   }
 
   /** For the pool that is in charge of its network. */
   async decide(pool: IPPool): Promise<Decision> {
-    const { cluster, elapsed, now } = this.#context;
-    const network = networkOf(pool);
+    const { cluster, elapsed } = this.#context;
     const memory = this.#memoryOf(pool);
     const { basis } = memory;
-    const current = pool.status?.ipv4;
-    const stale = this.#stale.get(network);
-    this.#stale.delete(network);
+    const ipv4 = pool.status?.ipv4;
+    const causes = this.#stale.get(networkOf(pool))?.size ?? 0;
+    this.#stale.delete(networkOf(pool));
     const surroundings = surroundingsOf(pool, cluster);
-    if (
-      basis &&
-      !stale &&
+    const terms = [surroundings.fingerprint, this.#machinesListed.get('')];
+
+    if (!basis || !same(basis.terms, terms) || !same(basis.ipv4, ipv4)) {
+      memory.settlement.reopenAll();
+    } else if (
+      causes === 0 &&
       elapsed() < basis.until &&
-      same(basis.facts, factsOf(surroundings, basis.needs)) &&
-      same(basis.ipv4, current)
+      same(basis.findings, findingsOf(surroundings, basis.needs))
     ) {
-      basis.ipv4 = current;
+      basis.ipv4 = ipv4;
       const recheckInMs = Number.isFinite(basis.until) ? basis.until - elapsed() : undefined;
-      return { ipv4: current, stored: () => ({ rings: [], changes: 0, recheckInMs }) };
+      return { ipv4, stored: () => ({ rings: [], changes: 0, recheckInMs }) };
     }
 
     memory.basis = undefined;
-    const { plan, state } = surroundings;
-    const merged = withAdopted(pool, state.adopting, now());
-    const retirement = retire(merged, plan !== undefined, memory.retiredSince, {
-      elapsed: elapsed(),
-      now: now(),
-    });
-    const skipped = new Set([...surroundings.squatted, ...retirement.addresses]);
-    const { holdings, outcomes, rings, ...rest } = await allocateWithCare(this.#context, {
-      pool: merged,
-      surroundings,
-      skipped,
-      guests: memory,
-      isOutdated: () => this.#stale.has(network),
-    });
-    const recheckInMs = earliest([rest.recheckInMs, retirement.recheckInMs]);
-    const written =
-      current || plan
-        ? {
-            ...writeLedger(merged, { holdings, plan, now: now() }),
-            ...retirement.fields,
-            additionalNetworks: state.networks.length > 1 ? state.networks.slice(1) : undefined,
-            waitingReservations: plan && describeWaiting(rest.waiting, plan),
-          }
-        : undefined;
-    const needs = {
-      acks: [...holdings.values()].some(({ hold }) => hold?.former),
-      squatters: [...outcomes.values()].some(({ refusal }) => refusal?.reason === 'PoolExhausted'),
-    };
+    const { allocation, ...ledger } = await this.#allocate(pool, surroundings, memory);
     return {
-      ipv4: written,
+      ...ledger,
       stored: (stored) => {
+        const { rings, recheckInMs, unfinished } = allocation;
+        if (unfinished) return { rings, recheckInMs, changes: 0 };
+        const needs = needsOf(allocation);
+        const findings = findingsOf(surroundings, needs);
         const until = elapsed() + (recheckInMs ?? Infinity);
-        memory.basis = {
-          facts: factsOf(surroundings, needs),
-          ipv4: stored.status?.ipv4,
-          until,
-          needs,
-        };
-        const changes = rest.unfinished
-          ? 0
-          : Math.max(this.#publish({ pool: stored, state, holdings, outcomes }), stale?.size ?? 0);
-        return { rings, changes, recheckInMs };
+        memory.basis = { terms, ipv4: stored.status?.ipv4, needs, findings, until };
+        const changed = this.#publish(stored, surroundings, memory.settlement, allocation);
+        return { rings, recheckInMs, changes: Math.max(changed, causes) };
       },
     };
   }
 
+  async #allocate(stored: IPPool, surroundings: Surroundings, memory: Memory) {
+    const { elapsed, now } = this.#context;
+    const { plan, state } = surroundings;
+    const { settlement } = memory;
+    const pool = withAdopted(stored, state.adopting, now());
+    if (pool !== stored) settlement.reopenAll();
+    const clock = { elapsed: elapsed(), now: now() };
+    const retirement = retire(pool, plan !== undefined, memory.retiredSince, clock);
+    const { part, ...allocation } = await allocateWithCare(this.#context, {
+      pool,
+      surroundings,
+      skipped: new Set([...surroundings.squatted, ...retirement.addresses]),
+      settlement,
+      guests: memory,
+      isOutdated: () => this.#stale.has(networkOf(pool)),
+    });
+    allocation.recheckInMs = earliest([allocation.recheckInMs, retirement.recheckInMs]);
+    if (!stored.status?.ipv4 && !plan) return { allocation, ipv4: undefined };
+
+    const { holdings, waiting } = allocation;
+    const ipv4 = {
+      ...writeLedger(part, { holdings, plan, settled: settlement, now: now() }),
+      ...retirement.fields,
+      additionalNetworks: state.networks.length > 1 ? state.networks.slice(1) : undefined,
+      waitingReservations: plan && describeWaiting(waiting, plan),
+    };
+    return { allocation, ipv4, replaces: part === pool ? undefined : part.status?.ipv4 };
+  }
+
   /** Returns how many configs it changes. */
-  #publish(next: Stored): number {
+  #publish(
+    pool: IPPool,
+    { plan, state }: Surroundings,
+    settlement: Settlement<Ipv4>,
+    allocation: Allocation<Ipv4>,
+  ): number {
     const { log } = this.#context;
-    const network = networkOf(next.pool);
-    const published = publish(next, this.published.get(network));
-    this.published.set(network, published);
+    const revision = settlement.store(allocation, {
+      plan: (pool.status?.ipv4?.used ?? 0) >= this.#settlesFrom ? plan : undefined,
+      capacity: capacityOf(pool),
+      sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
+    });
+    const { holdings, outcomes } = settlement;
+    const last = this.published.get(networkOf(pool));
+    const published = publish({ pool, state, holdings, outcomes }, revision, last);
+    this.published.set(networkOf(pool), published);
     for (const outcome of log.isLevelEnabled('debug') ? published.changed : []) {
-      log.debug(describeOutcome(next.pool, outcome), 'decided on a claim');
+      log.debug(describeOutcome(pool, outcome), 'decided on a claim');
     }
     return published.changed.length;
   }
@@ -218,6 +251,7 @@ export class Allocations {
       lastUse: new Map(),
       awaitedStops: new Map(),
       retiredSince: new Map(),
+      settlement: new Settlement<Ipv4>(),
       unclaimedVms: new Set<string>(),
     };
     this.#memories.set(networkOf(pool), memory);
@@ -227,6 +261,15 @@ export class Allocations {
   #outdate(network: string, cause: string): string {
     this.#stale.set(network, (this.#stale.get(network) ?? new Set<string>()).add(cause));
     return network;
+  }
+
+  /** Wakes nothing: a change that calls for no allocation is taken in by the next. */
+  #touch(claims: Claim[]): string[] {
+    for (const claim of claims) {
+      for (const home of this.#context.cluster.homesAround(claim.network))
+        this.#memories.get(home)?.settlement.touch(claim);
+    }
+    return [];
   }
 
   #networksOf(machine: Machine): string[] {
@@ -255,6 +298,13 @@ export class Allocations {
   }
 }
 
-function factsOf({ fingerprint, acks, squatted }: Surroundings, needs: Needs): unknown {
-  return [fingerprint, needs.acks && acks, needs.squatters && squatted];
+function needsOf({ holdings, outcomes }: Allocation<Ipv4>): Needs {
+  return {
+    acks: [...holdings.values()].some(({ hold }) => hold?.former),
+    squatters: [...outcomes.values()].some(({ refusal }) => refusal?.reason === 'PoolExhausted'),
+  };
+}
+
+function findingsOf({ acks, squatted }: Surroundings, needs: Needs): unknown {
+  return [needs.acks && acks, needs.squatters && squatted];
 }

@@ -6,6 +6,6 @@ export interface Context extends TermTools {
   allocations: Allocations;
 }
 
-export function createContext(tools: TermTools): Context {
-  return { ...tools, allocations: new Allocations(tools) };
+export function createContext(tools: TermTools, settlesFrom?: number): Context {
+  return { ...tools, allocations: new Allocations(tools, settlesFrom) };
 }

@@ -18,7 +18,8 @@ export interface EventSink {
   record(resource: Resource<KubeObject>, object: KubeObject, notice: Notice): void;
 }
 
-const MOST_UNSENT = 1_000;
+/** Enough for every VM of the largest pool to change its address at once. */
+const MOST_UNSENT = 25_000;
 const MOST_REMEMBERED = 4_096;
 
 export class EventRecorder implements EventSink {

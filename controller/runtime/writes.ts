@@ -2,6 +2,7 @@
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { KubeObject } from '../../shared/kube/object.ts';
 import type { WatchCache } from '../../shared/kube/watch-cache.ts';
+import { mergePatch } from './merge-patch.ts';
 import { same } from './same.ts';
 
 export interface Edit {
@@ -50,6 +51,20 @@ export async function setStatus<T extends KubeObject & { status?: object }>(
       .sort();
   if (same(status, object.status) && same(fields(status), fields(object.status))) return object;
   return cache.wrote(await client.updateStatus(cache.resource, { ...object, status }));
+}
+
+/** Sends only what differs between two versions of a part of the status. It is conditional too. */
+export async function patchStatus<T extends KubeObject & { status?: object }>(
+  client: KubeClient,
+  cache: WatchCache<T>,
+  object: T,
+  { from, to }: Record<'from' | 'to', NonNullable<T['status']>>,
+): Promise<T> {
+  const { metadata } = object;
+  const status = mergePatch(from, to);
+  if (!status) return object;
+  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status };
+  return cache.wrote(await client.patch(cache.resource, metadata, patch, 'status'));
 }
 
 export function withFinalizer(

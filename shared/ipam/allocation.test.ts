@@ -6,6 +6,7 @@ import { IPV4 } from './family.ts';
 import { UNCLAIMED_GRACE_MS } from './holdings.ts';
 import { writeLedger } from './ledger-writer.ts';
 import { ledgerOf } from './ledger.ts';
+import { Settlement } from './settlement.ts';
 
 const ip = (host) => `10.0.0.${host}`;
 const mac = (n) => `02:00:00:00:00:0${n}`;
@@ -34,7 +35,9 @@ function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limi
   let pool = { spec: { ipv4Config }, status: { ipv4: { allocated } } };
   let lastUse = new Map();
   return (configs, now = 0) => {
+    const settled = new Settlement();
     const result = allocatePool({
+      settled,
       family: IPV4,
       ledger: ledgerOf(pool),
       plan,
@@ -49,7 +52,7 @@ function poolWith({ allocated = {}, range = { start: ip(10), end: ip(13) }, limi
       lastUse,
       elapsed: now,
     });
-    const ipv4 = writeLedger(pool, { ...result, plan, now });
+    const ipv4 = writeLedger(pool, { ...result, plan, settled, now });
     [pool, lastUse] = [{ ...pool, status: { ipv4 } }, result.lastUse];
     return { ...ipv4, recheckInMs: result.recheckInMs };
   };

@@ -3,7 +3,7 @@ import type { Claim } from './claims.ts';
 import { serveDevices } from './devices.ts';
 import type { Address } from './family.ts';
 import { Granting, type GrantingInput } from './granting.ts';
-import { Holdings, type Holding, type LastUse } from './holdings.ts';
+import { Holdings, usesOf, type Holding, type LastUse } from './holdings.ts';
 import { chooseMacs, passThroughReserved } from './macs.ts';
 import { Naming, type RoomInput } from './naming.ts';
 import type { Outcome } from './outcome.ts';
@@ -59,9 +59,7 @@ class PoolAllocation<A extends Address> {
     const unserved = plan && serveDevices(plan, this.#holdings, { open, admit });
     const passing = viaReserved && passThroughReserved(this.#holdings, ledger);
     const outcomes = this.#outcomes();
-    for (const { claim, mac, hold } of byAddress.values()) {
-      if (claim && !hold?.former) lastUse.set(mac ?? claim.key, claim.vm);
-    }
+    for (const [holder, vm] of usesOf(byAddress.values())) lastUse.set(holder, vm);
     const recheckInMs = passing ? 0 : this.#holdings.recheckInMs;
     return {
       holdings: byAddress,

@@ -12,6 +12,7 @@ import type { MacChoice } from './macs.ts';
 import { holdFor, withGuest, type Naming } from './naming.ts';
 import type { Reservation } from './reservations.ts';
 import { hasBeenRunning, type AwaitedStops } from './reserved-moves.ts';
+import type { Settled } from './settlement.ts';
 import { Tenancy, type TenancyRules } from './tenancy.ts';
 
 export interface GrantingInput<A extends Address> extends HoldingsInput<A> {
@@ -19,6 +20,8 @@ export interface GrantingInput<A extends Address> extends HoldingsInput<A> {
   open: boolean;
   /** Free addresses that go only to a claim that asks for them by name. */
   skipped: ReadonlySet<A>;
+  /** What is left out of `claims` and `ledger`. */
+  settled: Settled<A>;
   tenancy: TenancyRules;
   awaitedStops: AwaitedStops;
 }
@@ -45,7 +48,11 @@ export class Granting<A extends Address> {
     this.#naming = naming;
     this.#waiting = waiting;
     this.refusals = refusals;
-    this.#tenancy = new Tenancy(input.tenancy, this.#holdings.byAddress.values());
+    this.#tenancy = new Tenancy(
+      input.tenancy,
+      holdings.byAddress.values(),
+      input.settled.byNamespace,
+    );
     const servedAs = (claim: Claim<A>) => {
       const holding = this.holdingOf(claim);
       return holding && { mac: holding.mac, address: this.#holdings.addressOf.get(claim) };
@@ -55,7 +62,7 @@ export class Granting<A extends Address> {
 
   /** Returns the claims whose pins form a ring. */
   grant(): Claim<A>[][] {
-    const { plan, ledger, open, skipped, machines, family } = this.#input;
+    const { plan, ledger, open, skipped, settled, machines, family } = this.#input;
     const { byAddress, addressOf, formerOf } = this.#holdings;
     const asking = [...this.#waiting.keys()];
     for (const [claim, address] of addressOf) {
@@ -93,8 +100,8 @@ export class Granting<A extends Address> {
     });
     const { granted, rings, refusals } = allocate({
       plan,
-      isTaken: (address) => byAddress.has(address),
-      free: countAvailable(plan, byAddress),
+      isTaken: (address) => byAddress.has(address) || settled.has(address),
+      free: countAvailable(plan, byAddress) - settled.size,
       requests,
       released: released.map(({ address }) => address),
       skipped,

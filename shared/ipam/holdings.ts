@@ -89,9 +89,8 @@ export class Holdings<A extends Address> {
     this.#keepUnclaimed();
   }
 
-  guestOf({ vm, interface: name, mac, shownMac, entry }: Claim<A>): Guest | undefined {
-    const nic = { interface: name, macs: [mac, shownMac], instance: entry?.instance };
-    return this.#input.machines.guestOf(vm, nic);
+  guestOf(claim: Claim<A>): Guest | undefined {
+    return guestOf(this.#input.machines, claim);
   }
 
   drop(claim: Claim<A>): void {
@@ -295,6 +294,25 @@ export class Holdings<A extends Address> {
     }
     return machines.mayTakeFrom(vm) ? undefined : holding;
   }
+}
+
+export function guestOf<A extends Address>(
+  machines: Pick<Machines<A>, 'guestOf'>,
+  { vm, interface: name, mac, shownMac, entry }: Claim<A>,
+): Guest | undefined {
+  return machines.guestOf(vm, {
+    interface: name,
+    macs: [mac, shownMac],
+    instance: entry?.instance,
+  });
+}
+
+/** What is known of the use of these holdings: each claim's VM uses its own. */
+export function usesOf<A extends Address>(holdings: Iterable<Holding<A>>): Map<string, string> {
+  const uses = new Map<string, string>();
+  for (const { claim, mac, hold } of holdings)
+    if (claim && !hold?.former) uses.set(mac ?? claim.key, claim.vm);
+  return uses;
 }
 
 /** A later instance than the recorded one has the address only if it has the MAC that is served. */

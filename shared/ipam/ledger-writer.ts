@@ -1,34 +1,37 @@
 // Writes holdings as a pool's `status.ipv4`.
-import { formatIpv4, parseMac, type Ipv4 } from '../address.ts';
+import { formatIpv4, parseIpv4, parseMac, type Ipv4 } from '../address.ts';
 import { timestamp } from '../kube/object.ts';
-import {
-  EXCLUDED,
-  RESERVED,
-  type Hold,
-  type IPPool,
-  type Ipv4Status,
-} from '../resources/ippool.ts';
+import { EXCLUDED, RESERVED, type IPPool, type Ipv4Status } from '../resources/ippool.ts';
 import type { AddressPlan } from './address-plan.ts';
 import { countAvailable } from './address-plan.ts';
 import type { Holding } from './holdings.ts';
 import { ledgerOf, releasesAfter } from './ledger.ts';
 import { capacityOf, ENTRY_BYTES, holdBytes, hostnameBytes, isMarked } from './room.ts';
+import type { Settled } from './settlement.ts';
 
 export interface LedgerUpdate {
   holdings: ReadonlyMap<Ipv4, Holding<Ipv4>>;
   /** Undefined while the pool is blocked: the marks and the count of free addresses then stay. */
   plan: AddressPlan<Ipv4> | undefined;
+  /** What `holdings` and the pool's ledger leave out. */
+  settled: Settled<Ipv4>;
   /** Epoch milliseconds. */
   now: number;
 }
 
 /** Fields that this version does not know stay as they are. */
-export function writeLedger(pool: IPPool, { holdings, plan, now }: LedgerUpdate): Ipv4Status {
+export function writeLedger(
+  pool: IPPool,
+  { holdings, plan, settled, now }: LedgerUpdate,
+): Ipv4Status {
   const stored = pool.status?.ipv4;
   const ledger = ledgerOf(pool);
 
   const allocated = plan ? marksOf(plan) : storedMarks(pool);
-  const holds: Hold[] = [];
+  const holds = (stored?.holds ?? []).filter(({ ip }) => {
+    const address = parseIpv4(ip);
+    return address !== undefined && settled.has(address);
+  });
   for (const [ip, { mac, hold }] of holdings) {
     const address = formatIpv4(ip);
     const asStored = mac && ledger.macAt.get(ip) === mac ? stored?.allocated?.[address] : undefined;
@@ -46,9 +49,23 @@ export function writeLedger(pool: IPPool, { holdings, plan, now }: LedgerUpdate)
       mac,
       time,
     })),
-    used: holdings.size,
-    available: plan ? countAvailable(plan, holdings) : stored?.available,
+    used: holdings.size + settled.size,
+    available: plan ? countAvailable(plan, holdings) - settled.size : stored?.available,
   };
+}
+
+/** The pool with only the marks and these addresses in its ledger's maps. Its lists stay whole. */
+export function cutLedger(
+  pool: IPPool,
+  addresses: Iterable<Ipv4>,
+  plan: AddressPlan<Ipv4>,
+): IPPool {
+  const { allocated, hostnames, ...rest } = pool.status?.ipv4 ?? {};
+  const keys = [...Object.keys(marksOf(plan)), ...Array.from(addresses, formatIpv4)];
+  const cut = (whole: Record<string, string> | undefined) =>
+    whole && Object.fromEntries(keys.flatMap((key) => (whole[key] ? [[key, whole[key]]] : [])));
+  const ipv4 = { ...rest, allocated: cut(allocated), hostnames: cut(hostnames) };
+  return { ...pool, status: { ...pool.status, ipv4 } };
 }
 
 function marksOf({ server, router, range, exclusions }: AddressPlan<Ipv4>): Record<string, string> {

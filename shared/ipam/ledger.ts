@@ -70,8 +70,8 @@ export function readLedger<A extends Address>(
     if (other === undefined || address < other) addressOf.set(mac, address);
   }
   for (const hold of stored?.holds ?? []) {
-    const address = family.parse(hold.ip);
-    if (address !== undefined && hold.ip in allocated) holds.set(address, hold);
+    const address = hold.ip in allocated ? family.parse(hold.ip) : undefined;
+    if (address !== undefined) holds.set(address, hold);
   }
   const released = (stored?.released ?? []).flatMap(({ ip, mac, time }) => {
     const address = family.parse(ip);

@@ -7,6 +7,7 @@ import { writeLedger } from './ledger-writer.ts';
 import { ledgerOf } from './ledger.ts';
 import { describeWaiting } from './reserved-moves.ts';
 import { capacityOf } from './room.ts';
+import { Settlement } from './settlement.ts';
 
 const ip = (host) => `10.0.0.${host}`;
 const mac = (n) => `02:00:00:00:00:0${n}`;
@@ -42,7 +43,9 @@ class Site {
   step(entries?) {
     const pool = { metadata: { namespace: 'a' }, spec: this.#spec, status: this.#status };
     const { plan } = checked(pool);
+    const settled = new Settlement();
     const result = allocatePool({
+      settled,
       ...this.#memory,
       family: IPV4,
       ledger: ledgerOf(pool),
@@ -62,7 +65,7 @@ class Site {
       tenancy: this.#spec,
       elapsed: 0,
     });
-    const ipv4 = writeLedger(pool, { ...result, plan, now: 0 });
+    const ipv4 = writeLedger(pool, { ...result, plan, settled, now: 0 });
     this.#memory = { lastUse: result.lastUse, awaitedStops: result.awaitedStops };
     this.#status = { ipv4 };
     const got = {};

@@ -11,15 +11,20 @@ export interface TenancyRules {
 
 export type TenancyRefusal = { reason: 'NamespaceNotAllowed' | 'QuotaExceeded' };
 
-const namespaceOf = (vm: string) => vm.slice(0, vm.indexOf('/'));
+export const namespaceOf = (vm: string) => vm.slice(0, vm.indexOf('/'));
 
 export class Tenancy<A extends Address> {
   readonly #allowed: ReadonlySet<string> | undefined;
   readonly #most: number | undefined;
-  readonly #held = new Map<string, number>();
+  readonly #held: Map<string, number>;
 
   /** Addresses that are only kept for a running guest count too, or re-pinning could drain the pool. */
-  constructor(rules: TenancyRules, holdings: Iterable<Holding<A>>) {
+  constructor(
+    rules: TenancyRules,
+    holdings: Iterable<Holding<A>>,
+    settled: ReadonlyMap<string, number>,
+  ) {
+    this.#held = new Map(settled);
     this.#allowed = rules.allowedNamespaces && new Set(rules.allowedNamespaces);
     this.#most = rules.maxAddressesPerNamespace;
     for (const { claim, hold, guest } of this.#most === undefined ? [] : holdings) {

@@ -186,9 +186,15 @@ export class KubeClient {
   }
 
   /** A JSON merge patch (RFC 7386). Put `metadata.resourceVersion` in it to make it conditional. */
-  patch<T extends KubeObject>(resource: Resource<T>, ref: ObjectRef, patch: object): Promise<T> {
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    ref: ObjectRef,
+    patch: object,
+    subresource?: 'status',
+  ): Promise<T> {
+    const path = pathOf(resource, ref) + (subresource ? `/${subresource}` : '');
     const contentType = 'application/merge-patch+json';
-    return this.request({ method: 'PATCH', path: pathOf(resource, ref), body: patch, contentType });
+    return this.request({ method: 'PATCH', path, body: patch, contentType });
   }
 
   /** Succeeds if the object is already gone. */

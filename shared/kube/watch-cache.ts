@@ -124,7 +124,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     this.#writtenDuringList?.push(trimmed);
     // Once the watch has passed this version, the object may since have been deleted.
     if (isNewer(object.metadata.resourceVersion, this.#version)) this.put(trimmed);
-    return trimmed;
+    return this.sameAsHeld(trimmed) ?? trimmed;
   }
 
   async #list(signal: AbortSignal): Promise<string> {

@@ -124,8 +124,9 @@ test.for([
       maxLength: 200,
       size: 'max',
     });
-    const property = fc.asyncProperty(scripts, async (script) => {
+    const property = fc.asyncProperty(scripts, fc.boolean(), async (script, settles) => {
       const run = new Run();
+      if (settles) run.storage.settlesFrom = 0;
       await run.start(spec);
       try {
         for (const each of script) await run[each.act](each);

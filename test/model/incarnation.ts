@@ -47,14 +47,17 @@ export class Incarnation {
     for (const cache of cluster.caches) void cache.run(self.#stop.signal);
     await setImmediate();
 
-    const context = createContext({
-      cluster,
-      client,
-      log,
-      events: { record() {} },
-      elapsed: () => storage.now,
-      now: () => storage.now,
-    });
+    const context = createContext(
+      {
+        cluster,
+        client,
+        log,
+        events: { record() {} },
+        elapsed: () => storage.now,
+        now: () => storage.now,
+      },
+      storage.settlesFrom,
+    );
     const policy = { runsAgents: false };
     for (const reconciler of [
       poolReconciler(context, policy),

@@ -20,6 +20,8 @@ export class Storage {
   /** The index of each is its resource version, less one. */
   events = [];
   afterChange = () => {};
+  /** For the controllers that run on it. With 0, even these few claims are left out once settled. */
+  settlesFrom;
   #kinds = new Map();
 
   get(plural, key) {

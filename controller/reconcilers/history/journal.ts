@@ -4,10 +4,10 @@ import { IPV4 } from '../../../shared/ipam/family.ts';
 import type { Holding } from '../../../shared/ipam/holdings.ts';
 import type { Logger } from '../../../shared/log.ts';
 import type { Tenure } from '../../../shared/resources/history.ts';
-import type { Stored } from '../../cluster/published.ts';
+import type { Published } from '../../cluster/published.ts';
 
 export type Holder = Pick<Tenure, 'vm' | 'mac'>;
-type Seen = Pick<Stored, 'holdings' | 'outcomes'>;
+type Seen = Pick<Published, 'holdings' | 'outcomes'> & Partial<Pick<Published, 'revised'>>;
 
 /** A stopped VM may have no MAC, and a MAC whose config is gone has no VM. Neither is a change of hands. */
 export function isSameHolder(a: Holder, b: Holder): boolean {
@@ -44,15 +44,15 @@ export class Journal {
   /** Logs each change, and tells whether there is anything new to store. */
   observe(seen: Seen, time: string): boolean {
     let changed = this.#isFirst;
+    const addresses = (this.#isFirst ? undefined : seen.revised) ?? seen.holdings.keys();
     if (this.#isFirst) this.#recall(seen, time);
     this.#isFirst = false;
 
-    // This runs for every address at each allocation, so it makes nothing unless something differs.
-    seen.holdings.forEach((holding, address) => {
-      const known = this.#held.get(address);
-      if (known && known.vm === vmOf(holding) && known.mac === holding.mac) return;
-      if (this.#follow(address, { vm: vmOf(holding), mac: holding.mac }, time)) changed = true;
-    });
+    for (const address of addresses) {
+      const holding = seen.holdings.get(address);
+      if (holding && this.#follow(address, { vm: vmOf(holding), mac: holding.mac }, time))
+        changed = true;
+    }
     if (this.#held.size > seen.holdings.size) {
       for (const address of this.#held.keys()) {
         if (!seen.holdings.has(address)) this.#end(address, time);

@@ -69,12 +69,11 @@ export function isolation(healthy: Replica[]): Finding[] {
 }
 
 function otherServers(pool: IPPool, vlans: VlanReport[]): Finding[] {
-  const { addressOf } = ledgerOf(pool);
   const lost = vlans
     .flatMap((vlan) => vlan.otherServers)
     .filter(({ mac }) => {
       const guest = parseMac(mac);
-      return guest && addressOf.has(guest);
+      return guest && ledgerOf(pool).addressOf.has(guest);
     });
   return finding(
     'OtherDhcpServer',
@@ -84,12 +83,11 @@ function otherServers(pool: IPPool, vlans: VlanReport[]): Finding[] {
 }
 
 function addressesInUse(pool: IPPool, vlans: VlanReport[], plan: Plan): Finding[] {
-  const { macAt } = ledgerOf(pool);
   const declined = vlans
     .flatMap(({ declines }) => declines)
     .filter(({ mac, address }) => {
       const ip = parseIpv4(address);
-      return ip !== undefined && macAt.get(ip) === mac;
+      return ip !== undefined && ledgerOf(pool).macAt.get(ip) === mac;
     });
   const surveys = vlans.filter(({ surveyed }) => surveyed);
   // Agents do not know all that is barred, such as the gateway in the network's annotation.

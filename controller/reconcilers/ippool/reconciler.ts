@@ -17,9 +17,11 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
 import { isRetired, stateOf } from '../../cluster/pool-state.ts';
 import { earliest, type Reconciler, type Result } from '../../runtime/reconciler.ts';
+import { same } from '../../runtime/same.ts';
 import { noUpdate, on } from '../../runtime/watches.ts';
 import {
   edit,
+  patchStatus,
   setStatus,
   withFinalizer,
   withoutFinalizer,
@@ -50,11 +52,12 @@ export function poolReconciler(
     // The network may have appeared meanwhile, which wakes us again. No status rests on unstored defaults.
     if (defaultsToStore(before, cluster)) return {};
     const ipv4 = decision ? decision.ipv4 : before.status?.ipv4;
-    const status = cluster.crds.storable(
-      IPPOOLS,
-      planStatus(context, before, { ipv4, runsAgents }),
-    );
-    const pool = await setStatus(client, cluster.pools, before, status);
+    const from = { ...before.status, ipv4: decision?.replaces ?? before.status?.ipv4 };
+    const input = { ipv4, ledgerChanged: !same(ipv4, from.ipv4), runsAgents };
+    const to = cluster.crds.storable(IPPOOLS, planStatus(context, before, input));
+    const pool = decision?.replaces
+      ? await patchStatus(client, cluster.pools, before, { from, to })
+      : await setStatus(client, cluster.pools, before, to);
     const { rings = [], changes = 0, recheckInMs } = decision?.stored(pool) ?? {};
     announce(context, before, pool);
     for (const ring of rings) {

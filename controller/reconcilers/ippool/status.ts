@@ -30,6 +30,7 @@ import { agentMacsOf, chooseOwner, heldServerIpOf } from './replicas.ts';
 
 export interface StatusInput {
   ipv4: Ipv4Status | undefined;
+  ledgerChanged: boolean;
   /** False with `--no-agent`. */
   runsAgents: boolean;
 }
@@ -77,7 +78,7 @@ export function planStatus(context: Context, pool: IPPool, input: StatusInput): 
     findings: findings.length > 0 ? findings : undefined,
     conditions: withConditions(pool.status?.conditions, assessments, now),
     observedGeneration,
-    lastUpdate: same(ipv4, pool.status?.ipv4) ? pool.status?.lastUpdate : timestamp(now),
+    lastUpdate: input.ledgerChanged ? timestamp(now) : pool.status?.lastUpdate,
   };
 }
 
