@@ -22,6 +22,8 @@ export interface Published extends Stored {
   changed: Outcome[];
   /** Some of the instances for which addresses are kept that nobody asks for any more. */
   lingering: string;
+  /** How many claims wait to leave their address for a pin, or have left one that they still show. */
+  moving: number;
   /** By `id`, for the claims that have one. */
   obstacles: ReadonlyMap<string, string>;
   /** Why a later allocation could not be stored. */
@@ -53,8 +55,14 @@ export function publish(
     revised: revision.addresses,
     changed: comparable ? changed : [...stored.outcomes.values()],
     lingering,
+    moving: revision.outcomes.filter(({ now }) => isMoving(now)).length,
     obstacles,
   };
+}
+
+function isMoving({ claim: { shown }, address, refusal }: Outcome): boolean {
+  if (address === undefined || shown === undefined) return false;
+  return address !== shown || refusal?.reason === 'PinTaken';
 }
 
 function termsOf({ pool: { metadata, status }, state }: Stored): unknown {

@@ -17,6 +17,7 @@ import { unless, withConditions, type Assessment } from '../../runtime/condition
 import type { Edit } from '../../runtime/writes.ts';
 import { entryStatus, planEntry, type EntryPlan } from './entry.ts';
 import { fault, nameOf, type Fault } from './faults.ts';
+import type { Wait } from './patience.ts';
 import { addressChanges, planAnnotations } from './records.ts';
 
 export interface ConfigPlan {
@@ -27,6 +28,7 @@ export interface ConfigPlan {
   changes: Finding[];
   /** A ledger still has an address that the config has given up. */
   releasing: boolean;
+  wait: Wait | undefined;
 }
 
 const PAUSED = fault('Paused', 'spec.paused is true');
@@ -75,7 +77,15 @@ export function planConfig(config: Config, context: Context): ConfigPlan | undef
     faults,
     changes: addressChanges(config, listed),
     releasing: planned.some(({ releasing }) => releasing),
+    wait: planned.map(waitOf).find(Boolean),
   };
+}
+
+/** For an entry that is on its way from one address to another. */
+function waitOf({ claim, hidden, fault: cause, published }: EntryPlan): Wait | undefined {
+  if (!published || claim.shown === undefined) return undefined;
+  if (!hidden && cause?.reason !== 'PinTaken') return undefined;
+  return { on: hidden ? 'config' : 'holder', among: published.moving };
 }
 
 /** For an entry that makes no claim. */

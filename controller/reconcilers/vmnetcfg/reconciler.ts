@@ -20,11 +20,13 @@ import {
   withoutFinalizer,
   type Edit,
 } from '../../runtime/writes.ts';
+import { Patience } from './patience.ts';
 import { planConfig, type ConfigPlan } from './plan.ts';
 import { outageWatch } from './pool-summary.ts';
 
 export function configReconciler(context: Context): Reconciler {
   const { cluster, client, allocations, events } = context;
+  const patience = new Patience();
   const configsOn = (pool: IPPool) => cluster.claimsOnAll(networksTiedTo(pool)).map(configKeyOf);
   /** The configs that wait to show an address until this one no longer does. */
   const heirsOf = (config: Config) =>
@@ -62,7 +64,8 @@ export function configReconciler(context: Context): Reconciler {
     async reconcile(key) {
       const cached = cluster.configs.get(key);
       const plan = cached && planConfig(cached, context);
-      if (!cached || !plan) return;
+      const waitMs = patience.leftFor(key, plan?.wait, context.elapsed());
+      if (!cached || !plan) return {};
       if (isDeleting(cached)) return finalize(context, cached, plan);
 
       // The annotations go first: they must hold whatever the status is about to forget.
@@ -74,14 +77,12 @@ export function configReconciler(context: Context): Reconciler {
       if (noted !== cached) {
         for (const change of plan.changes) events.record(CONFIGS, noted, change);
         // What other configs show may have changed during that write, and the write brings us back.
-        return;
+        return {};
       }
-      announce(
-        context,
-        cached,
-        await setStatus(client, cluster.configs, cached, plan.status),
-        plan,
-      );
+      if (waitMs > 0) return { recheckInMs: waitMs };
+      const updated = await setStatus(client, cluster.configs, cached, plan.status);
+      announce(context, cached, updated, plan);
+      return {};
     },
   };
 }
