@@ -55,7 +55,7 @@ export class FaultProxy {
   #faults: Fault[] = [];
   #refusing = false;
   #latencyMs = 0;
-  #swallowing = false;
+  #swallows: ((event: string) => boolean) | undefined;
   /** What is put off, while stalled. */
   #held: (() => void)[] | undefined;
 
@@ -102,9 +102,9 @@ export class FaultProxy {
     this.#latencyMs = ms;
   }
 
-  /** Watches open and end as usual, and bring nothing, until `heal`. */
-  swallowEvents(): void {
-    this.#swallowing = true;
+  /** Watches open and end as usual, and bring nothing, or no event that matches, until `heal`. */
+  swallowEvents(match = (_event: string) => true): void {
+    this.#swallows = match;
   }
 
   /** Holds the next request that matches. Resolves when it has come, to a function that lets it go. */
@@ -126,7 +126,8 @@ export class FaultProxy {
     const held = this.#held ?? [];
     this.#held = undefined;
     this.#faults = [];
-    this.#refusing = this.#swallowing = false;
+    this.#refusing = false;
+    this.#swallows = undefined;
     this.#latencyMs = 0;
     for (const step of held) step();
   }
@@ -185,7 +186,7 @@ export class FaultProxy {
     });
     response.on('close', () => this.#watches.delete(response));
     const relay = (line: string) => {
-      if (!response.writableEnded && !this.#swallowing) response.write(`${line}\n`);
+      if (!response.writableEnded && !this.#swallows?.(line)) response.write(`${line}\n`);
     };
     createInterface(upstream)
       .on('line', (line) => this.#pass(() => relay(line)))

@@ -3,14 +3,15 @@ import { likelyGateways, withDefaults } from '../../../shared/checks/defaults.ts
 import { messageOf } from '../../../shared/errors.ts';
 import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
 import { DEPLOYMENTS, PODS } from '../../../shared/kube/kinds.ts';
-import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
+import { isDeleting, keyOf, refOf } from '../../../shared/kube/object.ts';
 import {
   agentLabelsOf,
   deploymentNameOf,
   poolLabelsOf,
 } from '../../../shared/resources/agent-names.ts';
 import { CONFIGS } from '../../../shared/resources/config.ts';
-import { IPPOOLS, networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import { NETWORKS } from '../../../shared/resources/foreign.ts';
+import { IPPOOLS, networkOf, networksOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { LABEL, POOL_FINALIZER } from '../../../shared/resources/names.ts';
 import { someOf } from '../../../shared/text.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
@@ -88,6 +89,7 @@ export function poolReconciler(
     ],
 
     async reconcile(network) {
+      for (const pool of cluster.poolsOn(network)) await readNewNetworks(context, pool);
       // A pool that has this network as an additional one is reconciled under its own.
       const inCharge = cluster.homeOf(network) === network ? cluster.poolFor(network) : undefined;
       const results: Result[] = [];
@@ -122,6 +124,15 @@ function defaultsToStore(pool: IPPool, cluster: Cluster): Edit['spec'] {
     : likelyGateways(given, cluster.networks.get(networkOf(pool)));
   const ipv4Config = withDefaults(given, avoided);
   return ipv4Config === given ? undefined : { ipv4Config };
+}
+
+/** A network that is applied together with its pool may reach its cache second, and is not missing. */
+async function readNewNetworks({ client, cluster }: Context, pool: IPPool): Promise<void> {
+  if (pool.status?.observedGeneration === pool.metadata.generation) return;
+  for (const key of networksOf(pool).filter((each) => !cluster.networks.get(each))) {
+    const network = await client.get(NETWORKS, refOf(key)).catch(() => undefined);
+    if (network) cluster.networks.wrote(network);
+  }
 }
 
 async function labelNetwork({ client, cluster }: Context, key: string): Promise<void> {

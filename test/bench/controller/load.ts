@@ -7,7 +7,7 @@ import { CONFIGS, type Config } from '../../../shared/resources/config.ts';
 import { startController, type Controller, type Scene } from '../../cluster/controller/rig.ts';
 
 const CLIENTS = 16;
-const WRITABLE = /^(ippools|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
+const WRITABLE = /^(ippool.*|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
 const PATIENT = { timeoutMs: 600_000, intervalMs: 10 };
 
 export const SLASH_16 = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };

@@ -30,6 +30,16 @@ const untilFinding = async (scene, reason) =>
   ).message;
 const UNSET = { serverIP: undefined, pool: undefined };
 
+test('a network that comes with its pool is not reported missing because its watch is slower', async () => {
+  const scene = await Scene.empty(api);
+  proxy.swallowEvents((event) => event.includes('"name":"unseen"'));
+  await scene.addNetwork('unseen');
+  await scene.addPool({}, 'pool', 'unseen');
+  const pool = await scene.untilPool('has a status', ({ status }) => status);
+  proxy.heal();
+  expect(conditionOf(pool, 'Registered').status).toBe('True');
+});
+
 describe.concurrent('a pool with no router', () => {
   test("leaves the subnet's first address alone, from its first status on", async () => {
     const scene = await Scene.withPool(api, UNSET);
