@@ -6,6 +6,7 @@ import { CONFIGS, isGenerated, type Config } from '../shared/resources/config.ts
 import { NETWORKS, VIRTUAL_MACHINES } from '../shared/resources/foreign.ts';
 import type { Network, VirtualMachine } from '../shared/resources/foreign.ts';
 import { adoptedNetworksOf, IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import { LABEL } from '../shared/resources/names.ts';
 import type { RollbackFinding } from './rollback-finding.ts';
 import { checkPool } from './rollback-pools.ts';
 import { checkConfig, checkVm } from './rollback-vms.ts';
@@ -37,15 +38,20 @@ export function addRollbackCheck(program: Command, session: () => Session): void
 
 /** A rollback takes in the whole cluster, so no namespace is left out. */
 async function readStored({ client }: Session): Promise<Stored> {
-  const labelSelector =
-    'app.kubernetes.io/name=harvester-vm-dhcp-controller,app.kubernetes.io/component=controller';
-  const [pools, configs, vms, networks, [controller]] = await Promise.all([
+  const labelSelector = 'app.kubernetes.io/component=controller';
+  const [pools, configs, vms, networks, deployments] = await Promise.all([
     client.list(IPPOOLS),
     client.list(CONFIGS),
     client.list(VIRTUAL_MACHINES),
     client.list(NETWORKS),
     client.list(DEPLOYMENTS, { labelSelector }),
   ]);
+  // Older releases have only the name, which `nameOverride` changes.
+  const controller = deployments.find(
+    ({ metadata, spec }) =>
+      spec?.template.metadata?.labels?.[LABEL.component] === 'controller' ||
+      metadata.labels?.['app.kubernetes.io/name'] === 'harvester-vm-dhcp-controller',
+  );
   return { pools, configs, vms, networks, releaseNamespace: controller?.metadata.namespace };
 }
 

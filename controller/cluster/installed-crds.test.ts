@@ -22,3 +22,16 @@ it('names a missing object once, and looks inside lists', () => {
     'spec.ipv4Config.boot',
   ]);
 });
+
+it('names the fields of an address plan, which the last release would drop', () => {
+  const older = poolCrd();
+  const { spec, status } = fieldsOf(older);
+  delete spec.properties.allowedNamespaces;
+  delete spec.properties.ipv4Config.properties.reservations;
+  delete status.properties.ipv4.properties.additionalNetworks;
+  expect(missingFields(older, poolCrd())).toEqual([
+    'spec.allowedNamespaces',
+    'spec.ipv4Config.reservations',
+    'status.ipv4.additionalNetworks',
+  ]);
+});

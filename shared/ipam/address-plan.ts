@@ -68,8 +68,9 @@ export class AddressPlan<A extends Address> {
     const less = (set: AddressSet<A>, bars: Bar<A>[]) =>
       bars.reduce((left, { addresses }) => left.without(addresses), set);
     const own = base?.assignable ?? less(range, this.#bars).without(this.reserved);
-    this.assignable = less(own, further);
-    this.dynamic = this.assignable.without(pinnedOnly);
+    const biting = further.filter(({ addresses }) => addresses.intersection(own).size > 0);
+    this.assignable = less(own, biting);
+    this.dynamic = base && biting.length === 0 ? base.dynamic : this.assignable.without(pinnedOnly);
   }
 
   /** All that it may give to somebody. */

@@ -259,6 +259,33 @@ describe('a stored pool', () => {
   });
 });
 
+describe('a pool with many reservations', () => {
+  const manifest = (count, lastIp?) => {
+    const reservations = Array.from({ length: count }, (_, n) => ({
+      ip: `172.16.${100 + Math.floor(n / 100)}.${100 + (n % 100)}`,
+      mac: `02:00:00:00:${n.toString(16).padStart(4, '0').replace(/^../, '$&:')}`,
+      name: `host-${String(n).padStart(7, '0')}`,
+    }));
+    if (lastIp) reservations.at(-1).ip = lastIp;
+    const { apiVersion, kind } = IPPOOLS;
+    const object = pool('many', { cidr: '172.16.0.0/16', reservations });
+    return JSON.stringify({ apiVersion, kind, ...object });
+  };
+  const apply = (text, ...flags) => api.kubectl(['apply', '--filename=-', ...flags], text);
+
+  it('needs a server-side apply from the size that the manual gives, and is checked up to its limit', async () => {
+    await addNetwork('many');
+    await apply(manifest(3_600));
+    await expect(apply(manifest(3_650))).rejects.toThrow('metadata.annotations: Too long');
+    await client.delete(IPPOOLS, { namespace: 'default', name: 'many' });
+    await apply(manifest(5_000), '--server-side');
+    await expect(apply(manifest(5_000, '10.0.0.1'), '--server-side')).rejects.toThrow(
+      'reservations[4999].ip 10.0.0.1 is outside',
+    );
+    await expect(apply(manifest(5_001), '--server-side')).rejects.toThrow('at most 5000 items');
+  });
+});
+
 describe('a config', () => {
   const pinned = (ipAddress) => [{ networkName: 'pins', macAddress: mac(9), ipAddress }];
   beforeAll(() => servingPool('pins'));
@@ -283,6 +310,16 @@ describe('a config', () => {
     ],
   ])('is refused with %j', async (entries, message) => {
     await expect(dryRun(CONFIGS, config('vm', entries))).rejects.toThrow(message);
+  });
+
+  it('may not pin what is reserved for another, and is told when its own pin is void', async () => {
+    const reservations = [{ ip: at(130), vm: 'db' }];
+    await edit({ namespace: 'default', name: 'pins' }, { reservations });
+    await expect
+      .poll(() => dryRun(CONFIGS, config('vm', pinned(at(130)))).catch(String), { timeout: 20_000 })
+      .toContain('is reserved for VM default/db');
+    expect(await warningsOn(CONFIGS, config('db', pinned(at(130))))).toBe('');
+    expect(await warningsOn(CONFIGS, config('db', pinned(at(131))))).toContain('has no effect');
   });
 
   it('may come before its network, and is warned of it', async () => {

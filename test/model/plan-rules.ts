@@ -25,10 +25,12 @@ export class PlanRules {
 
   /** Those that may be this NIC's. */
   reservationsOf({ owner, name, mac, served }) {
+    const inInstance = this.#run.guests.get(owner)?.instance.fields.spec.domain.devices.interfaces;
+    const running = inInstance?.find((each) => each.name === name)?.macAddress;
     return this.#reservations.filter((each) =>
       each.vm
         ? each.vm === owner && (each.interface ?? name) === name
-        : [mac, served].includes(each.mac),
+        : [mac, served, running].includes(each.mac),
     );
   }
 

@@ -112,6 +112,7 @@ const ROUTINE = new Set([
   'Releasing',
   'PinNotApplied',
   'GuestNotMoved',
+  'Moving',
 ]);
 
 function announce({ events }: Context, before: Config, config: Config, plan: ConfigPlan) {
