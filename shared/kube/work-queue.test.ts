@@ -59,6 +59,16 @@ test('a key whose lane changes while it waits is still worked on once', async ()
   expect([await lanes.take(), await lanes.take(), lanes.depth]).toEqual(['a', 'b', 0]);
 });
 
+test('a key that waits moves to another lane when it is added for that one', async () => {
+  const urgent = new Set();
+  const lanes = new WorkQueue(stop.signal, (key) => (urgent.has(key) ? 'fast' : 'slow'));
+  for (const key of ['a', 'b', 'c', 'd']) lanes.add(key);
+  urgent.add('d');
+  lanes.add('d');
+  expect(await Promise.all([1, 2, 3, 4].map(() => lanes.take()))).toEqual(['a', 'd', 'b', 'c']);
+  expect(lanes.depth).toBe(0);
+});
+
 test('retries back off until the key is forgotten', async () => {
   const expectRetryAfter = async (ms) => {
     queue.retry('a');

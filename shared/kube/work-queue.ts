@@ -8,8 +8,8 @@ import { backoff, LONGEST_TIMER_MS, type BackoffPolicy } from '../clock.ts';
 const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
 
 export class WorkQueue {
-  /** Added and not yet taken. */
-  readonly #due = new Set<string>();
+  /** Added and not yet taken, each with the lane that it waits in. */
+  readonly #due = new Map<string, string>();
   /** The due keys that are not taken, by lane. Lanes and keys are in the order of their turns. */
   readonly #ready = new Map<string, Set<string>>();
   readonly #taken = new Set<string>();
@@ -19,7 +19,7 @@ export class WorkQueue {
   readonly #signal: AbortSignal;
   readonly #laneOf: (key: string) => string;
 
-  /** `laneOf` is asked when a key starts to wait. */
+  /** `laneOf` is asked each time that a key is added. */
   constructor(signal: AbortSignal, laneOf: (key: string) => string = () => '') {
     this.#signal = signal;
     this.#laneOf = laneOf;
@@ -34,9 +34,11 @@ export class WorkQueue {
   }
 
   add(key: string): void {
-    if (this.#due.has(key)) return;
-    this.#due.add(key);
-    if (!this.#taken.has(key)) this.#makeReady(key);
+    const [was, lane] = [this.#due.get(key), this.#laneOf(key)];
+    if (was === lane) return;
+    if (was !== undefined) this.#leave(was, key);
+    this.#due.set(key, lane);
+    if (!this.#taken.has(key)) this.#makeReady(key, lane);
   }
 
   /** Of several delays for one key, the earliest stands. */
@@ -79,11 +81,16 @@ export class WorkQueue {
       setTimeout(() => this.done(key), restMs).unref();
       return;
     }
-    if (this.#taken.delete(key) && this.#due.has(key)) this.#makeReady(key);
+    const lane = this.#due.get(key);
+    if (this.#taken.delete(key) && lane !== undefined) this.#makeReady(key, lane);
   }
 
-  #makeReady(key: string): void {
-    const lane = this.#laneOf(key);
+  #leave(lane: string, key: string): void {
+    const keys = this.#ready.get(lane);
+    if (keys?.delete(key) && keys.size === 0) this.#ready.delete(lane);
+  }
+
+  #makeReady(key: string, lane: string): void {
     this.#ready.set(lane, (this.#ready.get(lane) ?? new Set()).add(key));
     // Deferred, so that a burst of changes is whole before any worker looks at it.
     if (this.#idleWorkers.length > 0) queueMicrotask(() => this.#dispatch());
