@@ -26,7 +26,7 @@ agent:
   resources:
     requests:
       cpu: 10m
-      memory: 64Mi
+      memory: 80Mi
   nodeSelector: {}
   tolerations: []
   priorityClassName: system-cluster-critical
@@ -83,7 +83,7 @@ service:
 resources:
   requests:
     cpu: 50m
-    memory: 128Mi
+    memory: 256Mi
 priorityClassName: system-cluster-critical
 nodeSelector: {}
 tolerations: []

@@ -43,7 +43,7 @@ describe('with default values', () => {
     expect(container).toMatchObject({
       readinessProbe: { httpGet: { path: '/readyz' } },
       livenessProbe: { httpGet: { path: '/healthz' } },
-      resources: { requests: { cpu: '50m', memory: '128Mi' } },
+      resources: { requests: { cpu: '50m', memory: '256Mi' } },
     });
     expect(agent.priorityClassName).toBe('system-cluster-critical');
   });
