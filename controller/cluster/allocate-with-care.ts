@@ -3,7 +3,7 @@ import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { allocatePool, type Allocation } from '../../shared/ipam/allocation.ts';
 import type { Claim } from '../../shared/ipam/claims.ts';
 import { IPV4 } from '../../shared/ipam/family.ts';
-import type { LastUse } from '../../shared/ipam/holdings.ts';
+import type { LastUse } from '../../shared/ipam/last-use.ts';
 import { cutLedger } from '../../shared/ipam/ledger-writer.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import type { AwaitedStops } from '../../shared/ipam/reserved-moves.ts';

@@ -1,71 +1,31 @@
-// One allocation for each pool, by its own network. It is worked out again only when its basis changes.
-// The pool's reconciler stores it and then publishes it, and configs show what was published.
+// Each pool's allocation, by its own network, and what puts it out of date. The pool's reconciler
+// stores an allocation and then publishes it, and configs show what was published.
 import type { Ipv4 } from '../../shared/address.ts';
-import type { Allocation } from '../../shared/ipam/allocation.ts';
 import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
-import { writeLedger } from '../../shared/ipam/ledger-writer.ts';
-import { describeWaiting } from '../../shared/ipam/reserved-moves.ts';
 import { describeOutcome, stillHolds } from '../../shared/ipam/outcome.ts';
-import { capacityOf } from '../../shared/ipam/room.ts';
-import { Settlement } from '../../shared/ipam/settlement.ts';
+import type { Revision } from '../../shared/ipam/settlement.ts';
 import { keyOf, type KubeObject } from '../../shared/kube/object.ts';
 import type { Config } from '../../shared/resources/config.ts';
-import { networkOf, type IPPool, type Ipv4Status } from '../../shared/resources/ippool.ts';
+import { networkOf, type IPPool } from '../../shared/resources/ippool.ts';
 import { readNics, type Machine } from '../../shared/resources/nics.ts';
-import { earliest } from '../runtime/reconciler.ts';
-import { same } from '../runtime/same.ts';
 import { LatestValues, on, ownKey, type Watch } from '../runtime/watches.ts';
-import { withAdopted } from './adoption.ts';
-import { allocateWithCare, type KnownGuests } from './allocate-with-care.ts';
 import type { TermTools } from './cluster.ts';
 import { machineChanged } from './machines.ts';
+import { PoolAllocator, type Decision } from './pool-allocator.ts';
 import { networksTiedTo } from './pool-lookups.ts';
 import { stateOf } from './pool-state.ts';
-import { publish, type Published } from './published.ts';
-import { retire } from './retired.ts';
-import { surroundingsOf, type Surroundings } from './surroundings.ts';
-
-export interface Decision {
-  ipv4: Ipv4Status | undefined;
-  /** Set if `ipv4` is not the whole ledger: the part of the stored one that it replaces. */
-  replaces?: Ipv4Status | undefined;
-  /** Call once the pool's status has `ipv4`. `changes` counts the configs that it took in or changed. */
-  stored(pool: IPPool): Pick<Allocation<Ipv4>, 'rings' | 'recheckInMs'> & { changes: number };
-}
-
-interface Memory extends KnownGuests {
-  uid: string | undefined;
-  retiredSince: Map<string, number>;
-  settlement: Settlement<Ipv4>;
-  basis?: Basis;
-}
-
-/** What the last stored allocation rested on, besides claims and machines. */
-interface Basis {
-  terms: unknown;
-  ipv4: Ipv4Status | undefined;
-  needs: Needs;
-  findings: unknown;
-  until: number;
-}
-
-/** The agents' findings matter only while somebody waits for them. */
-interface Needs {
-  acks: boolean;
-  squatters: boolean;
-}
+import { publish, type Published, type Stored } from './published.ts';
 
 export class Allocations {
   readonly published = new LatestValues<Published>();
   readonly #context: TermTools;
-  readonly #memories = new Map<string, Memory>();
+  readonly #allocators = new Map<string, PoolAllocator>();
   /** For each network whose allocation is out of date, the VMs and configs that made it so. */
   readonly #stale = new Map<string, Set<string>>();
   readonly #machinesListed = new LatestValues<true>();
-  readonly #settlesFrom: number;
+  readonly #settlesFrom: number | undefined;
 
-  /** A ledger with fewer addresses than `settlesFrom` is worked out and written whole each time. */
-  constructor(context: TermTools, settlesFrom = 256) {
+  constructor(context: TermTools, settlesFrom?: number) {
     this.#context = context;
     this.#settlesFrom = settlesFrom;
   }
@@ -135,7 +95,7 @@ export class Allocations {
 
   /** For a network that has no pool. */
   forget(network: string): void {
-    this.#memories.delete(network);
+    this.#allocators.delete(network);
     this.#stale.delete(network);
     this.published.set(network, undefined);
   }
@@ -151,111 +111,35 @@ export class Allocations {
   }
 
   /** For the pool that is in charge of its network. */
-  async decide(pool: IPPool): Promise<Decision> {
-    const { cluster, elapsed } = this.#context;
-    const memory = this.#memoryOf(pool);
-    const { basis } = memory;
-    const ipv4 = pool.status?.ipv4;
-    const causes = this.#stale.get(networkOf(pool))?.size ?? 0;
-    this.#stale.delete(networkOf(pool));
-    const surroundings = surroundingsOf(pool, cluster);
-    const terms = [surroundings.fingerprint, this.#machinesListed.get('')];
-
-    if (!basis || !same(basis.terms, terms) || !same(basis.ipv4, ipv4)) {
-      memory.settlement.reopenAll();
-    } else if (
-      causes === 0 &&
-      elapsed() < basis.until &&
-      same(basis.findings, findingsOf(surroundings, basis.needs))
-    ) {
-      basis.ipv4 = ipv4;
-      const recheckInMs = Number.isFinite(basis.until) ? basis.until - elapsed() : undefined;
-      return { ipv4, stored: () => ({ rings: [], changes: 0, recheckInMs }) };
-    }
-
-    memory.basis = undefined;
-    const { allocation, ...ledger } = await this.#allocate(pool, surroundings, memory);
-    return {
-      ...ledger,
-      stored: (stored) => {
-        const { rings, recheckInMs, unfinished } = allocation;
-        if (unfinished) return { rings, recheckInMs, changes: 0 };
-        const needs = needsOf(allocation);
-        const findings = findingsOf(surroundings, needs);
-        const until = elapsed() + (recheckInMs ?? Infinity);
-        memory.basis = { terms, ipv4: stored.status?.ipv4, needs, findings, until };
-        const changed = this.#publish(stored, surroundings, memory.settlement, allocation);
-        return { rings, recheckInMs, changes: Math.max(changed, causes) };
-      },
-    };
-  }
-
-  async #allocate(stored: IPPool, surroundings: Surroundings, memory: Memory) {
-    const { elapsed, now } = this.#context;
-    const { plan, state } = surroundings;
-    const { settlement } = memory;
-    const pool = withAdopted(stored, state.adopting, now());
-    if (pool !== stored) settlement.reopenAll();
-    const clock = { elapsed: elapsed(), now: now() };
-    const retirement = retire(pool, plan !== undefined, memory.retiredSince, clock);
-    const { part, ...allocation } = await allocateWithCare(this.#context, {
-      pool,
-      surroundings,
-      skipped: new Set([...surroundings.squatted, ...retirement.addresses]),
-      settlement,
-      guests: memory,
-      isOutdated: () => this.#stale.has(networkOf(pool)),
+  decide(pool: IPPool): Promise<Decision> {
+    const network = networkOf(pool);
+    const causes = this.#stale.get(network)?.size ?? 0;
+    this.#stale.delete(network);
+    return this.#allocatorOf(pool).decide(pool, {
+      causes,
+      isOutdated: () => this.#stale.has(network),
+      machinesAreListed: this.#machinesListed.get('') ?? false,
+      publish: (stored, revision) => this.#publish(stored, revision),
     });
-    allocation.recheckInMs = earliest([allocation.recheckInMs, retirement.recheckInMs]);
-    if (!stored.status?.ipv4 && !plan) return { allocation, ipv4: undefined };
-
-    const { holdings, waiting } = allocation;
-    const ipv4 = {
-      ...writeLedger(part, { holdings, plan, settled: settlement, now: now() }),
-      ...retirement.fields,
-      additionalNetworks: state.networks.length > 1 ? state.networks.slice(1) : undefined,
-      waitingReservations: plan && describeWaiting(waiting, plan),
-    };
-    return { allocation, ipv4, replaces: part === pool ? undefined : part.status?.ipv4 };
   }
 
-  /** Returns how many configs it changes. */
-  #publish(
-    pool: IPPool,
-    { plan, state }: Surroundings,
-    settlement: Settlement<Ipv4>,
-    allocation: Allocation<Ipv4>,
-  ): number {
+  #allocatorOf(pool: IPPool): PoolAllocator {
+    const known = this.#allocators.get(networkOf(pool));
+    if (known && known.uid === pool.metadata.uid) return known;
+    const allocator = new PoolAllocator(this.#context, pool, this.#settlesFrom);
+    this.#allocators.set(networkOf(pool), allocator);
+    return allocator;
+  }
+
+  #publish(stored: Stored, revision: Revision<Ipv4>): number {
     const { log } = this.#context;
-    const revision = settlement.store(allocation, {
-      plan: (pool.status?.ipv4?.used ?? 0) >= this.#settlesFrom ? plan : undefined,
-      capacity: capacityOf(pool),
-      sendsHostnames: pool.spec?.ipv4Config?.sendHostname ?? false,
-    });
-    const { holdings, outcomes } = settlement;
-    const last = this.published.get(networkOf(pool));
-    const published = publish({ pool, state, holdings, outcomes }, revision, last);
-    this.published.set(networkOf(pool), published);
+    const network = networkOf(stored.pool);
+    const published = publish(stored, revision, this.published.get(network));
+    this.published.set(network, published);
     for (const outcome of log.isLevelEnabled('debug') ? published.changed : []) {
-      log.debug(describeOutcome(pool, outcome), 'decided on a claim');
+      log.debug(describeOutcome(stored.pool, outcome), 'decided on a claim');
     }
     return published.changed.length;
-  }
-
-  #memoryOf(pool: IPPool): Memory {
-    const { uid } = pool.metadata;
-    const known = this.#memories.get(networkOf(pool));
-    if (known && known.uid === uid) return known;
-    const memory = {
-      uid,
-      lastUse: new Map(),
-      awaitedStops: new Map(),
-      retiredSince: new Map(),
-      settlement: new Settlement<Ipv4>(),
-      unclaimedVms: new Set<string>(),
-    };
-    this.#memories.set(networkOf(pool), memory);
-    return memory;
   }
 
   #outdate(network: string, cause: string): string {
@@ -267,15 +151,15 @@ export class Allocations {
   #touch(claims: Claim[]): string[] {
     for (const claim of claims) {
       for (const home of this.#context.cluster.homesAround(claim.network))
-        this.#memories.get(home)?.settlement.touch(claim);
+        this.#allocators.get(home)?.settlement.touch(claim);
     }
     return [];
   }
 
   #networksOf(machine: Machine): string[] {
     const vm = keyOf(machine.metadata);
-    const keptOn = [...this.#memories].flatMap(([network, { unclaimedVms }]) =>
-      unclaimedVms.has(vm) ? network : [],
+    const keptOn = [...this.#allocators].flatMap(([network, { guests }]) =>
+      guests.unclaimedVms.has(vm) ? network : [],
     );
     const nics = [...readNics(machine), ...this.#context.cluster.claimsOfVm(vm)];
     return [...keptOn, ...nics.map(({ network }) => network)];
@@ -296,15 +180,4 @@ export class Allocations {
       })
     );
   }
-}
-
-function needsOf({ holdings, outcomes }: Allocation<Ipv4>): Needs {
-  return {
-    acks: [...holdings.values()].some(({ hold }) => hold?.former),
-    squatters: [...outcomes.values()].some(({ refusal }) => refusal?.reason === 'PoolExhausted'),
-  };
-}
-
-function findingsOf({ acks, squatted }: Surroundings, needs: Needs): unknown {
-  return [needs.acks && acks, needs.squatters && squatted];
 }

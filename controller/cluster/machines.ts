@@ -1,6 +1,6 @@
 // The VMs and their instances, as the caches have them.
 import type { Ipv4 } from '../../shared/address.ts';
-import type { Machines } from '../../shared/ipam/holdings.ts';
+import type { Machines } from '../../shared/ipam/machines.ts';
 import { isDeleting } from '../../shared/kube/object.ts';
 import type { Store } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';

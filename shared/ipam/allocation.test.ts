@@ -3,7 +3,7 @@ import { checkPool } from '../checks/pool.ts';
 import { allocatePool } from './allocation.ts';
 import { claimsOf } from './claims.ts';
 import { IPV4 } from './family.ts';
-import { UNCLAIMED_GRACE_MS } from './holdings.ts';
+import { UNCLAIMED_GRACE_MS } from './last-use.ts';
 import { writeLedger } from './ledger-writer.ts';
 import { ledgerOf } from './ledger.ts';
 import { Settlement } from './settlement.ts';

@@ -3,7 +3,8 @@
 import type { Mac } from '../address.ts';
 import type { AddressPlan } from './address-plan.ts';
 import type { Address } from './family.ts';
-import { NO_GRACE, type Holdings } from './holdings.ts';
+import type { Holdings } from './holdings.ts';
+import { NO_GRACE } from './last-use.ts';
 import type { Reservation } from './reservations.ts';
 
 /**

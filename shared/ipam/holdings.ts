@@ -6,36 +6,15 @@
 import { parseMac, type Mac } from '../address.ts';
 import { isDeleting, keyOf } from '../kube/object.ts';
 import { appendTo } from '../multimap.ts';
-import type { Guest, InstanceRecord, NicTraits } from '../resources/instances.ts';
+import type { Guest } from '../resources/instances.ts';
 import type { Hold } from '../resources/ippool.ts';
-import type { Nic } from '../resources/nics.ts';
 import type { AddressPlan } from './address-plan.ts';
 import { bySeniority, holderKey, type Claim } from './claims.ts';
 import type { Address, Family } from './family.ts';
+import { UNCLAIMED_GRACE_MS, type LastUse } from './last-use.ts';
 import type { Ledger } from './ledger.ts';
+import { guestOf, mayBeUsing, type Machines } from './machines.ts';
 import { holdFor, withGuest } from './naming.ts';
-
-/** Long enough for the config that an entry belongs to to be restored after its pool. */
-export const UNCLAIMED_GRACE_MS = 5 * 60_000;
-
-/** What the cluster knows of the VMs on a pool's network. */
-export interface Machines<A extends Address> {
-  guestOf(vm: string, nic: NicTraits): Guest | undefined;
-  /** Any guest with this MAC, whatever its VM is called. */
-  guestWith(mac: Mac): Guest | undefined;
-  /** The NICs that a VM is about to get a new config for, as when its last was deleted. */
-  awaitedNics(vm: string): Nic[];
-  /** Asked before an address is taken from a VM, which must not rest on a cache alone. */
-  mayTakeFrom(vm: string | undefined, claim?: Claim<A>): boolean;
-  /** Whether an agent has given this MAC this address. */
-  hasAcked(mac: Mac, address: A): boolean;
-}
-
-/** For each holder in the ledger: the VM that last had a use for it, or since when none has. */
-export type LastUse = ReadonlyMap<string, string | number>;
-
-/** As a last use: the entry was only there for a reservation, and goes with it. */
-export const NO_GRACE = -Infinity;
 
 export interface Holding<A extends Address> {
   claim: Claim<A> | undefined;
@@ -294,35 +273,6 @@ export class Holdings<A extends Address> {
     }
     return machines.mayTakeFrom(vm) ? undefined : holding;
   }
-}
-
-export function guestOf<A extends Address>(
-  machines: Pick<Machines<A>, 'guestOf'>,
-  { vm, interface: name, mac, shownMac, entry }: Claim<A>,
-): Guest | undefined {
-  return machines.guestOf(vm, {
-    interface: name,
-    macs: [mac, shownMac],
-    instance: entry?.instance,
-  });
-}
-
-/** What is known of the use of these holdings: each claim's VM uses its own. */
-export function usesOf<A extends Address>(holdings: Iterable<Holding<A>>): Map<string, string> {
-  const uses = new Map<string, string>();
-  for (const { claim, mac, hold } of holdings)
-    if (claim && !hold?.former) uses.set(mac ?? claim.key, claim.vm);
-  return uses;
-}
-
-/** A later instance than the recorded one has the address only if it has the MAC that is served. */
-function mayBeUsing(
-  guest: Guest | undefined,
-  record: InstanceRecord | undefined,
-  served: Mac | undefined,
-): boolean {
-  if (!guest) return false;
-  return guest.uid === record?.uid || (guest.mac ? guest.mac === served : guest.booted);
 }
 
 function nicOf<A extends Address>({ config, key }: Claim<A>): string {

@@ -2,8 +2,8 @@
 import type { Mac } from '../address.ts';
 import { bySeniority, type Claim } from './claims.ts';
 import type { Address } from './family.ts';
-import type { Holdings } from './holdings.ts';
-import { type Holding, type HoldingsInput, type Machines } from './holdings.ts';
+import type { Holding, Holdings, HoldingsInput } from './holdings.ts';
+import type { Machines } from './machines.ts';
 import type { Ledger } from './ledger.ts';
 import type { Naming } from './naming.ts';
 import type { ClaimRefusal } from './outcome.ts';
