@@ -24,6 +24,16 @@ const ONLY_KUBECONFIG: Substitutes = {
   'node-fetch': 'export function Headers(init) { return new globalThis.Headers(init); }',
 };
 
+/** client-node loads these at once, though few kubeconfigs have a SOCKS proxy or a cloud's provider. */
+const ON_FIRST_USE: Substitutes = {
+  'socks-proxy-agent': `export function SocksProxyAgent(...args) {
+    return new (require('socks-proxy-agent').SocksProxyAgent)(...args);
+  }`,
+  'jsonpath-plus': `export function JSONPath(...args) {
+    return require('jsonpath-plus').JSONPath(...args);
+  }`,
+};
+
 /** prom-client's index also loads OpenTelemetry, zlib and cluster, which the agent has no use for. */
 const ONLY_COUNTERS_AND_GAUGES: Substitutes = {
   'prom-client': `
@@ -37,7 +47,8 @@ function substitute(modules: Substitutes): Plugin {
   return {
     name: namespace,
     setup(bundler) {
-      bundler.onResolve({ filter: /./ }, ({ path }) =>
+      // Only for imports by real files, so that a substitute can load the module that it stands for.
+      bundler.onResolve({ filter: /./, namespace: 'file' }, ({ path }) =>
         Object.hasOwn(modules, path) ? { path, namespace } : undefined,
       );
       bundler.onLoad({ filter: /./, namespace }, ({ path }) => ({
@@ -67,6 +78,7 @@ async function bundle(program: string): Promise<void> {
     plugins: [
       substitute({
         ...ONLY_KUBECONFIG,
+        ...ON_FIRST_USE,
         ...(program === 'vm-dhcp-agent' && ONLY_COUNTERS_AND_GAUGES),
       }),
     ],
