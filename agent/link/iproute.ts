@@ -12,7 +12,7 @@ export interface NicState {
   up: boolean;
   carrier: boolean;
   arp: boolean;
-  addresses: { local: string; prefixlen: number }[];
+  addresses: { local: string; prefixlen: number; noprefixroute?: boolean }[];
 }
 
 export interface NetworkState {

@@ -130,9 +130,11 @@ export class Link {
       // A replica serves as a standby while it probes. A standalone agent has no such role to fill.
       if (source.standalone) await ownership.start(signal);
       for (const service of services) await service.reserve?.();
-      await this.#nic.finishChecksumsInSoftware();
       const presence = { server, role: ownership.wanted ? 'owner' : 'binding' } as const;
-      state = await this.#nic.configure({ closed: this.#closes(server, state), presence }, state);
+      [state] = await Promise.all([
+        this.#nic.configure({ closed: this.#closes(server, state), presence }, state),
+        this.#nic.finishChecksumsInSoftware(),
+      ]);
       for (const service of services) await service.attached(attachment);
       await this.#takeRole(attachment, state);
     } catch (error) {

@@ -46,10 +46,19 @@ export function planNetwork(state: NetworkState, nic: string, wanted: WantedNetw
   const address = presence && formatIpv4(presence.server.serverIP);
   // The source rule doubles as the record of the address that an earlier run left on the NIC.
   const claimed = state.rules.find((rule) => isOurs(rule, SOURCE_RULE))?.src;
-  if (claimed !== undefined && claimed !== address) {
+  if (claimed !== undefined && (claimed !== address || hasFormerPrefix(state, presence))) {
     return [...commands, ...planRelease(state, nic, claimed)];
   }
   return presence ? [...commands, ...planPresence(state, nic, presence)] : commands;
+}
+
+/** The kernel would go on taking the former subnet's last address for a broadcast address. */
+function hasFormerPrefix({ nic }: NetworkState, presence: Presence | undefined): boolean {
+  if (!presence) return false;
+  const { serverIP, subnet } = presence.server;
+  const held = nic?.addresses.find(({ local }) => local === formatIpv4(serverIP));
+  // An address with a route to its subnet is the host's own, not one that an agent added.
+  return held?.noprefixroute === true && held.prefixlen !== subnet.prefixLength;
 }
 
 function planPresence(state: NetworkState, nic: string, wanted: Presence): string[] {

@@ -148,6 +148,18 @@ describe.concurrent('the pool', () => {
     expect(await agent.host.addresses()).toEqual(['192.168.48.4/24']);
   });
 
+  test("may grow, and a guest at the old subnet's broadcast address then renews", async (context) => {
+    const { expect } = context;
+    const lab = testLab(context);
+    const { agent, vlan, edit } = await serveFile(lab, samplePool({ cidr: '192.168.48.0/25' }));
+    const address = '192.168.48.127';
+    await edit(samplePool({}, { [address]: MAC }));
+    await expect.poll(() => agent.host.addresses(), PATIENCE).toEqual([`${SERVER}/24`]);
+    const guest = await createClient(lab, vlan, address);
+    const isUnicast = ({ to }) => to === `${address}:68`;
+    await guest.askUntil({ ...RENEW, ciaddr: address }, isUnicast, SERVER);
+  });
+
   test('has its NTP names resolved; one that hangs delays neither replies nor the exit', async (context) => {
     const lab = testLab(context);
     const vlan = await createVlan(lab);
