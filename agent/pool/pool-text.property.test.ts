@@ -1,11 +1,10 @@
-// Damaged pool files, read as the agent reads them.
+// Damaged pool files, read as the agent reads them, in a process whose memory can be capped.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
 import fc from 'fast-check';
 import { dump } from 'js-yaml';
-import { expect, test } from 'vitest';
-import { InputError } from '../../shared/errors.ts';
-import { offlineAgent } from '../../test/wire/rig/offline.ts';
+import { afterAll, beforeAll, expect, test } from 'vitest';
 import { MAC, manyRoutes, samplePool } from '../../test/wire/rig/pools.ts';
-import { parsePoolText } from './pool-text.ts';
 
 const SETTINGS = { seed: 1123, numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
 const POOL = samplePool({
@@ -20,13 +19,46 @@ const POOL = samplePool({
   sendHostname: true,
 });
 
+const HEAP_MB = 128;
+const CPU_SECONDS = 3;
+const PATIENT = { timeout: process.env.FUZZ_RUNS ? 0 : 120_000 };
+
+/** Reads each text that it is sent, and serves a guest from it. */
+const READER = `
+  import { parsePoolText } from './agent/pool/pool-text.ts';
+  import { InputError } from './shared/errors.ts';
+  import { offlineAgent } from './test/wire/rig/offline.ts';
+  process.on('message', async (text) => {
+    const before = process.cpuUsage();
+    const outcome = await parsePoolText(text)
+      .then((pool) => void offlineAgent(pool).ask({ type: 'DISCOVER', mac: '${MAC}' }))
+      .catch((error) => (error instanceof InputError ? { refusal: error.message } : { fault: error.stack }));
+    process.send({ ...outcome, cpuSeconds: process.cpuUsage(before).user / 1e6 });
+  });
+  process.send('ready');`;
+
+let reader;
+const died = new AbortController();
+const nextMessage = async () => (await once(reader, 'message', { signal: died.signal }))[0];
+
+beforeAll(async () => {
+  const flags = [`--max-old-space-size=${HEAP_MB}`, '--import=tsx', '--input-type=module'];
+  reader = spawn(process.execPath, [...flags, '--eval', READER], {
+    stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
+  });
+  reader.on('exit', () => died.abort(new Error('the reader has died')));
+  await nextMessage();
+}, 60_000);
+
+afterAll(() => void reader.kill('SIGKILL'));
+
 /** Either it is refused in one line, or it is served without a fault. */
 async function expectServedOrRefused(text) {
-  const pool = await parsePoolText(text).catch((error) => {
-    expect(error).toBeInstanceOf(InputError);
-    expect(error.message).toMatch(/^[^\n]{1,400}$/);
-  });
-  if (pool) offlineAgent(pool).ask({ type: 'DISCOVER', mac: MAC });
+  reader.send(text);
+  const { refusal, fault, cpuSeconds } = await nextMessage();
+  expect(fault).toBeUndefined();
+  if (refusal !== undefined) expect(refusal).toMatch(/^[^\n]{1,400}$/);
+  expect(cpuSeconds).toBeLessThan(CPU_SECONDS);
 }
 
 const SYNTAX = [
@@ -64,7 +96,7 @@ const edit = fc.record({
   put: fc.oneof(fc.constantFrom(...SYNTAX), fc.string({ unit: 'binary', maxLength: 4 })),
 });
 
-test('no damage to its text makes the reader fail in any other way than a refusal', async () => {
+test('no damage to its text leads to anything worse than a refusal', PATIENT, async () => {
   const texts = fc.constantFrom(dump(POOL), dump(POOL, { flowLevel: 2 }), JSON.stringify(POOL));
   const apply = (text, { at, cut, put }) =>
     text.slice(0, at % text.length) + put + text.slice((at % text.length) + cut);
@@ -79,7 +111,7 @@ const pathsIn = (value, path = []) =>
     ? Object.keys(value).flatMap((key) => [[...path, key], ...pathsIn(value[key], [...path, key])])
     : [];
 
-test('nor does any value in any field', async () => {
+test('nor does any value in any field', PATIENT, async () => {
   const deep = `${'['.repeat(20_000)}${']'.repeat(20_000)}`;
   const values = fc.oneof(
     { weight: 50, arbitrary: fc.json() },
@@ -92,4 +124,4 @@ test('nor does any value in any field', async () => {
     return expectServedOrRefused(JSON.stringify(pool).replace('"HERE"', () => value));
   });
   await fc.assert(property, SETTINGS);
-}, 60_000);
+});

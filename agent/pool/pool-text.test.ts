@@ -102,3 +102,11 @@ test.each([
 ])('a mistake is refused with its place: %#', async (text, message) => {
   await expect(read(text)).rejects.toThrow(message);
 });
+
+test('of many bad values in a ledger, the first is named', async () => {
+  const bad = Array.from({ length: 60_000 }, (_, i) => [`10.0.${i >> 8}.${i & 255}`, i]);
+  const allocated = { ...POOL.status.ipv4.allocated, ...Object.fromEntries(bad) };
+  await expect(read(JSON.stringify({ ...POOL, status: { ipv4: { allocated } } }))).rejects.toThrow(
+    'status.ipv4.allocated["10.0.0.0"] must be text (put it in quotes), not 0',
+  );
+});

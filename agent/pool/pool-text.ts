@@ -28,6 +28,13 @@ const DEEPEST_FIELD = 6;
 /** Finding a line takes a kilobyte of memory for each value. This is enough for a cluster's ledger. */
 const MOST_VALUES_TO_SEARCH = 50_000;
 
+/** The maps whose size only the file's limits bound. */
+const MAPS_OF_TEXT: Path[] = [
+  ['status', 'ipv4', 'allocated'],
+  ['status', 'ipv4', 'hostnames'],
+  ['spec', 'agent', 'nodeSelector'],
+];
+
 /** Rejects with an `InputError` that names the field and its line. */
 export async function parsePoolText(text: string): Promise<IPPool> {
   const documents = parseDocuments(text);
@@ -40,6 +47,7 @@ export async function parsePoolText(text: string): Promise<IPPool> {
   };
 
   const data = valueAt(documents, root);
+  for (const path of MAPS_OF_TEXT) cutToFirstFault(data, path);
   unsetNulls(data, DEEPEST_FIELD);
   const excess = checkLimits(valueAt(data, ['spec']));
   if (excess) throw await refusal(['spec', ...excess.field], describeProblem(excess));
@@ -77,6 +85,14 @@ function findPool(documents: unknown[]): Path {
   const kind = paths.map((path) => valueAt(documents, [...path, 'kind'])).find(Boolean);
   const other = typeof kind === 'string' ? `, only kind ${quote(kind)}` : '';
   throw new InputError(`it has no IPPool${other}`);
+}
+
+/** Zod would describe every bad value of a map, which takes far longer than to read a good one. */
+function cutToFirstFault(data: unknown, path: Path): void {
+  const [parent, map] = [valueAt(data, path.slice(0, -1)), valueAt(data, path)];
+  if (!isObject(parent) || !isObject(map) || Array.isArray(map)) return;
+  const key = Object.keys(map).find((each) => typeof map[each] !== 'string');
+  if (key !== undefined) parent[path.at(-1) ?? ''] = { [key]: map[key] };
 }
 
 /** The API server reads a field with no value as absent, so a file must too. Its name still counts. */
