@@ -1,4 +1,4 @@
-import './system/v8-settings.ts';
+import { compileFor, sizeHeapFor } from './system/v8-settings.ts';
 import { isMainThread } from 'node:worker_threads';
 import { InputError } from '../shared/errors.ts';
 import { keyOf } from '../shared/kube/object.ts';
@@ -11,6 +11,7 @@ import { Link } from './link/link.ts';
 import { ServedPool } from './pool/served-pool.ts';
 import type { PoolSource } from './pool/source.ts';
 import { TimeServers } from './pool/time-servers.ts';
+import { versionParser } from './pool/version.ts';
 import { Activity } from './status/activity.ts';
 import { Findings } from './status/findings.ts';
 import { openHttpPort } from './status/http-port.ts';
@@ -29,7 +30,14 @@ async function run(flags: AgentFlags): Promise<void> {
   const pool = new ServedPool(timeServers, log);
   const findings = new Findings();
   const activity = new Activity(pool, findings);
-  const dhcp4 = new Dhcp4Service({ pool, source, activity, findings, log });
+  const dhcp4 = new Dhcp4Service({
+    pool,
+    source,
+    activity,
+    findings,
+    log,
+    onBusySecond: compileFor,
+  });
   const isCurrent = () => source.freshness.isCurrent();
   const services = [
     dhcp4,
@@ -46,6 +54,7 @@ async function run(flags: AgentFlags): Promise<void> {
   const following = source.follow((version) => {
     log.level = version?.spec?.agent?.debug && !flags.trace ? 'debug' : flaggedLevel;
     activity.leasesChanged(pool.update(version));
+    sizeHeapFor(pool.leases.size);
     link.poolChanged();
   }, signal);
   await Promise.all([following, flags.dryRun ? undefined : link.run(signal)]);
@@ -60,13 +69,15 @@ async function openSource(flags: AgentFlags, log: Logger): Promise<PoolSource> {
   if (poolFile) return (await import('./pool/file.ts')).FileSource.open(poolFile, log);
   if (!ippoolRef) throw new InputError('no pool to serve: give --ippool-ref or --pool-file');
 
-  const { connect } = await import('../shared/kube/client.ts');
+  const { KubeClient } = await import('../shared/kube/client.ts');
+  const { HttpTransport } = await import('../shared/kube/transport.ts');
   const { loadKubeconfig } = await import('../shared/kube/kubeconfig.ts');
   const { ApiSource } = await import('./pool/api.ts');
   const { Snapshot } = await import('./pool/snapshot.ts');
   const kubeconfig = loadKubeconfig({ path: flags.kubeconfig, context: flags.kubecontext });
   const snapshot = stateDir ? new Snapshot(stateDir, keyOf(ippoolRef), log) : undefined;
-  return new ApiSource(connect(kubeconfig, `vm-dhcp-agent/${VERSION}`), ippoolRef, snapshot, log);
+  const transport = new HttpTransport(kubeconfig, `vm-dhcp-agent/${VERSION}`, versionParser());
+  return new ApiSource(new KubeClient(transport), ippoolRef, snapshot, log);
 }
 
 if (isMainThread) runProgram(agentProgram().action(run));

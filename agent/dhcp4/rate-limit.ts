@@ -17,9 +17,8 @@ export interface Debts {
 }
 
 /** Adds the request to its MAC's debts, unless those are too high for it to be answered. */
-export function withinRate({ type, giaddr }: Request, debts: Debts): boolean {
+export function withinRate({ type, giaddr }: Request, debts: Debts, now: number): boolean {
   if (type === 'DECLINE' || type === 'RELEASE') return true;
-  const now = performance.now();
   const from = Math.max(type === 'INFORM' ? debts.informingPaidAt : debts.leasingPaidAt, now);
   if (from - now >= BURST * COST_MS) return false;
   const paidAt = from + (giaddr === undefined ? COST_MS : COST_MS / RELAYED_PER_BROADCAST);

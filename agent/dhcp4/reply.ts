@@ -1,5 +1,6 @@
 // Writes replies as RFC 2131 table 3 lays them out. A reply is one of the pool's ready-made
 // openings, with this client's fields filled in and the remaining options appended.
+import { Buffer } from 'node:buffer';
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Boot } from '../../shared/checks/settings.ts';
 import { chooseBoot, type BootChoice } from './boot.ts';
@@ -55,7 +56,7 @@ export function encodeReply(
 ): EncodedReply {
   const { options } = request;
   const kind = request.type === 'INFORM' ? 'INFORM' : type;
-  const opening = template.options.openings[kind];
+  const opening = openingOf(template.options, kind);
   const boot = template.boot && kind !== 'NAK' ? chooseBoot(template.boot, options) : undefined;
 
   const longest = longestReply(request, linkMtu);
@@ -82,6 +83,12 @@ export function encodeReply(
   packet[at++] = OPTION.end;
   while (at < SHORTEST_REPLY) packet[at++] = OPTION.pad;
   return { packet, omitted: room.omitted };
+}
+
+/** The usual kinds are spelt out, since V8 is slow to find a property whose name varies. */
+function openingOf({ openings }: PoolOptions, kind: keyof PoolOptions['openings']): Uint8Array {
+  if (kind === 'OFFER') return openings.OFFER;
+  return kind === 'ACK' ? openings.ACK : openings[kind];
 }
 
 function longestReply({ maxSize = SAFE_DATAGRAM }: Request, linkMtu: number): number {

@@ -1,7 +1,6 @@
 // The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
-import type { Ipv4 } from '../../shared/address.ts';
 import type { Logger } from '../../shared/log.ts';
-import { formatMac } from '../pool/leases.ts';
+import { formatMac, type Lease } from '../pool/leases.ts';
 import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
@@ -30,6 +29,12 @@ export interface Sender {
   permissions(): Permissions;
   /** Returns false if there is no room for the packet. */
   send(packet: Buffer, to: Destination): boolean;
+}
+
+interface Question {
+  readonly request: Request;
+  readonly receivedAt: number;
+  readonly sender: Sender;
 }
 
 /** Long enough for a busy current replica to answer first; far below any client's retry time. */
@@ -62,27 +67,33 @@ export class Responder {
     const request = decodeRequest(packet);
     if (typeof request === 'string') return this.#traffic.malformed(request, packet, from);
 
-    const lease = this.#pool.leases.get(request.chaddr);
-    if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr))) {
+    const receivedAt = performance.now();
+    const lease = this.#leaseOf(request);
+    if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr, lease), receivedAt)) {
       return this.#traffic.decided(request, 'rate_limited', lease.address);
     }
+    const question = { request, receivedAt, sender };
     const permissions = sender.permissions();
     if (!permissions.defers || !lease) {
-      this.#answer(request, permissions, sender);
+      this.#answer(question, lease, permissions);
     } else if (this.#deferred < MOST_DEFERRED) {
-      this.#defer(request, sender);
+      this.#defer(question);
     } else {
-      this.#traffic.received[request.type]++;
+      this.#traffic.countReceived(request.type);
       this.#traffic.overloaded();
     }
   }
 
+  #leaseOf({ chaddr }: Request): Lease | undefined {
+    return this.#pool.leases.get(chaddr);
+  }
+
   /** The request waits, not the reply, so that a change of role or ledger meanwhile counts. */
-  #defer(request: Request, sender: Sender): void {
+  #defer(question: Question): void {
     this.#deferred++;
     setTimeout(() => {
       this.#deferred--;
-      this.#answer(request, sender.permissions(), sender);
+      this.#answer(question, this.#leaseOf(question.request), question.sender.permissions());
     }, DEFERRAL_MS);
   }
 
@@ -90,13 +101,14 @@ export class Responder {
    * An owner that has just been cut off from the API still counts as current, and would refuse an
    * address that the other replica has rightly given. So a NAK needs a check made after the request.
    */
-  #confirmThenAnswer(request: Request, sender: Sender): void {
+  #confirmThenAnswer(question: Question): void {
     const answer = (confirmed: boolean) => {
-      const permissions = sender.permissions();
+      const permissions = question.sender.permissions();
+      const mayNak = permissions.mayNak && confirmed;
       this.#answer(
-        request,
-        { ...permissions, mayNak: permissions.mayNak && confirmed },
-        sender,
+        question,
+        this.#leaseOf(question.request),
+        { ...permissions, mayNak },
         confirmed,
       );
     };
@@ -108,9 +120,14 @@ export class Responder {
     });
   }
 
-  #answer(request: Request, permissions: Permissions, sender: Sender, confirmed = false): void {
-    const { config, leases } = this.#pool;
-    const lease = leases.get(request.chaddr);
+  #answer(
+    question: Question,
+    lease: Lease | undefined,
+    permissions: Permissions,
+    confirmed = false,
+  ): void {
+    const { request, sender } = question;
+    const { config } = this.#pool;
     if (!config || !lease) {
       this.#activity.unknownAsked(request.chaddr, request.type);
       return this.#traffic.decided(request, 'unknown_mac', undefined);
@@ -122,7 +139,7 @@ export class Responder {
       config.server,
       permissions,
     );
-    if (decision === 'NAK' && !confirmed) return this.#confirmThenAnswer(request, sender);
+    if (decision === 'NAK' && !confirmed) return this.#confirmThenAnswer(question);
     if (isReply(decision)) {
       const mtu = Math.min(sender.mtu, config.settings.mtu ?? sender.mtu);
       const { packet, omitted } = encodeReply(
@@ -140,7 +157,7 @@ export class Responder {
       );
       if (omitted.length > 0) this.#warnOnce(config, request, omitted);
     }
-    this.#record(request, decision, lease.address, config);
+    this.#record(question, decision, lease, config);
     this.#traffic.decided(request, decision, lease.address);
   }
 
@@ -160,10 +177,12 @@ export class Responder {
     return this.#template;
   }
 
-  #record(request: Request, decision: Decision, leased: Ipv4, { settings }: PoolConfig): void {
-    const record = this.#activity.recordOf(request.chaddr);
+  #record(question: Question, decision: Decision, lease: Lease, { settings }: PoolConfig): void {
+    const { request, receivedAt } = question;
+    const leased = lease.address;
+    const record = this.#activity.recordOf(request.chaddr, lease);
     record.asked = request.type;
-    record.askedAtMs = Date.now();
+    record.askedAt = receivedAt;
     record.askedFor = request.requestedAddress ?? request.ciaddr ?? 0;
     record.answered = isReply(decision) ? decision : undefined;
     record.dropped = isReply(decision) || decision === 'noted' ? undefined : decision;
@@ -176,7 +195,7 @@ export class Responder {
   }
 
   #send(packet: Buffer, type: ReplyType, to: Destination, sender: Sender): void {
-    if (sender.send(packet, to)) this.#traffic.sent[type]++;
+    if (sender.send(packet, to)) this.#traffic.countSent(type);
     else this.#traffic.overloaded();
   }
 

@@ -5,11 +5,12 @@ import type { PoolSource } from '../pool/source.ts';
 import type { Destination } from './decide.ts';
 import { permissionsOf, type Permissions } from './permissions.ts';
 import { Responder, type ResponderOptions, type Sender } from './responder.ts';
-import { DhcpSockets } from './sockets.ts';
+import { DhcpSockets, type SocketEvents } from './sockets.ts';
 import { Traffic } from './traffic.ts';
 
 export interface Dhcp4Options extends Omit<ResponderOptions, 'traffic'> {
   source: Pick<PoolSource, 'confirm' | 'freshness'>;
+  onBusySecond: SocketEvents['onBusySecond'];
 }
 
 export class Dhcp4Service implements Service, Sender {
@@ -32,6 +33,7 @@ export class Dhcp4Service implements Service, Sender {
         if (this.#role !== 'idle') this.#responder.receive(packet, from.address, this);
       },
       onError: (error) => this.traffic.sendFailed(error),
+      onBusySecond: this.#options.onBusySecond,
     });
     await this.#sockets.listen();
   }

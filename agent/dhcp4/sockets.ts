@@ -10,6 +10,8 @@ import { CLIENT_PORT, SERVER_PORT } from './protocol.ts';
 export interface SocketEvents {
   onPacket: (packet: Buffer, from: { address: string }) => void;
   onError: (error: Error) => void;
+  /** Runs after each second in which there were replies to send. */
+  onBusySecond: (replies: number) => void;
 }
 
 /** Holds a boot storm while a new ledger is read. The kernel caps it at `net.core.rmem_max`. */
@@ -30,8 +32,11 @@ export class DhcpSockets {
   // their own, or one guest that asks but ignores ARP could hold up the replies to all.
   #unicaster: Socket | undefined;
   readonly #afterSend = (error: Error | null) => error && this.#events.onError(error);
-  #checksLeft = CHECKED_SENDS_PER_SECOND;
-  readonly #refill = () => (this.#checksLeft = CHECKED_SENDS_PER_SECOND);
+  #repliesThisSecond = 0;
+  readonly #endSecond = () => {
+    this.#events.onBusySecond(this.#repliesThisSecond);
+    this.#repliesThisSecond = 0;
+  };
   /** A relay's address is needed again and again. */
   #latest = { address: BROADCAST.address, text: EVERYONE };
 
@@ -66,8 +71,9 @@ export class DhcpSockets {
   send(packet: Buffer, to: Destination): boolean {
     if (!this.#broadcaster || !this.#unicaster) return false;
     // Timed from the first reply, so that an idle agent has no timer to wake for.
-    if (this.#checksLeft === CHECKED_SENDS_PER_SECOND) setTimeout(this.#refill, 1_000).unref();
-    const afterSend = this.#checksLeft-- > 0 ? this.#afterSend : undefined;
+    if (this.#repliesThisSecond++ === 0) setTimeout(this.#endSecond, 1_000).unref();
+    const afterSend =
+      this.#repliesThisSecond <= CHECKED_SENDS_PER_SECOND ? this.#afterSend : undefined;
     if (to !== BROADCAST && this.#unicaster.getSendQueueCount() === 0) {
       const { address, port } = to;
       if (address !== this.#latest.address) this.#latest = { address, text: formatIpv4(address) };

@@ -44,6 +44,19 @@ export class Traffic {
     this.#debug = new LogLimit(log, DEBUG_LINES);
   }
 
+  // The usual types are spelt out, since V8 is slow to find a property whose name varies.
+  countReceived(type: RequestType): void {
+    if (type === 'DISCOVER') this.received.DISCOVER++;
+    else if (type === 'REQUEST') this.received.REQUEST++;
+    else this.received[type]++;
+  }
+
+  countSent(type: ReplyType): void {
+    if (type === 'OFFER') this.sent.OFFER++;
+    else if (type === 'ACK') this.sent.ACK++;
+    else this.sent[type]++;
+  }
+
   malformed(reason: Malformation, packet: Buffer, from: string): void {
     if (!this.#drop(reason)) return;
     const sender = senderOf(packet);
@@ -52,7 +65,7 @@ export class Traffic {
   }
 
   decided(request: Request, decision: Decision, leased: Ipv4 | undefined): void {
-    this.received[request.type]++;
+    this.countReceived(request.type);
     if (this.#log.levelVal <= DEBUG_LEVEL && this.#debug.allows('request')) {
       const options = this.#log.isLevelEnabled('trace') ? optionsInHex(request) : undefined;
       this.#log.debug(

@@ -3,12 +3,15 @@ import { inSubnet, type Ipv4, type Mac } from '../../shared/address.ts';
 import type { Server } from '../../shared/checks/pool.ts';
 import { IPV4 } from '../../shared/ipam/family.ts';
 import { readEntry } from '../../shared/ipam/ledger.ts';
-import type { Ipv4Status } from '../../shared/resources/ippool.ts';
 import { quote } from '../../shared/text.ts';
+import type { GuestRecord } from './guest-record.ts';
+import { MapChanges, type AddressMap } from './map-changes.ts';
 
 export interface Lease {
   readonly address: Ipv4;
   readonly hostname: string | undefined;
+  /** Its guest's record, once that has asked. It saves each packet a look-up in a second table. */
+  record: GuestRecord | undefined;
 }
 
 /** By MAC as a number. Client ids play no part, because cloned VMs share them. */
@@ -42,8 +45,6 @@ export function isNeighbour({ subnet, serverIP }: Server, ip: Ipv4): boolean {
   );
 }
 
-type ByAddress = Record<string, string>;
-
 /** Packets wait while a ledger is taken in, so only the entries that differ from the last are read. */
 export class LeaseTable {
   readonly server: Server;
@@ -55,8 +56,8 @@ export class LeaseTable {
   readonly #problems = new Map<string, string>();
   /** The MACs of the entries that the update in hand has removed. */
   readonly #removed: number[] = [];
-  readonly #allocated = new Changes();
-  readonly #hostnames = new Changes();
+  readonly #allocated = new MapChanges();
+  readonly #hostnames = new MapChanges();
 
   constructor(server: Server) {
     this.server = server;
@@ -79,13 +80,17 @@ export class LeaseTable {
   }
 
   /** Returns the MACs that may have lost the address that they had. */
-  update({ allocated = {}, hostnames = {} }: Ipv4Status): number[] {
-    const before = this.#allocated.latest;
-    const keys = new Set([...this.#allocated.take(allocated), ...this.#hostnames.take(hostnames)]);
-    for (const key of keys) {
-      if (Object.hasOwn(before, key)) this.#remove(key, before[key] ?? '');
+  update(maps: { allocated?: AddressMap; hostnames?: AddressMap }): number[] {
+    const { keys, before } = this.#allocated.take(maps.allocated ?? {});
+    const renamed = new Set(this.#hostnames.take(maps.hostnames ?? {}).keys);
+    const [allocated, hostnames] = [this.#allocated.latest, this.#hostnames.latest];
+    const reread = (key: string, former: typeof before) => {
+      if (Object.hasOwn(former, key)) this.#remove(key, former[key] ?? '');
       if (Object.hasOwn(allocated, key)) this.#add(key, allocated[key] ?? '', hostnames[key]);
-    }
+      renamed.delete(key);
+    };
+    keys.forEach((key) => reread(key, before));
+    renamed.forEach((key) => reread(key, allocated));
     const changed = [...this.#duplicates.keys(), ...this.#removed.splice(0)];
     this.#serveLowestOfDuplicates();
     return changed;
@@ -106,7 +111,7 @@ export class LeaseTable {
       this.#problems.set(key, `hostnames ${key}: ${quote(name)} is not a host name`);
     }
     const chaddr = macToNumber(mac);
-    const lease = { address, hostname };
+    const lease = { address, hostname, record: undefined };
     const rival = this.#leases.get(chaddr);
     if (rival) {
       const all = this.#duplicates.get(chaddr) ?? new Map([[rival.address, rival]]);
@@ -136,24 +141,5 @@ export class LeaseTable {
       else this.#leases.delete(mac);
       if (all.size < 2) this.#duplicates.delete(mac);
     }
-  }
-}
-
-/** Follows the versions of one map. */
-class Changes {
-  latest: ByAddress = {};
-  #size = 0;
-
-  /** The keys that `next` adds, changes or drops. */
-  take(next: ByAddress): string[] {
-    const before = this.latest;
-    const keys = Object.keys(next);
-    const changed = keys.filter((key) => before[key] !== next[key]);
-    const added = changed.filter((key) => !Object.hasOwn(before, key)).length;
-    const dropsNone = this.#size + added === keys.length;
-    this.latest = next;
-    this.#size = keys.length;
-    if (dropsNone) return changed;
-    return changed.concat(Object.keys(before).filter((key) => !Object.hasOwn(next, key)));
   }
 }

@@ -18,6 +18,7 @@ import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
 import type { IPPool, Ipv4Status } from '../../shared/resources/ippool.ts';
 import { LeaseTable, type Leases } from './leases.ts';
 import type { TimeServers } from './time-servers.ts';
+import { ipv4StatusOf, type PoolVersion } from './version.ts';
 
 /** Everything but the ledger. It stays the same object for as long as nothing in it changes. */
 export interface PoolConfig {
@@ -96,7 +97,7 @@ export class ServedPool {
    * Runs between two packets, so each reply comes wholly from one version. Returns the MACs that may
    * have lost the address that they had.
    */
-  update(pool: IPPool | undefined): Iterable<number> {
+  update(pool: PoolVersion | undefined): Iterable<number> {
     const before = this.leases;
     const { agentPodRef, agentMacs, heldServerIP = '', ipv4: status = {} } = pool?.status ?? {};
     this.ownerName = agentPodRef?.name;
@@ -118,7 +119,7 @@ export class ServedPool {
     if (!this.#table || !isDeepStrictEqual(this.#table.server, server)) {
       this.#table = new LeaseTable(server);
     }
-    const { allocated, hostnames } = status;
+    const { allocated, hostnames } = ipv4StatusOf(pool) ?? {};
     const named = this.config?.settings.sendHostname ? hostnames : undefined;
     const changed = this.#table.update({ allocated, hostnames: named });
     this.unready = whyUnready(pool);
@@ -168,10 +169,10 @@ function addressesOf(entries: { ip: string }[] = []): Ipv4[] {
   return entries.flatMap(({ ip }) => parseIpv4(ip) ?? []);
 }
 
-function whyUnready(pool: IPPool): string | undefined {
+function whyUnready(pool: PoolVersion): string | undefined {
   if (pool.spec?.paused) return 'the pool is paused';
   // The Go controller says this at each start, as in a rollback, and its own agent serves on.
   const rebuilding = conditionOf(pool, 'CacheReady')?.reason === 'NotInitialized';
-  if (rebuilding && pool.status?.ipv4?.allocated) return undefined;
+  if (rebuilding && ipv4StatusOf(pool)?.allocated) return undefined;
   return isTrue(pool, 'CacheReady') ? undefined : "the pool's CacheReady condition is not True";
 }

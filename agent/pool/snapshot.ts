@@ -7,6 +7,7 @@ import { refOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { jsonInPieces } from '../system/turns.ts';
+import { ipv4StatusOf, type PoolVersion } from './version.ts';
 
 const VERSION = 1;
 const RETRY_MS = 5_000;
@@ -17,7 +18,7 @@ export class Snapshot {
   readonly #key: string;
   readonly #log: Logger;
   /** The version to write next. One that is overtaken while it waits is never written. */
-  #pending: { pool: IPPool | undefined } | undefined;
+  #pending: { pool: PoolVersion | undefined } | undefined;
   #writing = Promise.resolve();
   #failing = false;
   #retry: NodeJS.Timeout | undefined;
@@ -46,7 +47,7 @@ export class Snapshot {
   }
 
   /** Writes in the background. Undefined removes the snapshot, as the pool is gone. */
-  save(pool: IPPool | undefined): void {
+  save(pool: PoolVersion | undefined): void {
     this.#pending = { pool };
     this.#enqueue();
   }
@@ -76,10 +77,11 @@ export class Snapshot {
     }
   }
 
-  async #write(pool: IPPool | undefined): Promise<void> {
+  async #write(pool: PoolVersion | undefined): Promise<void> {
     await mkdir(this.#directory, { recursive: true });
     if (!pool) return rm(this.#path, { force: true });
-    const { spec, status } = pool;
+    const { spec } = pool;
+    const status = pool.status && { ...pool.status, ipv4: ipv4StatusOf(pool) };
     const draft = `${this.#path}.new`;
     try {
       await writeFile(draft, jsonInPieces({ version: VERSION, ippool: this.#key, spec, status }));

@@ -2,37 +2,24 @@
 import { formatIpv4, ipv4, parseMac, type Ipv4 } from '../../shared/address.ts';
 import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
 import type { Acks, LeaseActivity, UnknownMacs } from '../../shared/agent-report.ts';
-import { formatMac, macToNumber, type Leases } from '../pool/leases.ts';
+import { GuestRecord } from '../pool/guest-record.ts';
+import { formatMac, macToNumber, type Lease, type Leases } from '../pool/leases.ts';
 import { Recent } from '../system/recent.ts';
 import type { Findings } from './findings.ts';
 
-/** Overwritten in place: an object for each message would outlive a collection and grow the heap. */
-export interface GuestRecord {
-  asked: string;
-  askedAtMs: number;
-  /** The address that the message named, or 0. */
-  askedFor: number;
-  answered: string | undefined;
-  dropped: string | undefined;
-  /** Its present address, once that has been ACKed; otherwise 0. */
-  acked: number;
-  ackedAtMs: number;
-  /** The lease time that the ACK gave. */
-  leaseSeconds: number;
-  /** For the limit on a guest's rate, kept here to save each packet a second table. */
-  leasingPaidAt: number;
-  informingPaidAt: number;
-}
-
 const UNKNOWN_KEPT_MS = 60 * 60_000;
-const timeOf = (ms: number) => new Date(ms).toISOString();
-const SINCE = timeOf(performance.timeOrigin);
+const SINCE = new Date(performance.timeOrigin).toISOString();
+
+/** By the wall clock as it is now, so that a packet need not read that clock too. */
+function timeOf(at: number): string {
+  return new Date(Date.now() - Math.floor(performance.now() - at)).toISOString();
+}
 
 export class Activity {
   readonly #pool: { readonly leases: Leases };
   readonly #findings: Findings;
   readonly #records = new Map<number, GuestRecord>();
-  readonly #unknown = new Recent<number, { asked: string; askedAtMs: number; count: number }>(
+  readonly #unknown = new Recent<number, { asked: string; askedAt: number; count: number }>(
     MOST_REPORTED,
     UNKNOWN_KEPT_MS,
   );
@@ -42,25 +29,12 @@ export class Activity {
     this.#findings = findings;
   }
 
-  /** For the caller to fill in. Only a MAC with a lease may have one, which bounds their number. */
-  recordOf(mac: number): GuestRecord {
-    let record = this.#records.get(mac);
-    if (!record) {
-      record = {
-        asked: '',
-        askedAtMs: 0,
-        askedFor: 0,
-        answered: undefined,
-        dropped: undefined,
-        acked: 0,
-        ackedAtMs: 0,
-        leaseSeconds: 0,
-        leasingPaidAt: 0,
-        informingPaidAt: 0,
-      };
-      this.#records.set(mac, record);
-    }
-    return record;
+  /** For the caller to fill in. Only a MAC with a lease has one, which bounds their number. */
+  recordOf(mac: number, lease: Lease): GuestRecord {
+    if (lease.record) return lease.record;
+    lease.record = this.#records.get(mac) ?? new GuestRecord();
+    this.#records.set(mac, lease.record);
+    return lease.record;
   }
 
   /** Call at each ACK of a guest's own address, once its record has the request. */
@@ -68,13 +42,13 @@ export class Activity {
     this.#findings.otherServers.delete(mac);
     if (record.acked !== address) this.#findings.acked.set(mac, address);
     record.acked = address;
-    record.ackedAtMs = record.askedAtMs;
+    record.ackedAt = record.askedAt;
     record.leaseSeconds = leaseSeconds;
   }
 
   unknownAsked(mac: number, asked: string): void {
     const count = (this.#unknown.get(mac)?.count ?? 0) + 1;
-    this.#unknown.set(mac, { asked, askedAtMs: Date.now(), count });
+    this.#unknown.set(mac, { asked, askedAt: performance.now(), count });
   }
 
   /** Call with the MACs whose entries in the ledger may have changed. */
@@ -93,9 +67,9 @@ export class Activity {
     const macs = this.#unknown
       .list()
       .filter(({ key }) => !this.#pool.leases.has(key))
-      .map(({ key, value: { asked, askedAtMs, count } }) => ({
+      .map(({ key, value: { asked, askedAt, count } }) => ({
         mac: formatMac(key),
-        time: timeOf(askedAtMs),
+        time: timeOf(askedAt),
         asked,
         count,
       }));
@@ -105,10 +79,10 @@ export class Activity {
   reportAcks(): Acks {
     const acks = [...this.#records]
       .filter(([, { acked }]) => acked !== 0)
-      .map(([mac, { acked, ackedAtMs, leaseSeconds }]) => ({
+      .map(([mac, { acked, ackedAt, leaseSeconds }]) => ({
         mac: formatMac(mac),
         address: formatIpv4(ipv4(acked)),
-        time: timeOf(ackedAtMs),
+        time: timeOf(ackedAt),
         leaseSeconds,
       }));
     return { since: SINCE, acks };
@@ -131,7 +105,7 @@ export class Activity {
 }
 
 function describe(record: GuestRecord): LeaseActivity['last'] {
-  const { asked, askedAtMs, askedFor, answered, dropped } = record;
+  const { asked, askedAt, askedFor, answered, dropped } = record;
   const requested = askedFor ? formatIpv4(ipv4(askedFor)) : undefined;
-  return { time: timeOf(askedAtMs), asked, requested, answered, dropped };
+  return { time: timeOf(askedAt), asked, requested, answered, dropped };
 }

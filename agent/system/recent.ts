@@ -24,7 +24,7 @@ export class Recent<Key, Value> {
   }
 
   delete(key: Key): void {
-    this.#entries.delete(key);
+    if (this.#entries.size > 0) this.#entries.delete(key);
   }
 
   /** Oldest first. */

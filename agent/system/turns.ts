@@ -1,5 +1,6 @@
 // Packets wait while JavaScript runs, so long work is done in turns.
 import { setImmediate } from 'node:timers/promises';
+import { MapText } from './map-text.ts';
 
 /** Node reads up to 32 packets from a socket in each turn of its loop. */
 const TURNS_FOR_A_BACKLOG = 8;
@@ -22,13 +23,26 @@ export function* jsonInPieces(value: object): Generator<string> {
       if (field === undefined) continue;
       piece += `${separator}${JSON.stringify(key)}:`;
       separator = ',';
-      if (typeof field === 'object' && field && !Array.isArray(field)) yield* write(field);
+      if (field instanceof MapText) yield* copy(field);
+      else if (typeof field === 'object' && field && !Array.isArray(field)) yield* write(field);
       else piece += JSON.stringify(field);
-      if (piece.length < PIECE_CHARACTERS) continue;
-      yield piece;
-      piece = '';
+      yield* whenFull();
     }
     piece += '}';
+  }
+  function* copy({ pieces }: MapText): Generator<string> {
+    let separator = '{';
+    for (const entries of pieces) {
+      piece += separator + entries;
+      separator = ',';
+      yield* whenFull();
+    }
+    piece += '}';
+  }
+  function* whenFull(): Generator<string> {
+    if (piece.length < PIECE_CHARACTERS) return;
+    yield piece;
+    piece = '';
   }
   yield* write(value);
   yield piece;

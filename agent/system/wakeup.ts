@@ -2,6 +2,7 @@
 export class Wakeup {
   #due = false;
   #endWait: (() => void) | undefined;
+  #signal: AbortSignal | undefined;
 
   wake(): void {
     this.#due = true;
@@ -13,9 +14,10 @@ export class Wakeup {
     if (!this.#due && !signal.aborted) {
       const wake = () => this.wake();
       const timer = setTimeout(wake, ms);
-      signal.addEventListener('abort', wake);
+      // Once for each signal: a standby waits every second, and listeners are dear.
+      if (signal !== this.#signal) signal.addEventListener('abort', wake);
+      this.#signal = signal;
       await new Promise<void>((resolve) => (this.#endWait = resolve));
-      signal.removeEventListener('abort', wake);
       clearTimeout(timer);
     }
     this.#due = false;

@@ -38,6 +38,9 @@ export interface Transport {
   stream(call: Call, onLine: (value: unknown) => void): Promise<void>;
 }
 
+/** Reads the JSON of one answer, or of one line of a watch. */
+type Parse = (text: string) => unknown;
+
 const TIMEOUT_MS = 10_000;
 const TCP_KEEPALIVE_MS = 5_000;
 const THROTTLED_ATTEMPTS = 5;
@@ -47,12 +50,14 @@ export class HttpTransport implements Transport {
   readonly #credentials: Credentials;
   readonly #server: string;
   readonly #userAgent: string;
+  readonly #parse: Parse;
   readonly #protocol: typeof http | typeof https;
   readonly #pooled: http.Agent;
   /** For watches, which a server that has lost etcd goes on accepting, and ending politely. */
   readonly #singleUse: http.Agent;
 
-  constructor(config: Kubeconfig, userAgent: string) {
+  constructor(config: Kubeconfig, userAgent: string, parse: Parse = JSON.parse) {
+    this.#parse = parse;
     this.#credentials = new Credentials(config);
     this.#server = config.cluster.server;
     this.#userAgent = userAgent;
@@ -69,7 +74,7 @@ export class HttpTransport implements Transport {
           // Decoded on arrival: buffers that wait lie outside the heap until a full collection.
           const body = await text(response.setEncoding('utf8'));
           if (call.raw) return body;
-          return body === '' ? undefined : JSON.parse(body);
+          return body === '' ? undefined : this.#parse(body);
         });
       } catch (error) {
         if (!isThrottled(error) || attempt === attempts) throw error;
@@ -83,12 +88,14 @@ export class HttpTransport implements Transport {
     const read = async (response: http.IncomingMessage) => {
       response.socket.setKeepAlive(true, TCP_KEEPALIVE_MS);
       let partial = '';
-      for await (const chunk of response.setEncoding('utf8')) {
-        const lines = String(chunk).split('\n');
+      // Not in the loop's body, which would keep its last line in memory while it waits.
+      const take = (chunk: string) => {
+        const lines = chunk.split('\n');
         lines[0] = partial + lines[0];
         partial = lines.pop() ?? '';
-        for (const line of lines) if (line !== '') onLine(JSON.parse(line));
-      }
+        for (const line of lines) if (line !== '') onLine(this.#parse(line));
+      };
+      for await (const chunk of response.setEncoding('utf8')) take(chunk);
     };
     return this.#exchange(call, this.#singleUse, read, TIMEOUT_MS);
   }

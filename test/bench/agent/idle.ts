@@ -1,5 +1,5 @@
 // What a healthy pair costs while no guest asks: probing, looking ahead, and being polled.
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { Agent as HttpAgent, get, type IncomingMessage } from 'node:http';
 import { createHost, createVlan, type ApiServer, type Lab } from '../../../lab/index.ts';
@@ -28,6 +28,7 @@ export async function benchIdle(lab: Lab, api: ApiServer, runs: number): Promise
   const alone = await repeat(runs, (run) => startPair(lab, api, `alone-${run}`));
   const polled = await repeat(runs, (run) => startPair(lab, api, `polled-${run}`));
   const stop = new AbortController();
+  setMaxListeners(0, stop.signal);
   const polling = polled.flatMap(Object.values<Agent>).map((agent) => poll(agent, stop.signal));
   await sleep(SETTLE_MS);
   const rows = await Promise.all([
