@@ -48,16 +48,18 @@ export class Allocations {
     return [
       on(cluster.configs, (config) => this.#touch(claimsOf(config))),
       on(
-        cluster.instances,
-        ({ metadata }) => this.#touch(cluster.claimsOfVm(keyOf(metadata))),
-        machineChanged,
-      ),
-      on(
         cluster.configs,
         outdating((config) => claimsOf(config).map(({ network }) => network)),
         (now, before) => this.#isNews(now, before),
       ),
-      on(cluster.instances, outdating(networksOf), machineChanged),
+      on(
+        cluster.instances,
+        outdating((instance) => {
+          this.#touch(cluster.claimsOfVm(keyOf(instance.metadata)));
+          return networksOf(instance);
+        }),
+        machineChanged,
+      ),
       on(
         cluster.vms,
         outdating((vm) => (cluster.lacksConfig(keyOf(vm.metadata)) ? networksOf(vm) : [])),
