@@ -10,7 +10,12 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { isDeleting, keyOf } from '../../shared/kube/object.ts';
 import type { Finding, NetworkFault, PoolFault } from '../../shared/resources/conditions.ts';
 import type { Network } from '../../shared/resources/foreign.ts';
-import { adoptedNetworksOf, networkOf, type IPPool } from '../../shared/resources/ippool.ts';
+import {
+  adoptedNetworksOf,
+  networkOf,
+  servedNetworksOf,
+  type IPPool,
+} from '../../shared/resources/ippool.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface PoolState {
@@ -80,7 +85,7 @@ export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
   const adopting = additional.adoptable.filter(
     (other) => open && (pool.status?.ipv4 || !other.status?.ipv4),
   );
-  const inherited = adopting.flatMap((other) => [networkOf(other), ...adoptedNetworksOf(other)]);
+  const inherited = adopting.flatMap(servedNetworksOf);
   return {
     plan: works ? checked(pool).plan : undefined,
     inCharge: isInCharge,
@@ -102,7 +107,7 @@ export function holdersOf(pool: IPPool, cluster: Cluster): string[] {
   const localOnly = !home || isDeleting(home);
   const { addressOf } = ledgerOf(pool);
   const configs = cluster
-    .claimsOnAll([networkOf(pool), ...adoptedNetworksOf(pool)])
+    .claimsOnAll(servedNetworksOf(pool))
     .filter(
       ({ wanted, mac, shown, entry }) =>
         (wanted || entry?.instance) && (shown !== undefined || (mac && addressOf.has(mac))),

@@ -5,7 +5,13 @@ import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
 import { capacityOf, ENTRY_BYTES, holdBytes } from '../ipam/room.ts';
 import { keyOf } from '../kube/object.ts';
 import type { Network } from '../resources/foreign.ts';
-import { adoptedNetworksOf, networkOf, networksOf, type IPPool } from '../resources/ippool.ts';
+import {
+  adoptedNetworksOf,
+  networkOf,
+  networksOf,
+  servedNetworksOf,
+  type IPPool,
+} from '../resources/ippool.ts';
 import { qualifyNetwork } from '../resources/names.ts';
 import { areApart, vlanOf } from '../resources/networks.ts';
 import { quote, someOf } from '../text.ts';
@@ -82,7 +88,7 @@ export function checkAdditionalNetworks(pool: IPPool, lookups: NetworkLookups): 
 
 /** Of two pools that have only named a network so far, the older gets it. */
 function hasClaimTo(other: IPPool, network: string, pool: IPPool): boolean {
-  return [networkOf(other), ...adoptedNetworksOf(other)].includes(network) || isOlder(other, pool);
+  return servedNetworksOf(other).includes(network) || isOlder(other, pool);
 }
 
 /** An adoption renumbers nobody, so whatever would is an obstacle. */
@@ -97,7 +103,7 @@ function whyNotAdopt(
   if (isOlder(other, pool))
     return `already has the older ${name}; name ${networkOf(pool)} in that pool instead`;
   const own = networkAt(networkOf(pool));
-  const left = [networkOf(other), ...adoptedNetworksOf(other)].filter(
+  const left = servedNetworksOf(other).filter(
     (key) => !networksOf(pool).includes(key) || areApart(own, networkAt(key)),
   );
   if (left.length > 0)

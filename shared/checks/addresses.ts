@@ -16,6 +16,11 @@ type Addresses = NonNullable<Ipv4Config['pool']>;
 const VM_NAME = /^([a-z0-9][a-z0-9-]{0,62}\/)?[a-z0-9][a-z0-9.-]{0,252}$/;
 const HOST_NAME = /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/i;
 
+/** Every address that a host on the subnet could have. */
+export function hostsOf({ network, broadcast }: Subnet): AddressSet<Ipv4> {
+  return new AddressSet(IPV4, [{ first: ipv4(network + 1), last: ipv4(broadcast - 1) }]);
+}
+
 export function readRanges(
   check: Check,
   { start = '', end = '', ranges, exclude }: Addresses,
@@ -24,9 +29,8 @@ export function readRanges(
   const listed = ranges?.length
     ? readListed(check.at('ranges'), ranges, subnet)
     : [readRange(check, { start, end }, subnet, 'pool.end') ?? []].flat();
-  const hosts = { first: ipv4(subnet.network + 1), last: ipv4(subnet.broadcast - 1) };
   return {
-    hosts: new AddressSet(IPV4, [hosts]),
+    hosts: hostsOf(subnet),
     range: new AddressSet(IPV4, listed),
     pinnedOnly: new AddressSet(
       IPV4,

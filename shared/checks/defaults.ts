@@ -5,6 +5,7 @@ import { IPV4 } from '../ipam/family.ts';
 import type { Network } from '../resources/foreign.ts';
 import type { Ipv4Config } from '../resources/ippool.ts';
 import { gatewayOf } from '../resources/networks.ts';
+import { hostsOf } from './addresses.ts';
 
 /** The smallest subnet with room for a server and a guest. */
 export const LONGEST_PREFIX = 30;
@@ -18,9 +19,7 @@ export function withDefaults(config: Ipv4Config, avoided: Ipv4[] = []): Ipv4Conf
   const complete = config.serverIP && config.pool?.start && config.pool.end;
   if (complete || !subnet || subnet.prefixLength > LONGEST_PREFIX) return config;
 
-  const hosts = new AddressSet(IPV4, [
-    { first: ipv4(subnet.network + 1), last: ipv4(subnet.broadcast - 1) },
-  ]).without(AddressSet.of(IPV4, avoided));
+  const hosts = hostsOf(subnet).without(AddressSet.of(IPV4, avoided));
   const serverIP = config.serverIP || firstUnspokenFor(hosts, config);
   const whole = { start: textOf(hosts.ranges[0]?.first), end: textOf(hosts.ranges.at(-1)?.last) };
   const { start, end } = boundsForRanges({ ...config, serverIP }) ?? whole;

@@ -25,6 +25,11 @@ export interface Holding<A extends Address> {
   guest: Guest | undefined;
 }
 
+/** The VM that an address is held for, where that is known. */
+export function vmOf<A extends Address>({ claim, hold, guest }: Holding<A>): string | undefined {
+  return claim?.vm ?? hold?.vm ?? guest?.vm;
+}
+
 export interface HoldingsInput<A extends Address> {
   family: Family<A>;
   ledger: Ledger<A>;

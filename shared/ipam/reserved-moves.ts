@@ -4,7 +4,7 @@ import type { Ipv4Status } from '../resources/ippool.ts';
 import type { AddressPlan } from './address-plan.ts';
 import type { Claim } from './claims.ts';
 import type { Address } from './family.ts';
-import type { Holding } from './holdings.ts';
+import { vmOf, type Holding } from './holdings.ts';
 import { ownerOf, type Reservation } from './reservations.ts';
 
 /** By the claim's `id`: the UID of the instance whose end it waits for, to move to its reservation. */
@@ -52,7 +52,7 @@ export function describeWaiting<A extends Address>(
   if (waiting.length === 0) return undefined;
   return waiting.slice(0, WAITING_LISTED).map(({ reservation, holder }) => {
     const ip = plan.family.format(reservation.address);
-    const vm = holder?.claim?.vm ?? holder?.hold?.vm ?? holder?.guest?.vm;
+    const vm = holder && vmOf(holder);
     const obstacle = holder
       ? `is held by ${vm ? `VM ${vm}` : `MAC ${holder.mac}`}`
       : (plan.whyNotReserve(reservation.address) ?? 'does not fit in the ledger');
@@ -61,11 +61,12 @@ export function describeWaiting<A extends Address>(
 }
 
 function isOwner<A extends Address>(
-  { claim, mac, hold, guest }: Holding<A>,
+  holding: Holding<A>,
   reservation: Reservation<A>,
   matched: ReadonlyMap<Claim<A>, Reservation<A>>,
 ): boolean {
+  const { claim, mac } = holding;
   if (reservation.mac && reservation.mac === mac) return true;
   if (claim?.wanted) return matched.get(claim) === reservation;
-  return reservation.vm !== undefined && reservation.vm === (claim?.vm ?? hold?.vm ?? guest?.vm);
+  return reservation.vm !== undefined && reservation.vm === vmOf(holding);
 }

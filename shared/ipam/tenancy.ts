@@ -1,7 +1,7 @@
 // Which namespaces may have more of a pool's addresses. Nothing here takes an address away.
 import type { Claim } from './claims.ts';
 import type { Address } from './family.ts';
-import type { Holding } from './holdings.ts';
+import { vmOf, type Holding } from './holdings.ts';
 
 export interface TenancyRules {
   /** Undefined allows all. */
@@ -27,8 +27,8 @@ export class Tenancy<A extends Address> {
     this.#held = new Map(settled);
     this.#allowed = rules.allowedNamespaces && new Set(rules.allowedNamespaces);
     this.#most = rules.maxAddressesPerNamespace;
-    for (const { claim, hold, guest } of this.#most === undefined ? [] : holdings) {
-      const vm = claim?.vm ?? hold?.vm ?? guest?.vm;
+    for (const holding of this.#most === undefined ? [] : holdings) {
+      const vm = vmOf(holding);
       if (vm) this.count({ vm });
     }
   }

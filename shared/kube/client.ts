@@ -63,6 +63,13 @@ export function pathOf(resource: Resource<KubeObject>, ref: Partial<ObjectRef>):
   return `${root}/${resource.apiVersion}${namespace}/${resource.plural}${name}`;
 }
 
+/** The `labelSelector` for the objects that have all these labels. */
+export function selectorOf(labels: Record<string, string>): string {
+  return Object.entries(labels)
+    .map((label) => label.join('='))
+    .join();
+}
+
 export class KubeClient {
   readonly #transport: Transport;
 

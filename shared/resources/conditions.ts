@@ -65,3 +65,6 @@ export function isTrue(
 ): boolean {
   return conditionOf(object, type)?.status === 'True';
 }
+
+/** For a pool and for a config alike. */
+export const PAUSED = { reason: 'Paused', message: 'spec.paused is true' } as const;

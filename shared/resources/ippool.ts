@@ -42,6 +42,11 @@ export function adoptedNetworksOf({ status }: IPPool): string[] {
   return status?.ipv4?.additionalNetworks ?? [];
 }
 
+/** Its own network, and the additional ones that its ledger lists. */
+export function servedNetworksOf(pool: IPPool): string[] {
+  return [networkOf(pool), ...adoptedNetworksOf(pool)];
+}
+
 /** Whether the pool keeps its agents on their image. */
 export function holdsImage(pool: IPPool): boolean {
   return pool.metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;

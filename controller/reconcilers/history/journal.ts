@@ -1,7 +1,7 @@
 // Who has held a pool's addresses during this term, from one stored allocation to the next.
 import type { Ipv4 } from '../../../shared/address.ts';
 import { IPV4 } from '../../../shared/ipam/family.ts';
-import type { Holding } from '../../../shared/ipam/holdings.ts';
+import { vmOf } from '../../../shared/ipam/holdings.ts';
 import type { Logger } from '../../../shared/log.ts';
 import type { Tenure } from '../../../shared/resources/history.ts';
 import type { Published } from '../../cluster/published.ts';
@@ -14,8 +14,6 @@ export function isSameHolder(a: Holder, b: Holder): boolean {
   if (a.vm && b.vm) return a.vm === b.vm && (!a.mac || !b.mac || a.mac === b.mac);
   return a.mac !== undefined && a.mac === b.mac;
 }
-
-const vmOf = ({ claim, hold, guest }: Holding<Ipv4>) => claim?.vm ?? hold?.vm ?? guest?.vm;
 
 /** If the record cannot be written for long, this keeps the wait from filling the memory. */
 const MOST_UNSTORED = 25_000;

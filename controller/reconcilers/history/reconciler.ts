@@ -1,5 +1,6 @@
 // Logs each allocation and release, and keeps each pool's history. Its key is the pool. It only
 // follows what the pool's reconciler has stored, so no address waits for it.
+import { selectorOf } from '../../../shared/kube/client.ts';
 import { keyOf, refOf } from '../../../shared/kube/object.ts';
 import { poolLabelsOf } from '../../../shared/resources/agent-names.ts';
 import { HISTORIES, type HistoryPage } from '../../../shared/resources/history.ts';
@@ -52,9 +53,7 @@ export function historyReconciler({ cluster, client, allocations, log, now }: Co
 
   function readPages(key: string): Promise<HistoryPage[]> {
     const pool = refOf(key);
-    const labelSelector = Object.entries(poolLabelsOf(pool))
-      .map((label) => label.join('='))
-      .join();
+    const labelSelector = selectorOf(poolLabelsOf(pool));
     return client.list(HISTORIES, { namespace: pool.namespace, labelSelector });
   }
 

@@ -2,7 +2,7 @@
 import type { Pod } from '../../../shared/kube/kinds.ts';
 import { byAge, isDeleting } from '../../../shared/kube/object.ts';
 import { deploymentNameOf, isGoPod } from '../../../shared/resources/agent-names.ts';
-import type { Finding } from '../../../shared/resources/conditions.ts';
+import { PAUSED, type Finding } from '../../../shared/resources/conditions.ts';
 import { holdsImage, networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION } from '../../../shared/resources/names.ts';
 import { carrierLabelOf, carries } from '../../../shared/resources/nodes.ts';
@@ -13,8 +13,6 @@ import { unless, type Assessment } from '../../runtime/conditions.ts';
 const LONGEST_CAUSE = 4_000;
 /** Each try at a sandbox has new IDs, which would have the pool written again and again. */
 const IDS = /\b([0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})\b/g;
-
-export const PAUSED = { reason: 'Paused', message: 'spec.paused is true' };
 
 export const HELD_ON_GO = {
   reason: 'HeldOnGoAgent',

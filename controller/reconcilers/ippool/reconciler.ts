@@ -1,6 +1,7 @@
 // Keeps pools' statuses. Its key is the network, so that two pools can never both start on one.
 import { likelyGateways, withDefaults } from '../../../shared/checks/defaults.ts';
 import { messageOf } from '../../../shared/errors.ts';
+import { selectorOf } from '../../../shared/kube/client.ts';
 import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
 import { DEPLOYMENTS, PODS } from '../../../shared/kube/kinds.ts';
 import { isDeleting, keyOf, refOf } from '../../../shared/kube/object.ts';
@@ -149,9 +150,7 @@ async function labelNetwork({ client, cluster }: Context, key: string): Promise<
 async function finalize({ client, cluster }: Context, pool: IPPool): Promise<Result> {
   const ref = { namespace: cluster.agentNamespace, name: deploymentNameOf(pool.metadata) };
   if (cluster.agentPods(ref.name).length > 0 || cluster.deployments.get(keyOf(ref))) return {};
-  const labelSelector = Object.entries(agentLabelsOf(pool.metadata))
-    .map((label) => label.join('='))
-    .join();
+  const labelSelector = selectorOf(agentLabelsOf(pool.metadata));
   const remains =
     (await client.get(DEPLOYMENTS, ref)) ??
     (await client.list(PODS, { namespace: ref.namespace, labelSelector }))[0];

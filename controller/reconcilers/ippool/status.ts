@@ -5,7 +5,7 @@ import { ledgerOf } from '../../../shared/ipam/ledger.ts';
 import { isDeleting, timestamp } from '../../../shared/kube/object.ts';
 import { memo } from '../../../shared/memo.ts';
 import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';
-import { conditionOf, type Finding } from '../../../shared/resources/conditions.ts';
+import { conditionOf, PAUSED, type Finding } from '../../../shared/resources/conditions.ts';
 import { CONTROLLER_FINDINGS } from '../../../shared/resources/findings.ts';
 import {
   networkOf,
@@ -22,7 +22,7 @@ import { holdersOf, stateOf, type PoolState } from '../../cluster/pool-state.ts'
 import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
 import { same } from '../../runtime/same.ts';
 import { on, ownKey, type Watch } from '../../runtime/watches.ts';
-import { HELD_ON_GO, isHeldOnGo, PAUSED, whetherAgentReady } from './agents.ts';
+import { HELD_ON_GO, isHeldOnGo, whetherAgentReady } from './agents.ts';
 import { agentFindings } from './findings.ts';
 import { whetherNetworkHealthy, whetherReady } from './health.ts';
 import { FindingsPace } from './pace.ts';

@@ -4,7 +4,7 @@ import { checkConfig } from '../../../shared/checks/config.ts';
 import { checked } from '../../../shared/checks/pool.ts';
 import { describeProblem } from '../../../shared/checks/problem.ts';
 import { claimsOf } from '../../../shared/ipam/claims.ts';
-import type { Finding } from '../../../shared/resources/conditions.ts';
+import { PAUSED, type Finding } from '../../../shared/resources/conditions.ts';
 import {
   CONFIGS,
   isGenerated,
@@ -30,8 +30,6 @@ export interface ConfigPlan {
   releasing: boolean;
   wait: Wait | undefined;
 }
-
-const PAUSED = fault('Paused', 'spec.paused is true');
 
 /** Undefined while a pool is about to allocate. Writing Pending first would be wasted. */
 export function planConfig(config: Config, context: Context): ConfigPlan | undefined {

@@ -5,14 +5,13 @@ import { checked } from '../../../shared/checks/pool.ts';
 import { configKeyOf, type Claim } from '../../../shared/ipam/claims.ts';
 import { keyOf } from '../../../shared/kube/object.ts';
 import { memo } from '../../../shared/memo.ts';
+import { PAUSED } from '../../../shared/resources/conditions.ts';
 import type { PoolSummary } from '../../../shared/resources/config.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
 import type { Context } from '../../cluster/context.ts';
 import { networksTiedTo } from '../../cluster/pool-lookups.ts';
 import type { Watch } from '../../runtime/watches.ts';
 import { Outages } from './outages.ts';
-
-const PAUSED = { reason: 'Paused', message: 'spec.paused is true' };
 
 /** One for each term of leadership. */
 const outagesOf = memo((_term: Context) => new Outages());
