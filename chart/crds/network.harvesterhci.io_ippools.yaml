@@ -462,6 +462,17 @@ spec:
                         type: string
                       description: "The ledger: address to MAC, EXCLUDED or RESERVED."
                       x-kubernetes-map-type: atomic
+                    holders:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: "Address to its holder, such as NAMESPACE/VM/INTERFACE. Marks follow after commas:
+                        held, extra, host=NAME."
+                      x-kubernetes-map-type: atomic
+                    digest:
+                      type: string
+                      description: A digest of allocated. If it does not match, another program has edited the ledger, and
+                        holders is rebuilt.
                     holds:
                       type: array
                       items:
@@ -500,12 +511,12 @@ spec:
                         required:
                           - ip
                           - vm
-                      description: Who holds each address whose MAC does not tell.
+                      description: Written by earlier releases, and replaced by holders.
                     hostnames:
                       type: object
                       additionalProperties:
                         type: string
-                      description: Address to host name, with sendHostname.
+                      description: Written by earlier releases, and replaced by holders.
                       x-kubernetes-map-type: atomic
                     released:
                       type: array
@@ -518,6 +529,9 @@ spec:
                           mac:
                             type: string
                             description: The MAC that had it. Empty if it had none.
+                          holder:
+                            type: string
+                            description: The holder that had it.
                           time:
                             type: string
                             description: When it was freed.
@@ -590,6 +604,17 @@ spec:
                         type: string
                       description: "The ledger: address to MAC, EXCLUDED or RESERVED."
                       x-kubernetes-map-type: atomic
+                    holders:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: "Address to its holder, such as NAMESPACE/VM/INTERFACE. Marks follow after commas:
+                        held, extra, host=NAME."
+                      x-kubernetes-map-type: atomic
+                    digest:
+                      type: string
+                      description: A digest of allocated. If it does not match, another program has edited the ledger, and
+                        holders is rebuilt.
                     holds:
                       type: array
                       items:
@@ -628,12 +653,12 @@ spec:
                         required:
                           - ip
                           - vm
-                      description: Who holds each address whose MAC does not tell.
+                      description: Written by earlier releases, and replaced by holders.
                     hostnames:
                       type: object
                       additionalProperties:
                         type: string
-                      description: Address to host name, with sendHostname.
+                      description: Written by earlier releases, and replaced by holders.
                       x-kubernetes-map-type: atomic
                     released:
                       type: array
@@ -646,6 +671,9 @@ spec:
                           mac:
                             type: string
                             description: The MAC that had it. Empty if it had none.
+                          holder:
+                            type: string
+                            description: The holder that had it.
                           time:
                             type: string
                             description: When it was freed.
@@ -716,8 +744,7 @@ spec:
                       type: object
                       additionalProperties:
                         type: string
-                      description: "With dnsServer: MAC to NAMESPACE/VM/INTERFACE. A VM's further NICs on the pool end in
-                        /+."
+                      description: Written by earlier releases, and replaced by holders.
                       x-kubernetes-map-type: atomic
                     hostnames:
                       type: object
@@ -743,6 +770,9 @@ spec:
                         type: string
                       description: The first few NICs whose names or settings have no room.
                   description: What agents need to know of each guest, besides its addresses.
+                handingOverTo:
+                  type: string
+                  description: The older pool that is about to adopt this one. Nothing new is given out meanwhile.
                 agentPodRef:
                   type: object
                   properties:

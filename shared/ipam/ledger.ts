@@ -3,17 +3,29 @@ import { parseMac, type Ipv4, type Mac } from '../address.ts';
 import {
   EXCLUDED,
   RESERVED,
+  type GuestsStatus,
   type Hold,
   type IPPool,
   type LedgerStatus,
 } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
-import { IPV4, memoByFamily, type Address, type Family } from './family.ts';
+import { canonical, IPV4, memoByFamily, type Address, type Family } from './family.ts';
+import { nicHolder, parseHolderEntry, type HolderEntry } from './holders.ts';
+
+/** An address that has been given to somebody. */
+export interface Lease<A extends Address = Address> extends Omit<HolderEntry, 'holder'> {
+  address: A;
+  /** Undefined if the ledger does not say, as in one that the Go add-on wrote. */
+  holder: string | undefined;
+  /** The MAC that agents serve it to. Without one, `allocated` has it as `RESERVED`. */
+  mac: Mac | undefined;
+}
 
 export interface Release<A extends Address> {
   address: A;
   /** Undefined if its holder had none. */
   mac: Mac | undefined;
+  holder?: string | undefined;
   time: string;
 }
 
@@ -21,6 +33,7 @@ export interface Ledger<A extends Address> {
   family: Family<A>;
   /** False until the first write, and after a restore that dropped the status. */
   exists: boolean;
+  leases: ReadonlyMap<A, Lease<A>>;
   /** The addresses that are served, and to whom. */
   macAt: ReadonlyMap<A, Mac>;
   /** A MAC that is listed twice has its lowest address here. */
@@ -55,6 +68,7 @@ export function readEntry<A extends Address>(
 export function readLedger<A extends Address>(
   family: Family<A>,
   stored: LedgerStatus | undefined,
+  guests?: GuestsStatus,
 ): Ledger<A> {
   const [macAt, addressOf, holds] = [
     family.newMap<Mac>(),
@@ -84,7 +98,64 @@ export function readLedger<A extends Address>(
     const address = family.parse(ip);
     return address === undefined ? [] : { address, mac: parseMac(mac), time };
   });
-  return { family, exists: stored !== undefined, macAt, addressOf, reserved, holds, released };
+  const leases = readLeases(family, stored, guests);
+  return {
+    family,
+    exists: stored !== undefined,
+    leases,
+    macAt,
+    addressOf,
+    reserved,
+    holds,
+    released,
+  };
+}
+
+/**
+ * Every lease, with its holder. Where `holders` lacks one, the fields of earlier releases are converted.
+ * An entry that cannot be read is left out, and so is a `RESERVED` that only marks the server or router.
+ */
+export function readLeases<A extends Address>(
+  family: Family<A>,
+  { allocated = {}, holders = {}, holds = [], hostnames = {} }: LedgerStatus = {},
+  { names = {} }: GuestsStatus = {},
+): Map<A, Lease<A>> {
+  const holdAt = new Map(holds.map((hold) => [canonical(family, hold.ip), hold]));
+  const nameOf = new Map(Object.entries(names).map(([mac, name]) => [parseMac(mac), name]));
+  const leases = family.newMap<Lease<A>>();
+  for (const [ip, value] of Object.entries(allocated)) {
+    const entry = readEntry(family, ip, value);
+    if ('problem' in entry || value === EXCLUDED) continue;
+    const { address, mac } = entry;
+    const named = holders[ip];
+    const { holder, held, extraNic, hostname } = named
+      ? parseHolderEntry(named)
+      : convertOldFields(
+          mac,
+          holdAt.get(family.format(address)),
+          mac && nameOf.get(mac),
+          hostnames[ip],
+        );
+    if (mac || holder) leases.set(address, { address, mac, holder, held, extraNic, hostname });
+  }
+  return leases;
+}
+
+/** `name` is from `guests.names`: `NAMESPACE/VM/INTERFACE`, followed by `/+` for an extra NIC. */
+function convertOldFields(
+  mac: Mac | undefined,
+  hold: Hold | undefined,
+  name: string | undefined,
+  hostname: string | undefined,
+): Omit<Lease, 'address' | 'mac'> {
+  const [namespace, vm, nic, extra] = name?.split('/') ?? [];
+  const holder = hold ?? (vm && { vm: `${namespace}/${vm}`, interface: nic || undefined, mac });
+  return {
+    holder: holder ? nicHolder(holder) : undefined,
+    held: hold?.former ?? false,
+    extraNic: extra !== undefined,
+    hostname,
+  };
 }
 
 /** Every address that a VM holds, served or not. */
@@ -113,7 +184,7 @@ export function releasesAfter<A extends Address>(
 type WithStatus = Pick<IPPool, 'status'>;
 
 const ledgers = memoByFamily(({ status }: WithStatus, family) =>
-  readLedger(family, status?.[family.name]),
+  readLedger(family, status?.[family.name], status?.guests),
 );
 
 export function ledgerOf<A extends Address = Ipv4>(

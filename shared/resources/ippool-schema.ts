@@ -164,12 +164,19 @@ const retired = z.object({
 
 const ledger = z.object({
   allocated: stringMap('The ledger: address to MAC, EXCLUDED or RESERVED.').optional(),
-  holds: list(hold, 'Who holds each address whose MAC does not tell.').optional(),
-  hostnames: stringMap('Address to host name, with sendHostname.').optional(),
+  holders: stringMap(
+    'Address to its holder, such as NAMESPACE/VM/INTERFACE. Marks follow after commas: held, extra, host=NAME.',
+  ).optional(),
+  digest: text(
+    'A digest of allocated. If it does not match, another program has edited the ledger, and holders is rebuilt.',
+  ).optional(),
+  holds: list(hold, 'Written by earlier releases, and replaced by holders.').optional(),
+  hostnames: stringMap('Written by earlier releases, and replaced by holders.').optional(),
   released: list(
     z.object({
       ip: text('The address.'),
       mac: text('The MAC that had it. Empty if it had none.'),
+      holder: text('The holder that had it.').optional(),
       time: text('When it was freed.'),
     }),
     'The latest addresses to be freed, oldest first.',
@@ -195,6 +202,9 @@ export const ipPoolStatusSchema = z
     ipv4: ledger.meta({ description: 'Who has which IPv4 address.' }).optional(),
     ipv6: ledger.meta({ description: 'Who has which IPv6 address.' }).optional(),
     guests: guestsSchema.optional(),
+    handingOverTo: text(
+      'The older pool that is about to adopt this one. Nothing new is given out meanwhile.',
+    ).optional(),
     agentPodRef: z
       .object({
         namespace: text("The pod's namespace.").optional(),

@@ -103,9 +103,7 @@ export const nicDhcpSchema = z
 
 export const guestsSchema = z
   .object({
-    names: stringMap(
-      "With dnsServer: MAC to NAMESPACE/VM/INTERFACE. A VM's further NICs on the pool end in /+.",
-    ).optional(),
+    names: stringMap('Written by earlier releases, and replaced by holders.').optional(),
     hostnames: stringMap("MAC to the host name in its NIC's own settings.").optional(),
     options: stringMap('MAC to the keys of its optionSets, joined by +.').optional(),
     optionSets: stringMap("Each distinct set of a NIC's own settings, as JSON.").optional(),
