@@ -16,7 +16,6 @@ import { Link } from './link/link.ts';
 import { ServedPool } from './pool/served-pool.ts';
 import type { PoolSource } from './pool/source.ts';
 import { TimeServers } from './pool/time-servers.ts';
-import { versionParser } from './pool/version.ts';
 import { Activity } from './status/activity.ts';
 import { Findings } from './status/findings.ts';
 import { GuestFindings } from './status/guest-findings.ts';
@@ -43,7 +42,7 @@ async function run(flags: AgentFlags): Promise<void> {
     },
   };
   const ipv6 = { findings: findings6, activity: new Activity(leases6, findings6) };
-  pool.onChange((macs) => [activity, ipv6.activity].forEach((each) => each.leasesChanged(macs)));
+  pool.onChange(() => [activity, ipv6.activity].forEach((each) => each.leasesChanged()));
   const dhcp4 = new Dhcp4Service({
     pool,
     source,
@@ -107,7 +106,7 @@ async function openSource(flags: AgentFlags, log: Logger): Promise<PoolSource> {
   const { Snapshot } = await import('./pool/snapshot.ts');
   const kubeconfig = loadKubeconfig({ path: flags.kubeconfig, context: flags.kubecontext });
   const snapshot = stateDir ? new Snapshot(stateDir, keyOf(ippoolRef), log) : undefined;
-  const transport = new HttpTransport(kubeconfig, `vm-dhcp-agent/${VERSION}`, versionParser());
+  const transport = new HttpTransport(kubeconfig, `vm-dhcp-agent/${VERSION}`);
   return new ApiSource(new KubeClient(transport), ippoolRef, snapshot, log);
 }
 

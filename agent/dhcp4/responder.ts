@@ -1,6 +1,6 @@
 // The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
 import { Delays } from '../pool/delays.ts';
-import type { Lease } from '../pool/leases.ts';
+import type { ServedLease } from '../pool/leases.ts';
 import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
@@ -59,7 +59,7 @@ export class Responder {
 
     const receivedAt = performance.now();
     const lease = this.#leaseOf(request);
-    if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr, lease), receivedAt)) {
+    if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr), receivedAt)) {
       return this.#traffic.decided(request, 'rate_limited', lease.address);
     }
     const question = { request, receivedAt, sender };
@@ -72,7 +72,7 @@ export class Responder {
     }
   }
 
-  #leaseOf({ chaddr }: Request): Lease | undefined {
+  #leaseOf({ chaddr }: Request): ServedLease | undefined {
     return this.#pool.leases.get(chaddr);
   }
 
@@ -88,7 +88,7 @@ export class Responder {
 
   #answer(
     question: Question,
-    lease: Lease | undefined,
+    lease: ServedLease | undefined,
     permissions: Permissions,
     confirmed = false,
   ): void {
@@ -125,10 +125,15 @@ export class Responder {
     return former ? { ...request, serverId: server.serverIP } : request;
   }
 
-  #record(question: Question, decision: Decision, lease: Lease, template: ReplyTemplate): void {
+  #record(
+    question: Question,
+    decision: Decision,
+    lease: ServedLease,
+    template: ReplyTemplate,
+  ): void {
     const { request, receivedAt } = question;
     const leased = lease.address;
-    const record = this.#activity.recordOf(request.chaddr, lease);
+    const record = this.#activity.recordOf(request.chaddr);
     record.asked = request.type;
     record.askedAt = receivedAt;
     record.askedFor = request.requestedAddress ?? request.ciaddr ?? 0;

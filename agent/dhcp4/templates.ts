@@ -1,5 +1,5 @@
 // What replies are made from: one template for the pool, and one for each NIC that is told something
-// else. A NIC's is made when it first asks, and kept until its settings or the pool's change.
+// else. A NIC's is made when it first asks, and kept until the next version of the pool.
 import type { Server } from '../../shared/checks/pool.ts';
 import { settingsFor, type NicSettings } from '../pool/nic-options-merge.ts';
 import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
@@ -26,7 +26,7 @@ export class Templates {
 
   constructor(pool: Pick<ServedPool, 'nicOptions' | 'onChange'>) {
     this.#pool = pool;
-    pool.onChange((macs) => macs.forEach((mac) => this.#forget(mac)));
+    pool.onChange(() => this.#forgetAll());
   }
 
   of(mac: number, config: PoolConfig): ReplyTemplate {
@@ -50,11 +50,6 @@ export class Templates {
     this.#byMac.set(mac, template);
     this.#bytes += template.bytes.length;
     return template;
-  }
-
-  #forget(mac: number): void {
-    this.#bytes -= this.#byMac.get(mac)?.bytes.length ?? 0;
-    this.#byMac.delete(mac);
   }
 
   #forgetAll(): void {

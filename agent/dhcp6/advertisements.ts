@@ -7,7 +7,7 @@ import { formatSubnet6 } from '../../shared/address6.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { quote } from '../../shared/text.ts';
 import type { FeatureService } from '../link/feature.ts';
-import type { PoolConfig6 } from '../pool/served-ipv6.ts';
+import type { PoolConfig6 } from '../pool/served-pool.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import { streamCommand } from '../system/command.ts';
 import { obstacleOn, untilLinkLocal } from './link-local.ts';

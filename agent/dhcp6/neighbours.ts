@@ -99,9 +99,10 @@ export class Neighbours<Message> {
     else this.#hurry();
   }
 
-  /** Call with the MACs whose leases may have gone. */
-  leasesChanged(macs: Iterable<number>): void {
-    for (const mac of macs) if (!this.#options.hasLease(mac)) this.#forget(mac);
+  /** Call after each new version of the pool. */
+  leasesChanged(): void {
+    for (const mac of this.#lastAddresses.keys())
+      if (!this.#options.hasLease(mac)) this.#forget(mac);
   }
 
   /** Sweeps at the start and after each use, until aborted. Nothing is looked up without this. */

@@ -2,8 +2,8 @@
 import type { Ipv6 } from '../../shared/address6.ts';
 import { Delays } from '../pool/delays.ts';
 import { charge } from '../pool/guest-rate.ts';
-import type { Lease } from '../pool/leases.ts';
-import type { PoolConfig6 } from '../pool/served-ipv6.ts';
+import type { ServedLease } from '../pool/leases.ts';
+import type { PoolConfig6 } from '../pool/served-pool.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
@@ -53,7 +53,7 @@ export class Responder {
     if (!lease) return this.#answer(question, lease);
 
     const informing = request.type === 'INFORMATION_REQUEST';
-    if (!charge(activity.recordOf(sender.mac, lease), informing, question.receivedAt)) {
+    if (!charge(activity.recordOf(sender.mac), informing, question.receivedAt)) {
       traffic.decided(handledOf(question, lease), 'rate_limited');
     } else if (source.freshness.isCurrent()) {
       this.#answer(question, lease);
@@ -66,7 +66,7 @@ export class Responder {
     this.#answer(question, this.#options.pool.leases6.get(question.sender.mac), confirmed);
 
   /** `confirmed` is the result of a check of the ledger, if one has been made since the request. */
-  #answer(question: Question, lease: Lease<Ipv6> | undefined, confirmed?: boolean): void {
+  #answer(question: Question, lease: ServedLease<Ipv6> | undefined, confirmed?: boolean): void {
     const { pool, source, activity, traffic, send } = this.#options;
     const { request, sender } = question;
     const config = pool.config6;
@@ -108,13 +108,13 @@ export class Responder {
     question: Question,
     claim: Claim,
     decision: Decision,
-    lease: Lease<Ipv6>,
+    lease: ServedLease<Ipv6>,
     { settings }: PoolConfig6,
   ): void {
     const { activity, findings, traffic } = this.#options;
     const { request, sender, receivedAt } = question;
     const handled = handledOf(question, lease, claim);
-    const record = activity.recordOf(sender.mac, lease);
+    const record = activity.recordOf(sender.mac);
     record.asked = request.type;
     record.askedAt = receivedAt;
     record.askedFor = handled.requested ?? 0;
@@ -133,7 +133,7 @@ export class Responder {
 
 function handledOf(
   { request, sender }: Question,
-  lease: Lease<Ipv6> | undefined,
+  lease: ServedLease<Ipv6> | undefined,
   claim?: Claim,
 ): Handled {
   const leased = lease?.address;

@@ -95,7 +95,7 @@ export class Dhcp6Service implements FeatureService {
       onKnown: (request, sender) => responder.receive(request, sender),
       onFailure: (reason, address) => traffic.lost(reason, address),
     });
-    pool.onChange((macs) => neighbours.leasesChanged(macs), signal);
+    pool.onChange(() => neighbours.leasesChanged(), signal);
     return { sockets, neighbours };
   }
 }

@@ -1,87 +1,104 @@
-// The names in the zone, less the zone itself, and the one rule for who has a name that several want.
+// The names in the pool's zone, and the rule for who gets a name that several want. Names here lack the
+// zone itself. A VM's name always ends in its own namespace, and a reservation's name is a single
+// label, so no tenant can take a name from another.
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Ipv6 } from '../../shared/address6.ts';
-import { SetsByKey } from '../../shared/multimap.ts';
-import type { Encoded } from './records.ts';
+import { isDomain } from '../../shared/checks/settings.ts';
+import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
+import { nicOfHolder, type HolderNic } from '../../shared/ipam/holders.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import { appendTo } from '../../shared/multimap.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
+import { LONGEST_NAME } from './protocol.ts';
 
 export type Address = Ipv4 | Ipv6;
 
-/** The lowest wins a name or an address, and among equals the lowest address. */
-export const RANK = {
-  firstNic: 0,
-  nicWithoutMac: 1,
-  furtherNic: 2,
-  reservation: 3,
-  byInterface: 4,
-};
+/** The lowest rank wins a name. Among equal ranks, the lowest address wins. */
+const RANK = { firstNic: 0, nicWithoutMac: 1, extraNic: 2, reservation: 3, interfaceName: 4 };
 
 /** An address, and what it is called. */
-export interface Entry {
+interface Entry {
   readonly address: Address;
   /** `VM.NAMESPACE`, or a reservation's single label. */
   readonly host: string;
   /** `INTERFACE.VM.NAMESPACE`. */
-  readonly alias: string | undefined;
+  readonly alias?: string | undefined;
   readonly rank: number;
-  /** Filled in when first asked for. */
-  addressRecord: Encoded | undefined;
 }
 
+/** The names of one version of the pool. */
 export class NameIndex {
-  readonly #byName = new SetsByKey<string, Entry>();
-  readonly #byAddress = new SetsByKey<Address, Entry>();
-  /** How many hosts lie below each name. Such a name exists, though it may have no record. */
-  readonly #below = new Map<string, number>();
-  #size = 0;
-  /** Counts the changes. */
-  revision = 0;
+  /** The NICs, as `NAMESPACE/VM/INTERFACE`, whose VM has a name that DNS does not allow. */
+  readonly unnamed = new Set<string>();
+  readonly #byName = new Map<string, Entry[]>();
+  readonly #hosts4 = IPV4.newMap<string>();
+  readonly #hosts6 = IPV6.newMap<string>();
+  /** Names that have others below them. Such a name exists, even if it has no record. */
+  readonly #parents = new Set<string>();
 
+  constructor(pool: Pick<ServedPool, 'config' | 'table' | 'table6' | 'reservationName'>) {
+    const zone = pool.config?.dnsServer?.zone ?? '';
+    for (const lease of [...pool.table.byAddress.values(), ...pool.table6.byAddress.values()]) {
+      const { address, mac, held, holder } = lease;
+      if (held && !mac) continue;
+      // The VM is added last, so that the address's PTR record names the VM and not the reservation.
+      const reserved = mac && pool.reservationName(mac);
+      if (reserved) this.#add({ address, host: reserved.toLowerCase(), rank: RANK.reservation });
+      const nic = nicOfHolder(holder);
+      if (!nic) continue;
+      const entry = entryOf(lease, nic);
+      if (entry) this.#add(entry);
+      if (!entry || entry.host.length + zone.length >= LONGEST_NAME)
+        this.unnamed.add(`${nic.vm}/${nic.interface ?? ''}`);
+    }
+  }
+
+  /** How many addresses have a name. */
   get size(): number {
-    return this.#size;
+    return this.#hosts4.size + this.#hosts6.size;
   }
 
-  add(entry: Entry): void {
-    this.#byName.add(entry.host, entry);
-    if (entry.alias) this.#byName.add(entry.alias, entry);
-    this.#byAddress.add(entry.address, entry);
-    this.#count(entry, 1);
-  }
-
-  delete(entry: Entry): void {
-    this.#byName.delete(entry.host, entry);
-    if (entry.alias) this.#byName.delete(entry.alias, entry);
-    this.#byAddress.delete(entry.address, entry);
-    this.#count(entry, -1);
-  }
-
-  /** The entries of the one NIC that has the name, IPv4 first. Undefined if there is no such name. */
-  named(name: string): Entry[] | undefined {
-    const rivals = this.#byName.get(name);
-    if (rivals.length === 1) return rivals;
-    const rankOf = ({ host, rank }: Entry) => (host === name ? rank : RANK.byInterface);
+  /** The addresses of the one NIC that has the name, IPv4 first. Undefined if there is no such name. */
+  addressesOf(name: string): Address[] | undefined {
+    const rankOf = ({ host, rank }: Entry) => (host === name ? rank : RANK.interfaceName);
+    const rivals = this.#byName.get(name) ?? [];
     const [winner] = rivals.sort((a, b) => rankOf(a) - rankOf(b) || byAddress(a, b));
-    if (!winner) return this.#below.has(name) ? [] : undefined;
-    return rivals.filter(({ host, alias }) => host === winner.host && alias === winner.alias);
+    if (!winner) return this.#parents.has(name) ? [] : undefined;
+    return rivals
+      .filter(({ host, alias }) => host === winner.host && alias === winner.alias)
+      .map(({ address }) => address);
   }
 
   hostAt(address: Address): string | undefined {
-    return this.#byAddress.get(address).sort((a, b) => a.rank - b.rank)[0]?.host;
+    return isIpv4(address) ? this.#hosts4.get(address) : this.#hosts6.get(address);
   }
 
-  #count({ host }: Entry, by: 1 | -1): void {
-    this.#size += by;
-    this.revision++;
-    for (let dot = host.indexOf('.'); dot >= 0; dot = host.indexOf('.', dot + 1)) {
-      const parent = host.slice(dot + 1);
-      const count = (this.#below.get(parent) ?? 0) + by;
-      if (count > 0) this.#below.set(parent, count);
-      else this.#below.delete(parent);
-    }
+  #add(entry: Entry): void {
+    const { address, host, alias } = entry;
+    appendTo(this.#byName, host, entry);
+    if (alias) appendTo(this.#byName, alias, entry);
+    if (isIpv4(address)) this.#hosts4.set(address, host);
+    else this.#hosts6.set(address, host);
+    for (let dot = host.indexOf('.'); dot >= 0; dot = host.indexOf('.', dot + 1))
+      this.#parents.add(host.slice(dot + 1));
   }
 }
 
-export const isIpv4 = ({ address }: Entry): boolean => typeof address === 'number';
+/** Undefined if DNS does not allow the VM's name. */
+function entryOf({ address, mac, extraNic }: Lease<Address>, nic: HolderNic): Entry | undefined {
+  const [namespace = '', vm = ''] = nic.vm.toLowerCase().split('/');
+  const host = `${vm}.${namespace}`;
+  if (!isLabel(namespace) || !isDomain(host)) return undefined;
+  const label = nic.interface?.toLowerCase() ?? '';
+  const alias = isLabel(label) ? `${label}.${host}` : undefined;
+  if (extraNic) return { address, host, alias, rank: RANK.extraNic };
+  return { address, host, alias, rank: mac ? RANK.firstNic : RANK.nicWithoutMac };
+}
 
-function byAddress(a: Entry, b: Entry): number {
-  return Number(isIpv4(b)) - Number(isIpv4(a)) || (a.address < b.address ? -1 : 1);
+const isLabel = (text: string) => !text.includes('.') && isDomain(text);
+
+export const isIpv4 = (address: Address): address is Ipv4 => typeof address === 'number';
+
+function byAddress({ address: a }: Entry, { address: b }: Entry): number {
+  return Number(isIpv4(b)) - Number(isIpv4(a)) || (a < b ? -1 : 1);
 }

@@ -3,11 +3,12 @@ import { formatIpv4, type Subnet } from '../../shared/address.ts';
 import { prefixOf } from '../../shared/ipam/family.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { Upstreams } from './forwarder.ts';
-import type { NameIndex } from './name-index.ts';
+import { NameIndex } from './name-index.ts';
 import { Zones } from './zones.ts';
 
 export interface Policy {
   serverIP: string;
+  names: NameIndex;
   zones: Zones;
   /** Only its hosts have their queries forwarded. */
   subnet: Subnet;
@@ -15,7 +16,8 @@ export interface Policy {
 }
 
 /** Undefined if the pool has no DNS server. */
-export function policyOf({ config, config6 }: ServedPool, index: NameIndex): Policy | undefined {
+export function policyOf(pool: ServedPool): Policy | undefined {
+  const { config, config6 } = pool;
   if (!config?.dnsServer) return undefined;
   const { zone, upstreams } = config.dnsServer;
   const { subnet, serverIP } = config.server;
@@ -23,9 +25,11 @@ export function policyOf({ config, config6 }: ServedPool, index: NameIndex): Pol
   // The time goes on rising when another replica takes over, where a count would start again.
   const serial = Math.floor(Date.now() / 1_000) >>> 0;
   const from = formatIpv4(serverIP);
+  const names = new NameIndex(pool);
   return {
     serverIP: from,
-    zones: new Zones({ zone, serverIP, prefix, prefix6: config6?.prefix, serial }, index),
+    names,
+    zones: new Zones({ zone, serverIP, prefix, prefix6: config6?.prefix, serial }, names),
     subnet,
     upstreams: { from, servers: upstreams.map(formatIpv4) },
   };

@@ -62,7 +62,7 @@ test('what dns-packet writes is read as it was meant', () => {
 });
 
 test('any message gets silence or a well-formed reply, with no byte in it left unwritten', async () => {
-  const dns = await offlineDns(namedPool([WEB, DB], { cidr6: 'fd00:48::/64' }));
+  const dns = offlineDns(namedPool([WEB, DB], { cidr6: 'fd00:48::/64' }));
   const property = fc.property(
     fc.oneof(valid, damaged(valid), damaged(valid), noise),
     (message) => {

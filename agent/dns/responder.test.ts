@@ -11,17 +11,16 @@ const withOpt = (name, type, fields) => query(name, type, { additionals: [opt(fi
 const patched = (message, at, ...bytes) =>
   Buffer.concat([message.subarray(0, at), Buffer.from(bytes), message.subarray(at + bytes.length)]);
 
-test('a query that is repeated while a change is taken in gets the new answer afterwards', async () => {
-  const dns = await offlineDns(namedPool([WEB]));
+test('a repeated query gets the new answer after a change', () => {
+  const dns = offlineDns(namedPool([WEB]));
   const address = () => dns.ask(query(NAME)).answers[0].data;
-  const updated = dns.update(namedPool([{ ...WEB, ipv4: '192.168.48.77' }]));
   expect([address(), address()]).toEqual([WEB.ipv4, WEB.ipv4]);
-  await updated;
+  dns.update(namedPool([{ ...WEB, ipv4: '192.168.48.77' }]));
   expect([address(), address()]).toEqual(['192.168.48.77', '192.168.48.77']);
 });
 
 describe('a reply', async () => {
-  const dns = await offlineDns(namedPool([WEB]));
+  const dns = offlineDns(namedPool([WEB]));
 
   test("keeps the query's id, its RD and CD flags, and the case of its name", () => {
     const name = 'WeB.tEAM-a.Vm.eXample.COM';
@@ -93,7 +92,7 @@ describe('a reply', async () => {
   // With the shorter zone, query and truncated reply are small enough to be cached.
   test.each([57, 59])('is truncated if it does not fit (labels of %i)', async (label) => {
     const zone = `${'z'.repeat(label)}.`.repeat(4).slice(0, -1);
-    const long = await offlineDns(namedPool([WEB], { zone }));
+    const long = offlineDns(namedPool([WEB], { zone }));
     const cut = { flag_tc: true, answers: [], questions: [{ name: zone }] };
     const whole = { flag_tc: false, answers: [{ type: 'SOA' }] };
     expect(long.ask(query(zone, 'SOA'))).toMatchObject(cut);
@@ -121,7 +120,7 @@ describe('forwarding', () => {
   const rcodeSent = () => decode(dns.sent.pop()).rcode;
 
   beforeEach(async () => {
-    dns = await offlineDns(namedPool([WEB], { forward: true, dns: SERVERS }));
+    dns = offlineDns(namedPool([WEB], { forward: true, dns: SERVERS }));
     vi.useFakeTimers();
   });
   afterEach(() => vi.useRealTimers());

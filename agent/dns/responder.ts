@@ -29,17 +29,26 @@ export interface Channel {
 }
 
 export class Responder {
-  policy: Policy;
+  #policy: Policy;
   readonly #forwarder: Pick<Forwarder, 'forward'>;
   readonly #traffic: Traffic;
   readonly #cache = new ReplyCache();
-  /** What the cached replies were made from. */
-  #cachedFrom: { policy: Policy; revision: number } | undefined;
 
   constructor(policy: Policy, forwarder: Pick<Forwarder, 'forward'>, traffic: Traffic) {
-    this.policy = policy;
+    this.#policy = policy;
     this.#forwarder = forwarder;
     this.#traffic = traffic;
+    traffic.unnamed(policy.names.unnamed);
+  }
+
+  get policy(): Policy {
+    return this.#policy;
+  }
+
+  set policy(policy: Policy) {
+    this.#policy = policy;
+    this.#cache.clear();
+    this.#traffic.unnamed(policy.names.unnamed);
   }
 
   /** Sends one reply, now or later. Returns false, and sends none, if the message is no query. */
@@ -51,7 +60,7 @@ export class Responder {
       inSubnet(subnet, ip) &&
       !upstreams.servers.includes(client.address);
     const flags = recurses ? FLAG.recursionAvailable : 0;
-    const cache = this.#currentCache();
+    const cache = this.#cache;
     const repeated = cache.get(message, flags);
     if (repeated) {
       this.#traffic.answeredAgain();
@@ -73,16 +82,6 @@ export class Responder {
       this.#forward(query, client, channel);
     } else this.#reply(query, { rcode: rcode ?? RCODE.REFUSED }, flags, client, channel);
     return true;
-  }
-
-  #currentCache(): ReplyCache {
-    const { policy } = this;
-    const { revision } = policy.zones;
-    if (this.#cachedFrom?.policy !== policy || this.#cachedFrom.revision !== revision) {
-      this.#cache.clear();
-      this.#cachedFrom = { policy, revision };
-    }
-    return this.#cache;
   }
 
   #forward(query: Query, client: Client, channel: Channel): void {

@@ -6,8 +6,6 @@ import type { ServedPool } from '../pool/served-pool.ts';
 import { gauge, type Metric } from '../system/metric.ts';
 import type { DnsParts } from './feature.ts';
 import { Forwarder } from './forwarder.ts';
-import { Indexer } from './indexer.ts';
-import type { NameIndex } from './name-index.ts';
 import { policyOf } from './policy.ts';
 import { DNS_PORT } from './protocol.ts';
 import { Quota } from './quota.ts';
@@ -25,7 +23,7 @@ export class DnsService implements FeatureService {
   readonly #traffic: Traffic;
   readonly #forwarder: Forwarder;
   readonly #connections = new Quota(CONNECTIONS);
-  #index: NameIndex | undefined;
+  #responder: Responder | undefined;
 
   constructor({ pool, log, onBusySecond }: DnsParts) {
     this.#pool = pool;
@@ -37,7 +35,7 @@ export class DnsService implements FeatureService {
       gauge(
         'dns_names',
         'Addresses that this replica answers for by name.',
-        () => this.#index?.size ?? 0,
+        () => this.#responder?.policy.names.size ?? 0,
       ),
       gauge('dns_connections', 'Open DNS connections.', () => this.#connections.taken),
       gauge('dns_forwarding', 'Forwarded queries under way.', () => this.#forwarder.underWay),
@@ -48,8 +46,7 @@ export class DnsService implements FeatureService {
     const ended = new AbortController();
     const closers: (() => Promise<void>)[] = [];
     try {
-      // The ports open only once the index is whole, or a cache would keep a false NXDOMAIN.
-      const responder = await this.#follow(ended.signal);
+      const responder = this.#follow(ended.signal);
       if (!responder || signal.aborted) return;
       const parts = { responder, traffic: this.#traffic };
       const { serverIP } = responder.policy;
@@ -63,21 +60,19 @@ export class DnsService implements FeatureService {
       await aborted(signal);
     } finally {
       ended.abort();
-      this.#index = undefined;
+      this.#responder = undefined;
       this.#forwarder.cancelAll();
       await Promise.all(closers.map((close) => close()));
     }
   }
 
-  async #follow(signal: AbortSignal): Promise<Responder | undefined> {
-    const indexer = new Indexer(this.#pool, (nic) => this.#traffic.unnamed(nic));
-    await indexer.follow(signal);
-    const index = (this.#index = indexer.index);
-    const policy = policyOf(this.#pool, index);
+  #follow(signal: AbortSignal): Responder | undefined {
+    const policy = policyOf(this.#pool);
     if (!policy) return undefined;
     const responder = new Responder(policy, this.#forwarder, this.#traffic);
+    this.#responder = responder;
     this.#pool.onChange(() => {
-      responder.policy = policyOf(this.#pool, index) ?? responder.policy;
+      responder.policy = policyOf(this.#pool) ?? responder.policy;
     }, signal);
     return responder;
   }

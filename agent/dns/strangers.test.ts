@@ -5,9 +5,7 @@ import { namedPool, WEB } from '../../test/wire/dns/pools.ts';
 import { Strangers } from './strangers.ts';
 
 test('forged neighbours are answered only so far, and shut out nobody who was known', async () => {
-  const { pool } = await offlineDns(
-    namedPool([WEB], { cidr: '192.168.0.0/16', dns: ['192.168.0.53'] }),
-  );
+  const { pool } = offlineDns(namedPool([WEB], { cidr: '192.168.0.0/16', dns: ['192.168.0.53'] }));
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
   const strangers = new Strangers(pool);

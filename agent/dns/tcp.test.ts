@@ -13,7 +13,7 @@ const other = (id) => frame(query('www.example.org', 'A', { id }));
 
 /** A connection on loopback, served as if it came from a guest. */
 async function connected() {
-  const dns = await offlineDns(namedPool([WEB], { forward: true, dns: ['10.9.0.53'] }));
+  const dns = offlineDns(namedPool([WEB], { forward: true, dns: ['10.9.0.53'] }));
   const server = createServer({ allowHalfOpen: true });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const client = connect({ port: server.address().port, host: '127.0.0.1', noDelay: true });

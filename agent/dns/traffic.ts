@@ -27,6 +27,7 @@ export class Traffic {
   readonly #dropped = new Counts(Object.keys(LIMITS));
   readonly #asked: Record<UpstreamOutcome, number> = { answered: 0, failed: 0, silent: 0 };
   #forwarded = 0;
+  #unnamed: ReadonlySet<string> = new Set();
 
   readonly #log: Logger;
   readonly #notable: LogLimit<`dns_${DropReason | 'silent' | 'unnamed' | 'error'}`>;
@@ -85,11 +86,15 @@ export class Traffic {
     this.#log.warn({ server }, 'a DNS server did not answer a forwarded query');
   }
 
-  unnamed(nic: string): void {
-    if (!this.#notable.allows('dns_unnamed')) return;
-    this.#log.warn(
-      `${quote(nic)} has no DNS name, which is up to 253 characters in labels of up to 63`,
-    );
+  /** Warns of each NIC that has no name, unless the previous version of the pool had that NIC too. */
+  unnamed(nics: ReadonlySet<string>): void {
+    for (const nic of nics) {
+      if (this.#unnamed.has(nic) || !this.#notable.allows('dns_unnamed')) continue;
+      this.#log.warn(
+        `${quote(nic)} has no DNS name, which is up to 253 characters in labels of up to 63`,
+      );
+    }
+    this.#unnamed = nics;
   }
 
   socketFailed(error: Error): void {

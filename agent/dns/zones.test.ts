@@ -2,7 +2,6 @@ import { describe, expect, test } from 'vitest';
 import { offlineDns, query } from '../../test/wire/dns/offline.ts';
 import { DB, namedPool, WEB, ZONE } from '../../test/wire/dns/pools.ts';
 import { hexOf, parseIpv6 } from '../../shared/address6.ts';
-import { formatIpv4, ipv4 } from '../../shared/address.ts';
 import { formatMac } from '../pool/leases.ts';
 
 /** The answer's data; or for a negative one, its kind and the zone that its SOA record names. */
@@ -30,8 +29,8 @@ const [NODATA, NXDOMAIN] = [`NODATA in ${ZONE}`, `NXDOMAIN in ${ZONE}`];
 describe('a zone', async () => {
   const printer = { mac: '02:00:00:00:00:06', ipv4: '192.168.48.6' };
   const reservations = [{ ip: printer.ipv4, mac: printer.mac, name: 'Printer' }];
-  const nics = [WEB, DB, printer, nic('team-a/web/Back_End/+', 50), nic('team-b/a.b.c/', 51)];
-  const dns = await offlineDns(namedPool(nics, { cidr6: 'fd00:48::/64', reservations }));
+  const nics = [WEB, DB, printer, nic('team-a/web/Back_End,extra', 50), nic('team-b/a.b.c/', 51)];
+  const dns = offlineDns(namedPool(nics, { cidr6: 'fd00:48::/64', reservations }));
 
   test.each([
     ['web.team-a', 'A', WEB.ipv4],
@@ -92,9 +91,7 @@ describe('a zone', async () => {
 });
 
 test('a prefix that ends within a label claims its own addresses and no others', async () => {
-  const wide = await offlineDns(
-    namedPool([WEB], { cidr: '192.168.48.0/22', cidr6: 'fd00:48::/62' }),
-  );
+  const wide = offlineDns(namedPool([WEB], { cidr: '192.168.48.0/22', cidr6: 'fd00:48::/62' }));
   expect(lookUp(wide, arpa('192.168.51.255'), 'PTR')).toBe(`NXDOMAIN in ${arpa('192.168.51')}`);
   expect(lookUp(wide, arpa('192.168.51'), 'NS')).toBe(`ns.${ZONE}`);
   expect(lookUp(wide, arpa6('fd00:48:0:3::', 16), 'NS')).toBe(`ns.${ZONE}`);
@@ -106,7 +103,7 @@ test('a prefix that ends within a label claims its own addresses and no others',
   ];
   expect(outside.map((name) => lookUp(wide, name, 'PTR'))).toEqual(outside.map(() => 'REFUSED'));
 
-  const narrow = await offlineDns(namedPool([WEB], { cidr: '192.168.48.0/25' }));
+  const narrow = offlineDns(namedPool([WEB], { cidr: '192.168.48.0/25' }));
   expect(lookUp(narrow, arpa(WEB.ipv4), 'PTR')).toBe(`web.team-a.${ZONE}`);
   expect(lookUp(narrow, arpa(WEB.ipv4), 'NS')).toBe(`ns.${ZONE}`);
   expect(lookUp(narrow, arpa('192.168.48.127'), 'PTR')).toBe(
@@ -120,7 +117,7 @@ describe('a name that several want', () => {
   const winner = async (name, ...nics) => {
     const answers = [];
     for (const order of [nics, nics.toReversed()]) {
-      answers.push(lookUp(await offlineDns(namedPool(order)), `${name}.${ZONE}`, 'A'));
+      answers.push(lookUp(offlineDns(namedPool(order)), `${name}.${ZONE}`, 'A'));
     }
     expect(answers[0]).toBe(answers[1]);
     return answers[0].replace('192.168.48.', '');
@@ -128,11 +125,11 @@ describe('a name that several want', () => {
 
   test("goes to a VM before another's interface, and to its first NIC before the rest", async () => {
     expect(await winner('a.b.ns1', nic('ns1/b/a', 10), nic('ns1/a.b/x', 11))).toBe('11');
-    expect(await winner('b.ns1', nic('ns1/b/y/+', 10), nic('ns1/b/x', 11))).toBe('11');
+    expect(await winner('b.ns1', nic('ns1/b/y,extra', 10), nic('ns1/b/x', 11))).toBe('11');
   });
 
   test('goes to the lowest address among equals', async () => {
-    expect(await winner('lan.b.ns1', nic('ns1/b/LAN', 11), nic('ns1/b/lan/+', 10))).toBe('10');
+    expect(await winner('lan.b.ns1', nic('ns1/b/LAN', 11), nic('ns1/b/lan,extra', 10))).toBe('10');
   });
 
   test('never goes to another namespace', async () => {
@@ -151,7 +148,7 @@ describe('a name that several want', () => {
       { ip: DB.ipv4, mac: DB.mac, name: 'printer' },
       { ip: other.ipv4, mac: other.mac, name: 'ns' },
     ];
-    const dns = await offlineDns(namedPool([DB, other], { reservations }));
+    const dns = offlineDns(namedPool([DB, other], { reservations }));
     expect(lookUp(dns, `printer.${ZONE}`, 'A')).toBe(DB.ipv4);
     expect(lookUp(dns, arpa(DB.ipv4), 'PTR')).toBe(`db.team-a.${ZONE}`);
     expect(lookUp(dns, `ns.${ZONE}`, 'A')).toBe('192.168.48.2');
@@ -161,7 +158,7 @@ describe('a name that several want', () => {
 
 test('a VM whose name DNS cannot spell has none, and the log says so', async () => {
   const long = [nic(`ns1/${'x'.repeat(64)}/a`, 10), nic(`ns1/${'x.'.repeat(120)}x/a`, 11)];
-  const dns = await offlineDns(namedPool([...long, nic(`ns1/vm/${'i'.repeat(64)}`, 12)]));
+  const dns = offlineDns(namedPool([...long, nic(`ns1/vm/${'i'.repeat(64)}`, 12)]));
   expect(long.map(({ ipv4 }) => lookUp(dns, arpa(ipv4), 'PTR').split(' ')[0])).toEqual([
     'NXDOMAIN',
     'NXDOMAIN',
@@ -170,53 +167,50 @@ test('a VM whose name DNS cannot spell has none, and the log says so', async () 
   expect(dns.lines.filter((line) => line.includes('has no DNS name'))).toHaveLength(2);
 });
 
-test('a name follows its VM from a held address to a MAC, to another address, and away', async () => {
-  const holding = (nics, ...holds) => {
-    const pool = namedPool(nics);
-    pool.status.ipv4.holds = holds.map((hold) => ({
-      vm: 'team-a/db',
-      interface: 'nic-1',
-      ...hold,
-    }));
-    for (const { ip } of holds) pool.status.ipv4.allocated[ip] ??= 'RESERVED';
-    return pool;
-  };
-  const dns = await offlineDns(holding([], { ip: DB.ipv4 }));
-  const state = () => [
-    lookUp(dns, `nic-1.db.team-a.${ZONE}`, 'A'),
-    lookUp(dns, arpa(DB.ipv4), 'PTR').split(' ')[0],
-    dns.indexer.index.size,
-  ];
-  expect(state()).toEqual([DB.ipv4, `db.team-a.${ZONE}`, 1]);
-  await dns.update(holding([DB], { ip: DB.ipv4 }));
-  expect(state()).toEqual([DB.ipv4, `db.team-a.${ZONE}`, 1]);
-  await dns.update(holding([{ ...DB, ipv4: '192.168.48.200' }], { ip: DB.ipv4, former: true }));
-  expect(state()).toEqual(['192.168.48.200', 'NXDOMAIN', 1]);
-  await dns.update(namedPool([DB], { zone: 'other.test' }));
-  expect(lookUp(dns, 'db.team-a.other.test', 'A')).toBe(DB.ipv4);
-  await dns.update(namedPool([]));
-  expect(state()).toEqual([NXDOMAIN, 'NXDOMAIN', 0]);
-  expect(lookUp(dns, `team-a.${ZONE}`, 'A')).toBe(NXDOMAIN);
-});
+/** Each gives a ledger the leases of `team-a/db/nic-1`, in one of the two forms that are stored. */
+const FORMS = {
+  holders({ ipv4 }, leases) {
+    for (const { ip, former } of leases) ipv4.holders[ip] = `${DB.name}${former ? ',held' : ''}`;
+  },
+  'the fields of earlier releases'(status, leases, nics) {
+    delete status.ipv4.holders;
+    status.ipv4.holds = leases.map((hold) => ({ vm: 'team-a/db', interface: 'nic-1', ...hold }));
+    status.guests = { names: Object.fromEntries(nics.map(({ mac, name }) => [mac, name])) };
+  },
+};
 
-test('a large pool is indexed in small turns, and one more VM leaves the rest untouched', async () => {
-  const nics = Array.from({ length: 4_001 }, (_, index) => ({
-    name: `ns1/vm-${index}/nic`,
-    mac: formatMac(0x020000000000 + index),
-    ipv4: formatIpv4(ipv4(0xc0a80100 + index)),
-  }));
-  const poolOf = (count) => namedPool(nics.slice(0, count), { cidr: '192.168.0.0/16' });
-  const dns = await offlineDns(poolOf(0));
-  const { index } = dns.indexer;
+test.each(Object.keys(FORMS))(
+  'with %s, a name follows its VM to a MAC, to another address, and away',
+  (form) => {
+    const holding = (nics, ...leases) => {
+      const pool = namedPool(nics);
+      FORMS[form](pool.status, leases, nics);
+      for (const { ip } of leases) pool.status.ipv4.allocated[ip] ??= 'RESERVED';
+      return pool;
+    };
+    const dns = offlineDns(holding([], { ip: DB.ipv4 }));
+    const state = () => [
+      lookUp(dns, `nic-1.db.team-a.${ZONE}`, 'A'),
+      lookUp(dns, arpa(DB.ipv4), 'PTR').split(' ')[0],
+      dns.responder.policy.names.size,
+    ];
+    expect(state()).toEqual([DB.ipv4, `db.team-a.${ZONE}`, 1]);
+    dns.update(holding([DB], { ip: DB.ipv4 }));
+    expect(state()).toEqual([DB.ipv4, `db.team-a.${ZONE}`, 1]);
+    dns.update(holding([{ ...DB, ipv4: '192.168.48.200' }], { ip: DB.ipv4, former: true }));
+    expect(state()).toEqual(['192.168.48.200', 'NXDOMAIN', 1]);
+    dns.update(namedPool([DB], { zone: 'other.test' }));
+    expect(lookUp(dns, 'db.team-a.other.test', 'A')).toBe(DB.ipv4);
+    dns.update(namedPool([]));
+    expect(state()).toEqual([NXDOMAIN, 'NXDOMAIN', 0]);
+    expect(lookUp(dns, `team-a.${ZONE}`, 'A')).toBe(NXDOMAIN);
+  },
+);
 
-  const updated = dns.update(poolOf(4_000));
-  for (let before = 0; before < 4_000; before = index.size) {
-    await new Promise(setImmediate);
-    expect(index.size - before).toBeLessThanOrEqual(100);
-  }
-  await updated;
-  const [entry] = index.named('vm-7.ns1');
-  await dns.update(poolOf(4_001));
-  expect(index.size).toBe(4_001);
-  expect(index.named('vm-7.ns1')[0]).toBe(entry);
+test("a held address that is still served keeps its name, and a stopped VM's extra NIC does not take the VM's", () => {
+  const stopped = (name, host) => ({ ...nic(name, host), mac: 'RESERVED' });
+  const nics = [nic('ns1/a/x,held', 10), stopped('ns1/b/y,extra', 11), stopped('ns1/b/x', 12)];
+  const dns = offlineDns(namedPool(nics));
+  const hosts = ['a', 'b', 'y.b'].map((name) => lookUp(dns, `${name}.ns1.${ZONE}`, 'A'));
+  expect(hosts).toEqual(['192.168.48.10', '192.168.48.12', '192.168.48.11']);
 });

@@ -33,11 +33,6 @@ export class Zones {
     this.#index = index;
   }
 
-  /** Changes whenever an answer may have. */
-  get revision(): number {
-    return this.#index.revision;
-  }
-
   /** Undefined if the name is in none of them. */
   answer(name: string, type: number): Content | undefined {
     if (name.endsWith(this.#suffix)) return this.#below(name.slice(0, -this.#suffix.length), type);
@@ -54,11 +49,11 @@ export class Zones {
       if (!wants(type, TYPE.A)) return this.#negative(RCODE.NOERROR, apex);
       return { rcode: RCODE.NOERROR, answer: this.#records.address };
     }
-    const entries = this.#index.named(name);
-    if (!entries) return this.#negative(RCODE.NXDOMAIN, apex);
-    const entry = entries.find((each) => wants(type, isIpv4(each) ? TYPE.A : TYPE.AAAA));
-    if (!entry) return this.#negative(RCODE.NOERROR, apex);
-    return { rcode: RCODE.NOERROR, answer: (entry.addressRecord ??= addressRecord(entry.address)) };
+    const addresses = this.#index.addressesOf(name);
+    if (!addresses) return this.#negative(RCODE.NXDOMAIN, apex);
+    const address = addresses.find((each) => wants(type, isIpv4(each) ? TYPE.A : TYPE.AAAA));
+    if (address === undefined) return this.#negative(RCODE.NOERROR, apex);
+    return { rcode: RCODE.NOERROR, answer: addressRecord(address) };
   }
 
   #atApex(type: number): Content {

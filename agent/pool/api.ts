@@ -6,13 +6,12 @@ import { keyOf, type KubeObject, type ObjectRef } from '../../shared/kube/object
 import { isNewer } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
-import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { letPacketsIn } from '../system/turns.ts';
 import { ApiContact } from './freshness.ts';
 import { shareCheck } from './shared-check.ts';
 import type { Snapshot } from './snapshot.ts';
 import type { PoolSource } from './source.ts';
-import type { PoolVersion } from './version.ts';
 
 /** How long the API gets to answer before the snapshot is served. */
 const HEAD_START_MS = 500;
@@ -37,7 +36,7 @@ export class ApiSource implements PoolSource {
   readonly #ref: ObjectRef;
   readonly #snapshot: Snapshot | undefined;
   readonly #log: Logger;
-  #delivered: { pool: PoolVersion | undefined } | undefined;
+  #delivered: { pool: IPPool | undefined } | undefined;
   #confirm = () => Promise.resolve(false);
 
   constructor(client: KubeClient, ref: ObjectRef, snapshot: Snapshot | undefined, log: Logger) {
@@ -57,11 +56,8 @@ export class ApiSource implements PoolSource {
     return this.#confirm();
   }
 
-  async follow(
-    onPool: (pool: PoolVersion | undefined) => void,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const cache: WatchCache<PoolVersion> = new WatchCache(this.#client, IPPOOLS, {
+  async follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void> {
+    const cache: WatchCache<IPPool> = new WatchCache(this.#client, IPPOOLS, {
       namespace: this.#ref.namespace,
       fieldSelector: `metadata.name=${this.#ref.name}`,
       watchSeconds: WATCH_SECONDS,
@@ -91,7 +87,7 @@ export class ApiSource implements PoolSource {
   }
 
   /** An idle watch is silent, and so is a stalled one. Only a direct read tells them apart. */
-  async #keepChecking(cache: WatchCache<PoolVersion>, signal: AbortSignal): Promise<void> {
+  async #keepChecking(cache: WatchCache<IPPool>, signal: AbortSignal): Promise<void> {
     let pause = CHECK_EVERY_MS;
     let reachable = true;
     while (!signal.aborted) {

@@ -18,7 +18,7 @@ test("reservations by MAC join a file's ledger, and take no address from another
   });
   expect(status.ipv4).toEqual({
     allocated: { [ip(5)]: mac(1), [ip(6)]: mac('a'), [ip(11)]: mac(2) },
-    hostnames: { [ip(5)]: 'printer' },
+    holders: { [ip(5)]: `reservation:${mac(1)},host=printer`, [ip(6)]: `reservation:${mac('a')}` },
     waitingReservations: [{ ip: ip(11), message: expect.stringContaining(`to ${mac(2)}`) }],
   });
 });

@@ -1,7 +1,9 @@
 // With a pool file there is no controller to put the reservations by MAC into the ledger.
-import { parseMac, type Mac } from '../../shared/address.ts';
+import { parseMac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { IPV4, IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
+import { formatHolderEntry, reservationHolder } from '../../shared/ipam/holders.ts';
+import { readLeases } from '../../shared/ipam/ledger.ts';
 import { ownerOf } from '../../shared/ipam/reservations.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 
@@ -14,26 +16,29 @@ function withReservationsIn<A extends Address>(pool: IPPool, family: Family<A>):
   const { byMac } = checkedFamily(pool, family).reservations;
   if (byMac.size === 0) return pool;
   const stored = pool.status?.[family.name];
-  const [allocated, hostnames] = [{ ...stored?.allocated }, { ...stored?.hostnames }];
+  const [allocated, holders] = [{ ...stored?.allocated }, { ...stored?.holders }];
+  const leases = readLeases(family, stored, pool.status?.guests);
+  const leaseOf = new Map(Array.from(leases.values(), (lease) => [lease.mac, lease]));
 
-  const listedAt = new Map<Mac, string>();
-  for (const [ip, value] of Object.entries(allocated)) {
-    const mac = parseMac(value);
-    if (mac && byMac.has(mac)) listedAt.set(mac, ip);
-  }
   const waitingReservations = [];
   for (const [mac, reservation] of byMac) {
-    const [ip, before] = [family.format(reservation.address), listedAt.get(mac)];
+    const ip = family.format(reservation.address);
     const holder = parseMac(allocated[ip] ?? '');
     if (holder && holder !== mac) {
       const message = `the reservation for ${ownerOf(reservation)} waits: allocated gives ${ip} to ${holder}`;
       waitingReservations.push({ ip, message });
       continue;
     }
-    if (before) Reflect.deleteProperty(allocated, before);
+    const before = leaseOf.get(mac);
+    if (before) Reflect.deleteProperty(allocated, family.format(before.address));
     allocated[ip] = mac;
-    if (reservation.name) hostnames[ip] = reservation.name;
+    holders[ip] = formatHolderEntry({
+      holder: before?.holder ?? reservationHolder(mac),
+      held: false,
+      extraNic: before?.extraNic ?? false,
+      hostname: reservation.name ?? leases.get(reservation.address)?.hostname,
+    });
   }
-  const ledger = { ...stored, allocated, hostnames, waitingReservations };
+  const ledger = { ...stored, allocated, holders, waitingReservations };
   return { ...pool, status: { ...pool.status, [family.name]: ledger } };
 }

@@ -1,42 +1,91 @@
-// The ledger, turned round: from a MAC to its address.
+// One family's ledger, indexed by MAC. It is built anew for each version of the pool.
 import { inSubnet, type Ipv4, type Mac } from '../../shared/address.ts';
-import type { Server } from '../../shared/checks/pool.ts';
+import { checkedFamily, type Server } from '../../shared/checks/pool.ts';
 import { isHostname } from '../../shared/checks/settings.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
-import { readEntry } from '../../shared/ipam/ledger.ts';
+import { defaultHostname, nicOfHolder } from '../../shared/ipam/holders.ts';
+import { readEntry, readLeases, type Lease } from '../../shared/ipam/ledger.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
 import { quote } from '../../shared/text.ts';
-import type { GuestRecord } from './guest-record.ts';
-import { MapChanges, type AddressMap } from './map-changes.ts';
 
-export interface Lease<A extends Address = Ipv4> {
-  readonly address: A;
-  readonly hostname: string | undefined;
-  /** Its guest's record, once that has asked. It saves each packet a look-up in a second table. */
-  record: GuestRecord<A> | undefined;
+export interface ServedLease<A extends Address = Ipv4> extends Lease<A> {
+  /** The host name to send. It is undefined unless the pool has `sendHostname`. */
+  hostname: string | undefined;
 }
 
 /** By MAC as a number. Client ids play no part, because cloned VMs share them. */
-export type Leases<A extends Address = Ipv4> = ReadonlyMap<number, Lease<A>>;
+export type Leases<A extends Address = Ipv4> = ReadonlyMap<number, ServedLease<A>>;
 
-export interface LedgerMaps {
-  allocated?: AddressMap | undefined;
-  hostnames?: AddressMap | undefined;
+export interface LeaseTable<A extends Address> {
+  readonly byMac: Leases<A>;
+  /** The leases in `byMac`, and those that have no MAC. */
+  readonly byAddress: ReadonlyMap<A, Lease<A>>;
+  /** Every address in the ledger, including those that are only marked as excluded or reserved. */
+  readonly listed: ReadonlySet<A>;
+  /** Why some entries are not served as they stand. */
+  readonly problems: readonly string[];
 }
 
-const [ZERO, COLON, LETTER_A] = [0x30, 0x3a, 0x61];
+export function emptyLeaseTable<A extends Address>(): LeaseTable<A> {
+  return { byMac: new Map(), byAddress: new Map(), listed: new Set(), problems: [] };
+}
 
-/** By character, which is three times as fast as `parseInt` and runs for every lease. */
-export function macToNumber(mac: Mac): number {
-  let value = 0;
-  for (let at = 0; at < mac.length; at++) {
-    const char = mac.charCodeAt(at);
-    if (char !== COLON) value = value * 16 + (char < COLON ? char - ZERO : char - LETTER_A + 10);
+export function buildLeaseTable<A extends Address>(
+  pool: IPPool,
+  family: Family<A>,
+  {
+    isGuestAddress,
+    sendHostname,
+  }: { isGuestAddress: (address: A) => boolean; sendHostname: boolean },
+): LeaseTable<A> {
+  const ledger = pool.status?.[family.name];
+  const problems = new Set<string>();
+  const listed = family.newSet();
+  for (const [ip, value] of Object.entries(ledger?.allocated ?? {})) {
+    const entry = readEntry(family, ip, value);
+    if ('problem' in entry) problems.add(entry.problem);
+    else listed.add(entry.address);
   }
-  return value;
+
+  const reservations = checkedFamily(pool, family).reservations.byMac;
+  const hostnameOf = ({ address, mac, holder, hostname }: Lease<A>) => {
+    const reserved = mac && !nicOfHolder(holder) ? reservations.get(mac)?.name : undefined;
+    const name = hostname ?? reserved ?? defaultHostname(holder);
+    if (isHostname(name)) return name;
+    if (name) problems.add(`${quote(name)}, for ${family.format(address)}, is not a host name`);
+    return undefined;
+  };
+
+  const byAddress = readLeases(family, ledger, pool.status?.guests);
+  const byMac = new Map<number, ServedLease<A>>();
+  for (const lease of byAddress.values()) {
+    const { address, mac } = lease;
+    if (!mac) continue;
+    if (!isGuestAddress(address)) {
+      const ip = quote(family.format(address));
+      problems.add(`allocated ${ip} is not an address that a guest on the subnet can have`);
+      byAddress.delete(address);
+      continue;
+    }
+    const key = macToNumber(mac);
+    const duplicate = byMac.get(key)?.address;
+    if (duplicate !== undefined) {
+      problems.add(`allocated has ${mac} more than once; its lowest address is served`);
+      byAddress.delete(duplicate < address ? address : duplicate);
+      if (duplicate < address) continue;
+    }
+    lease.hostname = sendHostname ? hostnameOf(lease) : undefined;
+    byMac.set(key, lease);
+  }
+  return { byMac, byAddress, listed, problems: [...problems] };
 }
 
-export function formatMac(chaddr: number): string {
-  return chaddr
+export function macToNumber(mac: Mac): number {
+  return Number.parseInt(mac.replaceAll(':', ''), 16);
+}
+
+export function formatMac(mac: number): string {
+  return mac
     .toString(16)
     .padStart(12, '0')
     .replace(/(..)(?!$)/g, '$1:');
@@ -47,114 +96,4 @@ export function isNeighbour({ subnet, serverIP }: Server, ip: Ipv4): boolean {
   return (
     inSubnet(subnet, ip) && ip !== subnet.network && ip !== subnet.broadcast && ip !== serverIP
   );
-}
-
-/** Packets wait while a ledger is taken in, so only the entries that differ from the last are read. */
-export class LeaseTable<A extends Address> {
-  readonly #family: Family<A>;
-  readonly #guestAddresses: { has(address: A): boolean };
-  readonly #leases = new Map<number, Lease<A>>();
-  /** All the leases of a MAC that is listed more than once. */
-  readonly #duplicates = new Map<number, Map<A, Lease<A>>>();
-  /** A mark has no MAC. */
-  readonly #listed: Map<A, number | undefined>;
-  /** By the ledger's key. */
-  readonly #problems = new Map<string, string>();
-  /** The MACs of the entries that the update in hand has removed or added. */
-  readonly #touched: number[] = [];
-  readonly #allocated = new MapChanges();
-  readonly #hostnames = new MapChanges();
-
-  constructor(family: Family<A>, guestAddresses: { has(address: A): boolean }) {
-    this.#family = family;
-    this.#listed = family.newMap();
-    this.#guestAddresses = guestAddresses;
-  }
-
-  get leases(): Leases<A> {
-    return this.#leases;
-  }
-
-  /** The entries that cannot be served as they are. */
-  get problems(): string[] {
-    const twice = (mac: number) =>
-      `allocated has ${formatMac(mac)} more than once; its lowest address is served`;
-    return [...this.#problems.values(), ...Array.from(this.#duplicates.keys(), twice)];
-  }
-
-  /** Whether the ledger has the address, for a MAC or with a mark. */
-  lists(address: A): boolean {
-    return this.#listed.has(address);
-  }
-
-  /** The MAC that is served this address. */
-  macAt(address: A): number | undefined {
-    const mac = this.#listed.get(address);
-    return mac !== undefined && this.#leases.get(mac)?.address === address ? mac : undefined;
-  }
-
-  /** Returns the MACs whose lease may have changed. */
-  update(maps: LedgerMaps): number[] {
-    const { keys, before } = this.#allocated.take(maps.allocated ?? {});
-    const renamed = new Set(this.#hostnames.take(maps.hostnames ?? {}).keys);
-    const [allocated, hostnames] = [this.#allocated.latest, this.#hostnames.latest];
-    const reread = (key: string, former: typeof before) => {
-      if (Object.hasOwn(former, key)) this.#remove(key, former[key] ?? '');
-      if (Object.hasOwn(allocated, key)) this.#add(key, allocated[key] ?? '', hostnames[key]);
-      renamed.delete(key);
-    };
-    keys.forEach((key) => reread(key, before));
-    renamed.forEach((key) => reread(key, allocated));
-    const changed = [...this.#duplicates.keys(), ...this.#touched.splice(0)];
-    this.#serveLowestOfDuplicates();
-    return changed;
-  }
-
-  #add(key: string, value: string, name: string | undefined): void {
-    const entry = readEntry(this.#family, key, value);
-    if ('problem' in entry) return void this.#problems.set(key, entry.problem);
-    const { address, mac } = entry;
-    const chaddr = mac && macToNumber(mac);
-    this.#listed.set(address, chaddr);
-    if (chaddr === undefined) return;
-    if (!this.#guestAddresses.has(address)) {
-      const fault = 'is not an address that a guest on the subnet can have';
-      return void this.#problems.set(key, `allocated ${quote(key)} ${fault}`);
-    }
-    const hostname = name !== undefined && isHostname(name) ? name : undefined;
-    if (name && !hostname) {
-      this.#problems.set(key, `hostnames ${key}: ${quote(name)} is not a host name`);
-    }
-    this.#touched.push(chaddr);
-    const lease = { address, hostname, record: undefined };
-    const rival = this.#leases.get(chaddr);
-    if (rival) {
-      const all = this.#duplicates.get(chaddr) ?? new Map([[rival.address, rival]]);
-      this.#duplicates.set(chaddr, all.set(address, lease));
-    } else {
-      this.#leases.set(chaddr, lease);
-    }
-  }
-
-  #remove(key: string, value: string): void {
-    this.#problems.delete(key);
-    const entry = readEntry(this.#family, key, value);
-    if ('problem' in entry) return;
-    this.#listed.delete(entry.address);
-    if (!entry.mac) return;
-    const chaddr = macToNumber(entry.mac);
-    this.#touched.push(chaddr);
-    const all = this.#duplicates.get(chaddr);
-    if (all) all.delete(entry.address);
-    else if (this.#leases.get(chaddr)?.address === entry.address) this.#leases.delete(chaddr);
-  }
-
-  #serveLowestOfDuplicates(): void {
-    for (const [mac, all] of this.#duplicates) {
-      const [lowest] = [...all.values()].sort((a, b) => (a.address < b.address ? -1 : 1));
-      if (lowest) this.#leases.set(mac, lowest);
-      else this.#leases.delete(mac);
-      if (all.size < 2) this.#duplicates.delete(mac);
-    }
-  }
 }

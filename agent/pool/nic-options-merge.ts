@@ -2,7 +2,7 @@
 import type { Ipv4 } from '../../shared/address.ts';
 import { FieldCheck } from '../../shared/checks/problem.ts';
 import { isDomain, readSettings, type Settings } from '../../shared/checks/settings.ts';
-import { namespaceOf } from '../../shared/ipam/tenancy.ts';
+import { namespaceOf } from '../../shared/ipam/holders.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
 import type { PoolConfig } from './served-pool.ts';
 
@@ -12,7 +12,7 @@ export interface NicSettings extends Settings {
   hostname: string | undefined;
 }
 
-/** `own` has been through `readNicFields`. `name` is the NIC's entry in `guests.names`. */
+/** `own` has been through `readNicFields`. `name` is the NIC's VM, as `NS/NAME`. */
 export function settingsFor(pool: PoolConfig, own: NicDhcp = {}, name = ''): NicSettings {
   const { server, settings, dnsServer } = pool;
   const read = readSettings(new FieldCheck([], 'InvalidOption', []), own, server.subnet);

@@ -56,7 +56,7 @@ test("each field replaces the pool's, options by code, and the neighbour gets no
     '10.8.0.0/16 via 0.0.0.0',
     `0.0.0.0/0 via ${ROUTER}`,
   ]);
-  expect(agent.pool.leases.get(macToNumber(MAC)).record.leaseSeconds).toBe(80);
+  expect(agent.activity.recordOf(macToNumber(MAC)).leaseSeconds).toBe(80);
 
   const plain = ask(offlineAgent(poolWith([])), { mac: NEIGHBOUR });
   expect(ask(agent, { mac: NEIGHBOUR }).parts).toEqual(plain.parts);
@@ -91,6 +91,12 @@ test.each([true, false])("a NIC's own host name is sent, with sendHostname %s", 
   const guests = { hostnames: { [MAC]: 'mail' } };
   const agent = offlineAgent(poolWith([], { config: { sendHostname }, guests }));
   expect(textOf(ask(agent), 12)).toBe('mail');
+});
+
+test("a stopped VM's settings, which are stored under its holder, are ignored", () => {
+  const stopped = { 'default/web-1/nic-1': 'mail' };
+  const agent = offlineAgent(poolWith([], { guests: { hostnames: stopped, options: stopped } }));
+  expect([textOf(ask(agent), 12), metricsOf(agent), agent.lines]).toEqual([undefined, [0, 0], []]);
 });
 
 test('an edit of the NIC, of its set or of the pool reaches the next reply', () => {
@@ -148,8 +154,9 @@ test('an option that does not fit is counted, and costs no lease', () => {
 
 describe('with dnsServer', () => {
   const told = (sets, { forward = true, config, mac = MAC } = {}) => {
-    const [dnsServer, guests] = [{ zone: 'vm', forward }, { names: { [MAC]: 'a/web/nic-1' } }];
-    const reply = ask(offlineAgent(poolWith(sets, { dnsServer, guests, config })), { mac });
+    const pool = poolWith(sets, { dnsServer: { zone: 'vm', forward }, config });
+    pool.status.ipv4.holders = { [LEASED]: 'a/web/nic-1' };
+    const reply = ask(offlineAgent(pool), { mac });
     return [reply.options.get(6), textOf(reply, 119)];
   };
   const both = ipBytes(SERVER, '1.1.1.1');

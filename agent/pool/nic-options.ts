@@ -1,23 +1,24 @@
 // What each MAC is told: the pool's settings, with those of its NIC over them. A NIC's are read only
 // when it asks, so a version of the pool costs the same however many have their own.
-import type { Subnet } from '../../shared/address.ts';
+import { parseMac, type Subnet } from '../../shared/address.ts';
 import type { Boot } from '../../shared/checks/boot.ts';
 import { FieldCheck, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { readHostname, readNicFields } from '../../shared/checks/settings-nic.ts';
 import { KEY_SEPARATOR } from '../../shared/guests/layout.ts';
+import { nicOfHolder } from '../../shared/ipam/holders.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { PoolFault } from '../../shared/resources/conditions.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
+import type { GuestsStatus } from '../../shared/resources/ippool.ts';
 import { quote } from '../../shared/text.ts';
 import { LogLimit } from '../system/log-limit.ts';
 import { counter, gauge, type Metric } from '../system/metric.ts';
 import { Recent } from '../system/recent.ts';
-import { formatMac } from './leases.ts';
-import { MapChanges } from './map-changes.ts';
+import { formatMac, macToNumber } from './leases.ts';
 import { settingsFor, type NicSettings } from './nic-options-merge.ts';
 import type { PoolConfig, ServedPool } from './served-pool.ts';
 
-type Pool = Pick<ServedPool, 'config' | 'guests'>;
+type Pool = Pick<ServedPool, 'config' | 'leases'>;
 
 const PROBLEMS_LOGGED = 5;
 /** Each may have its own copy of a long script. */
@@ -36,13 +37,12 @@ export class NicOptions {
   readonly #pool: Pool;
   readonly #log: Logger;
   readonly #logLimit: LogLimit<'nic_options'>;
-  readonly #sets = new MapChanges();
-  /** The keys of the sets that have a valid script. */
-  readonly #scripts = new Set<string>();
-  readonly #boots = new Recent<number, { config: PoolConfig; boot: Boot | undefined }>(
-    BOOTS_KEPT.most,
-    BOOTS_KEPT.ms,
-  );
+  #sets: Record<string, string> = {};
+  /** For each MAC, the keys of its sets. */
+  #keys = new Map<number, string>();
+  #hostnames = new Map<number, string>();
+  #nicHasScript = false;
+  readonly #boots = new Recent<number, { boot: Boot | undefined }>(BOOTS_KEPT.most, BOOTS_KEPT.ms);
   #invalid = 0;
 
   constructor(pool: Pool, log: Logger) {
@@ -53,53 +53,45 @@ export class NicOptions {
 
   /** Whether the pool or any NIC has a boot script. */
   get hasScript(): boolean {
-    return this.#scripts.size > 0 || this.#pool.config?.settings.boot?.script !== undefined;
+    return this.#nicHasScript || this.#pool.config?.settings.boot?.script !== undefined;
   }
 
   /** False if every MAC is told the same. */
   get varies(): boolean {
-    const { config, guests } = this.#pool;
-    const searches = config?.dnsServer?.forward === true && guests.names.size > 0;
-    return searches || guests.options.size > 0 || guests.hostnames.size > 0;
+    const searchesNamespace = this.#pool.config?.dnsServer?.forward === true;
+    return searchesNamespace || this.#keys.size > 0 || this.#hostnames.size > 0;
   }
 
-  /** Takes the MACs whose entries in the guests have changed, and adds those whose sets have. */
-  update(macs: number[]): number[] {
-    const { given, options } = this.#pool.guests;
-    const keys = new Set(this.#sets.take(given.optionSets ?? {}).keys);
-    for (const key of keys) {
-      this.#scripts.delete(key);
-      const set = this.#sets.latest[key]?.includes('"script"') && this.#readSet(key, []);
-      if (set && set.boot?.script) this.#scripts.add(key);
-    }
-    const changed = [...macs];
-    for (const [mac, joined] of keys.size > 0 ? options : [])
-      if (joined.split(KEY_SEPARATOR).some((key) => keys.has(key))) changed.push(mac);
-    for (const mac of changed) this.#boots.delete(mac);
-    return changed;
+  update({ options, hostnames, optionSets = {} }: GuestsStatus = {}): void {
+    this.#sets = optionSets;
+    this.#keys = byMac(options);
+    this.#hostnames = byMac(hostnames);
+    this.#nicHasScript = Object.entries(optionSets).some(
+      ([key, text]) => text.includes('"script"') && this.#readSet(key, [])?.boot?.script,
+    );
+    this.#boots.clear();
   }
 
   /** Undefined if the MAC is told what any other is. It is too slow to call for each packet. */
   settingsOf(mac: number, config: PoolConfig): NicSettings | undefined {
-    const { guests } = this.#pool;
-    const name = config.dnsServer?.forward ? guests.names.get(mac) : undefined;
+    const holder = config.dnsServer?.forward ? this.#pool.leases.get(mac)?.holder : undefined;
+    const vm = nicOfHolder(holder)?.vm;
     const own = this.#ownOf(mac, config.server.subnet);
-    return own || name ? settingsFor(config, own, name) : undefined;
+    return own || vm ? settingsFor(config, own, vm) : undefined;
   }
 
   bootOf(mac: number): Boot | undefined {
-    const { config, guests } = this.#pool;
-    if (!config || !guests.options.has(mac)) return config?.settings.boot;
+    const { config } = this.#pool;
+    if (!config || !this.#keys.has(mac)) return config?.settings.boot;
     const known = this.#boots.get(mac);
-    if (known?.config === config) return known.boot;
+    if (known) return known.boot;
     const { boot } = this.settingsOf(mac, config) ?? config.settings;
-    this.#boots.set(mac, { config, boot });
+    this.#boots.set(mac, { boot });
     return boot;
   }
 
   #ownOf(mac: number, subnet: Subnet): NicDhcp | undefined {
-    const { options, hostnames } = this.#pool.guests;
-    const [keys, hostname] = [options.get(mac), hostnames.get(mac)];
+    const [keys, hostname] = [this.#keys.get(mac), this.#hostnames.get(mac)];
     if (!keys && !hostname) return undefined;
 
     const problems: Problem<PoolFault>[] = [];
@@ -119,10 +111,9 @@ export class NicOptions {
 
   #readSet(key: string, problems: Problem<PoolFault>[], subnet?: Subnet): NicDhcp | undefined {
     const check = new FieldCheck(problems, 'InvalidOption', []);
-    const { latest } = this.#sets;
-    if (!Object.hasOwn(latest, key)) return check.refuse(`optionSets has no ${quote(key)}`);
+    if (!Object.hasOwn(this.#sets, key)) return check.refuse(`optionSets has no ${quote(key)}`);
     try {
-      return readNicFields(check, JSON.parse(latest[key] ?? ''), subnet);
+      return readNicFields(check, JSON.parse(this.#sets[key] ?? ''), subnet);
     } catch (error) {
       if (!(error instanceof SyntaxError)) throw error;
       return check.refuse(`optionSets ${quote(key)} is not JSON`);
@@ -137,7 +128,16 @@ export class NicOptions {
   }
 
   #count(): number {
-    const { options, hostnames } = this.#pool.guests;
-    return options.size + [...hostnames.keys()].filter((mac) => !options.has(mac)).length;
+    return new Set([...this.#keys.keys(), ...this.#hostnames.keys()]).size;
   }
+}
+
+/** A key that is not a MAC belongs to a stopped VM, which asks for nothing. */
+function byMac(stored: Record<string, string> = {}): Map<number, string> {
+  const values = new Map<number, string>();
+  for (const [key, value] of Object.entries(stored)) {
+    const mac = parseMac(key);
+    if (mac && value) values.set(macToNumber(mac), value);
+  }
+  return values;
 }

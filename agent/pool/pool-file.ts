@@ -32,15 +32,18 @@ export async function readPoolFile(path: string): Promise<IPPool> {
 
 /** A ledger's keys are compared as text, and a person may spell an address in many ways. */
 function respellIpv6({ status }: IPPool): void {
-  if (!status?.ipv6?.allocated) return;
-  const spellings = new Map<string, string>();
-  const entries = Object.entries(status.ipv6.allocated).map(([key, value]) => {
-    const address = IPV6.parse(key);
-    const stored = address === undefined ? key : IPV6.format(address);
-    const other = spellings.get(stored);
-    if (other) throw new Error(`status.ipv6.allocated has ${stored} twice: as ${other} and ${key}`);
-    spellings.set(stored, key);
-    return [stored, value];
-  });
-  status.ipv6.allocated = Object.fromEntries(entries);
+  for (const field of ['allocated', 'holders'] as const) {
+    if (!status?.ipv6?.[field]) continue;
+    const spellings = new Map<string, string>();
+    const entries = Object.entries(status.ipv6[field]).map(([key, value]) => {
+      const address = IPV6.parse(key);
+      const stored = address === undefined ? key : IPV6.format(address);
+      const other = spellings.get(stored);
+      if (other)
+        throw new Error(`status.ipv6.${field} has ${stored} twice: as ${other} and ${key}`);
+      spellings.set(stored, key);
+      return [stored, value];
+    });
+    status.ipv6[field] = Object.fromEntries(entries);
+  }
 }

@@ -32,7 +32,7 @@ const MOST_VALUES_TO_SEARCH = 50_000;
 /** The maps whose size only the file's limits bound. */
 const MAPS_OF_TEXT: Path[] = [
   ...['ipv4', 'ipv6'].flatMap((family) =>
-    ['allocated', 'hostnames'].map((map) => ['status', family, map]),
+    ['allocated', 'holders', 'hostnames'].map((map) => ['status', family, map]),
   ),
   ...Object.keys(guestsSchema.shape).map((map) => ['status', 'guests', map]),
   ['spec', 'agent', 'nodeSelector'],

@@ -2,13 +2,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { formatIpv6, parseIpv6 } from '../../shared/address6.ts';
+import { formatIpv6 } from '../../shared/address6.ts';
 import { offlineAgent, recordingLogger } from '../../test/wire/rig/offline.ts';
 import { LEASED, MAC, samplePool, STRANGER } from '../../test/wire/rig/pools.ts';
 import { formatMac } from './leases.ts';
 import { readPoolFile } from './pool-file.ts';
 import { Snapshot } from './snapshot.ts';
-import { versionParser } from './version.ts';
 
 const CIDR = 'fd00:48::/64';
 
@@ -39,10 +38,9 @@ function readAsFile(pool) {
 test('a live pool gains and loses IPv6, and its IPv4 side is untouched', () => {
   const { pool } = offlineAgent(samplePool());
   const { config } = pool;
-  expect(pool.update(dualPool()).map(formatMac)).toEqual([MAC]);
+  pool.update(dualPool());
   expect(leases6(pool)).toEqual({ [MAC]: 'fd00:48::100' });
-  expect(formatMac(pool.macAt6(parseIpv6('fd00:48::100')))).toBe(MAC);
-  expect(pool.update(samplePool()).map(formatMac)).toEqual([MAC]);
+  pool.update(samplePool());
   expect([pool.config6, pool.leases6.size]).toEqual([undefined, 0]);
   expect(pool.config).toBe(config);
 });
@@ -83,13 +81,11 @@ test('a pool file that spells one address in two ways is refused', async () => {
   await expect(readAsFile(twice)).rejects.toThrow('has fd00:48::100 twice');
 });
 
-test('the snapshot keeps both ledgers and the names, though they came unparsed', async () => {
+test('the snapshot keeps both ledgers and the names', async () => {
   const stored = dualPool();
   stored.status.guests = { names: { [MAC]: 'default/web/', [STRANGER]: 'default/web/nic-2/+' } };
-  const { object } = versionParser()(JSON.stringify({ object: stored }));
-  expect(Object.keys(object.unparsed)).toEqual(['ipv4', 'ipv6', 'guests']);
   const snapshot = new Snapshot(scratch(), 'default/net-48', recordingLogger().log);
-  snapshot.save(object);
+  snapshot.save(stored);
   await snapshot.flush();
   expect((await snapshot.load()).status).toEqual(stored.status);
 });

@@ -80,6 +80,20 @@ test('host names are sent only with sendHostname', () => {
   expect(offlineAgent(samplePool()).ask(DISCOVER).options.has(12)).toBe(false);
 });
 
+test.each([
+  [{ holders: { [LEASED]: 'a/web/nic-1' } }, 'web'],
+  [{ holders: { [LEASED]: 'a/web/nic-1,host=mail,held' } }, 'mail'],
+  [{ holders: { [LEASED]: 'a/web/nic-1,host=' } }, undefined],
+  [{ holders: { [LEASED]: `reservation:${MAC}` } }, 'printer'],
+  [{}, 'printer'],
+  [{ hostnames: { [LEASED]: 'old' } }, 'old'],
+])('with sendHostname, the ledger %j sends the name %s', (fields, name) => {
+  const reservations = [{ ip: LEASED, mac: MAC, name: 'printer' }];
+  const ipv4 = { allocated: { [LEASED]: MAC }, ...fields };
+  const pool = withStatus(samplePool({ sendHostname: true, reservations }), { ipv4 });
+  expect(offlineAgent(pool).ask(DISCOVER).options.get(12)?.toString()).toBe(name);
+});
+
 test('NTP names are resolved in the background, retried, refreshed, kept through a failure, and let go', async () => {
   vi.useFakeTimers();
   const resolve = vi.fn().mockRejectedValue(new Error('no such name'));

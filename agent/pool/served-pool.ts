@@ -11,21 +11,29 @@ import {
 import type { Ipv6 } from '../../shared/address6.ts';
 import type { DnsServer } from '../../shared/checks/dns-server.ts';
 import { specInForce } from '../../shared/checks/in-force.ts';
-import { checked, checkPool, type CheckedPool, type Server } from '../../shared/checks/pool.ts';
+import {
+  checked,
+  checkedFamily,
+  checkPool,
+  type CheckedPool,
+  type Server,
+} from '../../shared/checks/pool.ts';
 import { describeProblem, isError } from '../../shared/checks/problem.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
-import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
-import { IPV4 } from '../../shared/ipam/family.ts';
+import type { Settings6 } from '../../shared/checks/settings6.ts';
+import { IPV4, IPV6, type Prefix } from '../../shared/ipam/family.ts';
 import type { Logger } from '../../shared/log.ts';
 import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
 import { hasOnlyIpv6, type IPPool, type LedgerStatus } from '../../shared/resources/ippool.ts';
-import { DeviceNames } from './device-names.ts';
-import { Guests } from './guests.ts';
-import { isNeighbour, LeaseTable, type Leases, type LedgerMaps } from './leases.ts';
+import {
+  buildLeaseTable,
+  emptyLeaseTable,
+  isNeighbour,
+  macToNumber,
+  type Leases,
+} from './leases.ts';
 import { NicOptions } from './nic-options.ts';
-import { ServedIpv6, type PoolConfig6 } from './served-ipv6.ts';
 import type { TimeServers } from './time-servers.ts';
-import { statusOf, type PoolVersion } from './version.ts';
 
 /** Everything about IPv4 but the ledger. It stays the same object for as long as nothing in it changes. */
 export interface PoolConfig {
@@ -35,19 +43,22 @@ export interface PoolConfig {
   readonly dnsServer?: DnsServer | undefined;
 }
 
-/** Gets the MACs whose lease, name or options may have changed. */
-export type ChangeListener = (macs: readonly number[]) => void;
+/** The same for IPv6. */
+export interface PoolConfig6 {
+  readonly prefix: Prefix<Ipv6>;
+  readonly settings: Settings6;
+}
 
 const PROBLEMS_LOGGED = 20;
-const NO_LEASES: Leases = new Map();
 
 export class ServedPool {
-  /** Its large maps may be unparsed. */
-  version: PoolVersion | undefined;
+  /** The pool as it was received. */
+  version: IPPool | undefined;
   config: PoolConfig | undefined;
-  readonly guests = new Guests();
+  config6: PoolConfig6 | undefined;
+  table = emptyLeaseTable<Ipv4>();
+  table6 = emptyLeaseTable<Ipv6>();
   readonly nicOptions: NicOptions;
-  readonly deviceNames = new DeviceNames();
   /** The replica that the controller has named as owner. */
   ownerName: string | undefined;
   /** The MACs of the pool's replicas, unless no controller lists them. */
@@ -59,11 +70,10 @@ export class ServedPool {
 
   readonly #timeServers: Pick<TimeServers, 'follow' | 'addresses'>;
   readonly #log: Logger;
-  readonly #ipv6 = new ServedIpv6();
-  readonly #listeners = new Set<ChangeListener>();
-  #table: LeaseTable<Ipv4> | undefined;
+  readonly #listeners = new Set<() => void>();
   #spec: IPPool['spec'];
-  #plan: AddressPlan<Ipv4> | undefined;
+  #checked = checkPool(undefined);
+  #hosts6: { has(address: Ipv6): boolean } | undefined;
   #status: Pick<LedgerStatus, 'released' | 'retired'> = {};
   /** Covers the time until the controller lists it as retired, and a pool file, which has no such list. */
   #formerServer: { address: Ipv4; until: number } | undefined;
@@ -81,30 +91,27 @@ export class ServedPool {
   }
 
   get leases(): Leases {
-    return this.#table?.leases ?? NO_LEASES;
-  }
-
-  macAt(address: Ipv4): number | undefined {
-    return this.#table?.macAt(address);
-  }
-
-  get config6(): PoolConfig6 | undefined {
-    return this.#ipv6.config;
+    return this.table.byMac;
   }
 
   get leases6(): Leases<Ipv6> {
-    return this.#ipv6.table.leases;
+    return this.table6.byMac;
   }
 
-  macAt6(address: Ipv6): number | undefined {
-    return this.#ipv6.table.macAt(address);
+  /** The MAC that is served this address. */
+  macAt(address: Ipv4): number | undefined {
+    const mac = this.table.byAddress.get(address)?.mac;
+    return mac && macToNumber(mac);
   }
 
-  get names(): ReadonlyMap<number, string> {
-    return this.guests.names;
+  /** The `name` of the MAC's reservation, in either family. */
+  reservationName(mac: Mac): string | undefined {
+    const { ipv4, ipv6 } = this.#checked.families;
+    return ipv4.reservations.byMac.get(mac)?.name || ipv6.reservations.byMac.get(mac)?.name;
   }
 
-  onChange(listener: ChangeListener, signal?: AbortSignal): void {
+  /** The listener runs after each new version of the pool. */
+  onChange(listener: () => void, signal?: AbortSignal): void {
     this.#listeners.add(listener);
     signal?.addEventListener('abort', () => this.#listeners.delete(listener), { once: true });
   }
@@ -120,8 +127,8 @@ export class ServedPool {
   /** In the order in which the controller will give them out. */
   freeAddresses(): Iterable<Ipv4> {
     const retired = new Set(addressesOf(this.#status.retired));
-    const isTaken = (address: Ipv4) => this.#table?.lists(address) || retired.has(address);
-    return this.#plan?.freeAddresses(isTaken, addressesOf(this.#status.released)) ?? [];
+    const isTaken = (address: Ipv4) => this.table.listed.has(address) || retired.has(address);
+    return this.#checked.plan?.freeAddresses(isTaken, addressesOf(this.#status.released)) ?? [];
   }
 
   /** Addresses at the subnet's end that the pool knows no host to have. Proxy ARP answers for them. */
@@ -132,16 +139,13 @@ export class ServedPool {
     let address = ipv4(server.subnet.broadcast - 1);
     for (; address > server.subnet.network && found.length < count; address = ipv4(address - 1)) {
       const known = address === server.serverIP || address === settings.router;
-      if (!known && !this.#table?.lists(address)) found.push(address);
+      if (!known && !this.table.listed.has(address)) found.push(address);
     }
     return found;
   }
 
-  /**
-   * Runs between two packets, so each reply comes wholly from one version. Returns what the
-   * listeners get.
-   */
-  update(version: PoolVersion | undefined): readonly number[] {
+  /** This runs between two packets, so each reply comes wholly from one version. */
+  update(version: IPPool | undefined): void {
     this.version = version;
     const { agentPodRef, agentMacs, heldServerIP = '', ipv4 = {}, ipv6 } = version?.status ?? {};
     this.ownerName = agentPodRef?.name;
@@ -151,47 +155,58 @@ export class ServedPool {
 
     const given = version && this.#withKnownSpec(version);
     const pool = given && { ...given, spec: specInForce(given) };
-    const read = pool ? checked(pool) : checkPool(undefined);
-    const status = version && statusOf(version);
-    // Not with `flat`, which is slow for a pool's thousands.
-    const changed = new Array<number>().concat(
-      this.#updateIpv4(pool, read, status?.ipv4),
-      this.#ipv6.update(pool, status?.ipv6?.allocated),
-      this.nicOptions.update(this.guests.update(status?.guests)),
-      this.deviceNames.update(pool),
-    );
+    const read = (this.#checked = pool ? checked(pool) : checkPool(undefined));
+    this.#updateIpv4(pool, read);
+    this.#updateIpv6(pool);
+    this.nicOptions.update(version?.status?.guests);
 
     const problems = read.problems.filter(isError).map(describeProblem);
     if (version && (this.config || this.config6)) {
       this.unready = whyUnready(version);
       const waiting = [ipv4, ipv6].flatMap((each) => each?.waitingReservations ?? []);
-      const unserved = [this.#table, this.#ipv6.table].flatMap((table) => table?.problems ?? []);
+      const unserved = [...this.table.problems, ...this.table6.problems];
       this.#report([...problems, ...waiting.map(({ message }) => message), ...unserved]);
     } else {
       this.unready = version ? `the pool is invalid: ${problems[0]}` : 'the pool does not exist';
     }
-    for (const listener of this.#listeners) listener(changed);
-    return changed;
+    for (const listener of this.#listeners) listener();
   }
 
-  #updateIpv4(pool: IPPool | undefined, read: CheckedPool, maps: LedgerMaps = {}): number[] {
-    const [before, held] = [this.leases, this.config?.server];
-    this.#plan = read.plan;
+  #updateIpv4(pool: IPPool | undefined, read: CheckedPool): void {
     // An edit that makes the spec invalid must not stop a pool that was serving.
-    const server = read.server ?? held;
+    const server = read.server ?? this.config?.server;
     if (!pool || !server || hasOnlyIpv6(pool)) {
-      this.config = this.#table = undefined;
+      this.config = undefined;
+      this.table = emptyLeaseTable();
       this.#timeServers.follow([], () => {});
-      return [...before.keys()];
+      return;
     }
-
     if (read.settings) this.#configure(server, read.settings, read.dnsServer);
-    if (!this.#table || !isDeepStrictEqual(held, server)) {
-      this.#table = new LeaseTable(IPV4, { has: (address) => isNeighbour(server, address) });
+    this.table = buildLeaseTable(pool, IPV4, {
+      isGuestAddress: (address) => isNeighbour(server, address),
+      sendHostname: this.config?.settings.sendHostname ?? false,
+    });
+  }
+
+  #updateIpv6(pool: IPPool | undefined): void {
+    if (!pool?.spec?.ipv6Config) {
+      this.config6 = undefined;
+      this.table6 = emptyLeaseTable();
+      return;
     }
-    const hostnames = this.config?.settings.sendHostname ? maps.hostnames : undefined;
-    const changed = this.#table.update({ allocated: maps.allocated, hostnames });
-    return before === this.leases ? changed : [...before.keys(), ...changed];
+    const { prefix, hosts } = checkedFamily(pool, IPV6);
+    const settings = checked(pool).settings6;
+    // As with IPv4, the last valid settings stay in force after an invalid edit.
+    if (prefix && hosts && settings) {
+      this.#hosts6 = hosts;
+      if (!isDeepStrictEqual({ prefix, settings }, this.config6))
+        this.config6 = { prefix, settings };
+    }
+    if (!this.config6) return;
+    this.table6 = buildLeaseTable(pool, IPV6, {
+      isGuestAddress: (address) => this.#hosts6?.has(address) ?? false,
+      sendHostname: false,
+    });
   }
 
   /** Most versions differ only in status, and a spec may have thousands of reservations. */
@@ -229,10 +244,10 @@ function addressesOf(entries: { ip: string }[] = []): Ipv4[] {
   return entries.flatMap(({ ip }) => parseIpv4(ip) ?? []);
 }
 
-function whyUnready(pool: PoolVersion): string | undefined {
+function whyUnready(pool: IPPool): string | undefined {
   if (pool.spec?.paused) return 'the pool is paused';
   // The Go controller says this at each start, as in a rollback, and its own agent serves on.
   const rebuilding = conditionOf(pool, 'CacheReady')?.reason === 'NotInitialized';
-  if (rebuilding && statusOf(pool).ipv4?.allocated) return undefined;
+  if (rebuilding && pool.status?.ipv4?.allocated) return undefined;
   return isTrue(pool, 'CacheReady') ? undefined : "the pool's CacheReady condition is not True";
 }

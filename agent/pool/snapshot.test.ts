@@ -12,7 +12,6 @@ import { expect, onTestFinished, test } from 'vitest';
 import { recordingLogger } from '../../test/wire/rig/offline.ts';
 import { samplePool } from '../../test/wire/rig/pools.ts';
 import { Snapshot } from './snapshot.ts';
-import { versionParser } from './version.ts';
 
 const { metadata, spec, status } = samplePool();
 const STORED = { version: 1, ippool: 'default/net-48', spec, status };
@@ -37,13 +36,6 @@ test('keeps the last of many versions, and nothing once the pool is gone', async
   await snapshot.flush();
   expect(await snapshot.load()).toBeUndefined();
   expect(lines).toEqual([]);
-});
-
-test('keeps a ledger that was left as text', async () => {
-  const { snapshot } = setUp();
-  snapshot.save(versionParser()(JSON.stringify({ object: samplePool() })).object);
-  await snapshot.flush();
-  expect(await snapshot.load()).toEqual({ metadata, spec, status });
 });
 
 test('removes a snapshot that it could not replace', async () => {

@@ -6,8 +6,6 @@ import { messageOf } from '../../shared/errors.ts';
 import { refOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import { jsonInPieces } from '../system/turns.ts';
-import { statusOf, type PoolVersion } from './version.ts';
 
 const VERSION = 1;
 const RETRY_MS = 5_000;
@@ -18,7 +16,7 @@ export class Snapshot {
   readonly #key: string;
   readonly #log: Logger;
   /** The version to write next. One that is overtaken while it waits is never written. */
-  #pending: { pool: PoolVersion | undefined } | undefined;
+  #pending: { pool: IPPool | undefined } | undefined;
   #writing = Promise.resolve();
   #failing = false;
   #retry: NodeJS.Timeout | undefined;
@@ -47,7 +45,7 @@ export class Snapshot {
   }
 
   /** Writes in the background. Undefined removes the snapshot, as the pool is gone. */
-  save(pool: PoolVersion | undefined): void {
+  save(pool: IPPool | undefined): void {
     this.#pending = { pool };
     this.#enqueue();
   }
@@ -77,14 +75,13 @@ export class Snapshot {
     }
   }
 
-  async #write(pool: PoolVersion | undefined): Promise<void> {
+  async #write(pool: IPPool | undefined): Promise<void> {
     await mkdir(this.#directory, { recursive: true });
     if (!pool) return rm(this.#path, { force: true });
-    const { spec } = pool;
-    const status = pool.status && statusOf(pool);
+    const { spec, status } = pool;
     const draft = `${this.#path}.new`;
     try {
-      await writeFile(draft, jsonInPieces({ version: VERSION, ippool: this.#key, spec, status }));
+      await writeFile(draft, JSON.stringify({ version: VERSION, ippool: this.#key, spec, status }));
       await rename(draft, this.#path);
     } catch (error) {
       // After a restart the old one could give a guest an address that is now another's.

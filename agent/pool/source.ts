@@ -1,5 +1,5 @@
+import type { IPPool } from '../../shared/resources/ippool.ts';
 import type { Freshness } from './freshness.ts';
-import type { PoolVersion } from './version.ts';
 
 /** Where the pool comes from. */
 export interface PoolSource {
@@ -13,5 +13,5 @@ export interface PoolSource {
   /** Whether the version last handed over was the latest at some time after this call. */
   confirm(): Promise<boolean>;
   /** Hands over each version until aborted; undefined means that the pool does not exist. */
-  follow(onPool: (pool: PoolVersion | undefined) => void, signal: AbortSignal): Promise<void>;
+  follow(onPool: (pool: IPPool | undefined) => void, signal: AbortSignal): Promise<void>;
 }

@@ -4,7 +4,7 @@ import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
 import type { Acks, LeaseActivity, UnknownMacs } from '../../shared/agent-report.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
 import { GuestRecord } from '../pool/guest-record.ts';
-import { formatMac, macToNumber, type Lease, type Leases } from '../pool/leases.ts';
+import { formatMac, macToNumber, type Leases } from '../pool/leases.ts';
 import { Recent } from '../system/recent.ts';
 import type { GuestFindings } from './guest-findings.ts';
 
@@ -31,11 +31,10 @@ export class Activity<A extends Address = Ipv4> {
   }
 
   /** For the caller to fill in. Only a MAC with a lease has one, which bounds their number. */
-  recordOf(mac: number, lease: Lease<A>): GuestRecord<A> {
-    if (lease.record) return lease.record;
-    lease.record = this.#records.get(mac) ?? new GuestRecord<A>();
-    this.#records.set(mac, lease.record);
-    return lease.record;
+  recordOf(mac: number): GuestRecord<A> {
+    let record = this.#records.get(mac);
+    if (!record) this.#records.set(mac, (record = new GuestRecord<A>()));
+    return record;
   }
 
   /** Call at each ACK of a guest's own address, once its record has the request. */
@@ -52,11 +51,9 @@ export class Activity<A extends Address = Ipv4> {
     this.#unknown.set(mac, { asked, askedAt: performance.now(), count });
   }
 
-  /** Call with the MACs whose entries in the ledger may have changed. */
-  leasesChanged(macs: Iterable<number>): void {
-    for (const mac of macs) {
-      const record = this.#records.get(mac);
-      if (!record) continue;
+  /** Call after each new version of the pool. */
+  leasesChanged(): void {
+    for (const [mac, record] of this.#records) {
       const lease = this.#pool.leases.get(mac);
       if (record.acked === lease?.address) continue;
       // An old ACK must not count if the guest is later given the same address again.

@@ -27,6 +27,10 @@ export class Recent<Key, Value> {
     if (this.#entries.size > 0) this.#entries.delete(key);
   }
 
+  clear(): void {
+    this.#entries.clear();
+  }
+
   /** Oldest first. */
   list(): { key: Key; value: Value; msAgo: number }[] {
     const now = performance.now();

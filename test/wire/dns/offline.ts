@@ -1,7 +1,6 @@
 // The DNS server with no socket, for unit tests.
 import { decode, encode, RECURSION_DESIRED, type Packet, type RecordType } from 'dns-packet';
 import { Forwarder } from '../../../agent/dns/forwarder.ts';
-import { Indexer } from '../../../agent/dns/indexer.ts';
 import { policyOf } from '../../../agent/dns/policy.ts';
 import type { Transport } from '../../../agent/dns/protocol.ts';
 import { Responder } from '../../../agent/dns/responder.ts';
@@ -18,15 +17,13 @@ export function query(name: string, type: RecordType = 'A', more: Packet = {}): 
   return encode({ id: 4_660, flags: RECURSION_DESIRED, questions: [{ name, type }], ...more });
 }
 
-export async function offlineDns(first: IPPool) {
+export function offlineDns(first: IPPool) {
   const { lines, log } = recordingLogger();
   const pool = new ServedPool(new TimeServers(log), log);
   pool.update(first);
   const traffic = new Traffic(log);
-  const indexer = new Indexer(pool, (nic) => traffic.unnamed(nic));
-  await indexer.follow(new AbortController().signal);
   const policy = () => {
-    const found = policyOf(pool, indexer.index);
+    const found = policyOf(pool);
     if (!found) throw new Error(`the pool has no DNS server: ${lines.join('')}`);
     return found;
   };
@@ -49,10 +46,9 @@ export async function offlineDns(first: IPPool) {
     const reply = receive(...args);
     return reply && decode(reply);
   };
-  const update = async (next: IPPool) => {
+  const update = (next: IPPool) => {
     pool.update(next);
     responder.policy = policy();
-    await indexer.settled;
   };
-  return { pool, indexer, responder, forwarder, traffic, asked, sent, lines, receive, ask, update };
+  return { pool, responder, forwarder, traffic, asked, sent, lines, receive, ask, update };
 }

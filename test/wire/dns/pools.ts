@@ -4,7 +4,7 @@ import { samplePool } from '../rig/pools.ts';
 export const ZONE = 'vm.example.com';
 
 export interface NamedNic {
-  /** As in `status.guests.names`. */
+  /** Its entry in the ledger's `holders`. */
   name?: string;
   mac: string;
   ipv4?: string;
@@ -29,9 +29,13 @@ export interface ZoneOptions extends Partial<Ipv4Config> {
 /** A ready pool with a DNS server, in which each of `nics` has its addresses and its name. */
 export function namedPool(nics: NamedNic[], options: ZoneOptions = {}): IPPool {
   const { zone = ZONE, forward, cidr6, ...config } = options;
-  const ledger = (family: 'ipv4' | 'ipv6') =>
-    Object.fromEntries(nics.flatMap((nic) => (nic[family] ? [[nic[family], nic.mac]] : [])));
-  const names = Object.fromEntries(nics.flatMap(({ mac, name }) => (name ? [[mac, name]] : [])));
+  const ledger = (family: 'ipv4' | 'ipv6') => {
+    const byAddress = (field: 'mac' | 'name') =>
+      Object.fromEntries(
+        nics.map((nic) => [nic[family], nic[field]]).filter(([ip, value]) => ip && value),
+      );
+    return { allocated: byAddress('mac'), holders: byAddress('name') };
+  };
   const { spec, status, ...pool } = samplePool({ dns: [], ...config });
   return {
     ...pool,
@@ -42,9 +46,8 @@ export function namedPool(nics: NamedNic[], options: ZoneOptions = {}): IPPool {
     },
     status: {
       ...status,
-      ipv4: { allocated: ledger('ipv4') },
-      ipv6: cidr6 ? { allocated: ledger('ipv6') } : undefined,
-      guests: { names },
+      ipv4: ledger('ipv4'),
+      ipv6: cidr6 ? ledger('ipv6') : undefined,
     },
   };
 }

@@ -25,7 +25,10 @@ export function offlineAgent(first: IPPool, resolve: Resolve = () => new Promise
   const findings = new Findings();
   const activity = new Activity(pool, findings);
   const responder = new Responder({ pool, source, activity, findings, traffic, log });
-  const update = (next: IPPool) => activity.leasesChanged(pool.update(next));
+  const update = (next: IPPool) => {
+    pool.update(next);
+    activity.leasesChanged();
+  };
   const link = { serverIP: SERVER, holdsServerIP: true, peers: [], strangers: [], proxyArp: [] };
   const report = () => findings.report(link, pool.leases);
   const permissions = {

@@ -27,7 +27,7 @@ export function samplePool(
       },
     },
     status: {
-      ipv4: { allocated, hostnames: { [LEASED]: 'web-1' } },
+      ipv4: { allocated, holders: { [LEASED]: 'default/web-1/nic-1' } },
       conditions: [{ type: 'CacheReady', status: 'True' }],
     },
   } satisfies IPPool;
