@@ -1,36 +1,8 @@
-// How long each list of a spec may be. The older fields' are not in the CRDs, since on Kubernetes 1.29 a stored
-// object that breaks a new CRD limit can no longer lose its finalizers. Each string is limited by what
-// it must be: an address, a domain name, a boot file or an option's value.
-import {
-  MAX_ADDITIONAL_NETWORKS,
-  MAX_ALLOWED_NAMESPACES,
-  MAX_NICS,
-  MAX_RANGES,
-  MAX_RESERVATIONS,
-} from '../resources/list-limits.ts';
+// The limits on a spec's size. Each string is limited by what it must be: an address, a domain name, a
+// boot file or an option's value.
+import { whyTooLong } from '../resources/list-limits.ts';
 import { fieldsOf } from '../text.ts';
 import type { Field, Problem } from './problem.ts';
-
-const LONGEST_LIST: ReadonlyMap<unknown, number> = new Map([
-  ['exclude', 20_000],
-  ['ranges', MAX_RANGES],
-  ['reservations', MAX_RESERVATIONS],
-  ['additionalNetworkNames', MAX_ADDITIONAL_NETWORKS],
-  ['allowedNamespaces', MAX_ALLOWED_NAMESPACES],
-  ['dns', 64],
-  ['ntp', 64],
-  ['domainSearch', 256],
-  ['routes', 512],
-  ['options', 254],
-  ['ips', 256],
-  ['networkConfigs', MAX_NICS],
-]);
-
-/** The end of a sentence about the list with this name; undefined if it is within its limit. */
-export function whyTooLong(name: unknown, { length }: unknown[]): string | undefined {
-  const most = LONGEST_LIST.get(name) ?? Infinity;
-  return length > most ? `has ${length} entries; the most is ${most}` : undefined;
-}
 
 /** As deep as `ipv4Config.options[0].ips`. */
 const DEEPEST_LIST = 4;

@@ -1,8 +1,8 @@
 // What a check finds. Code goes by `field` and `code`; only people read `message`.
 import type { Ipv4, Subnet } from '../address.ts';
 import { FAMILIES, IPV4, prefixOf, type Address, type Family } from '../ipam/family.ts';
+import { whyTooLong } from '../resources/list-limits.ts';
 import { quote } from '../text.ts';
-import { whyTooLong } from './limits.ts';
 import { IPV4_SUBNETS, whyNoHost, type SubnetOf } from './subnet.ts';
 
 /** A path from `spec`, such as `['ipv4Config', 'dns', 1]`. */

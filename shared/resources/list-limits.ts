@@ -1,4 +1,4 @@
-// Limits that the CRD and the checks share. They stand apart so that agents need not load the schema.
+// The limits on lists and names, which the CRDs and the checks share.
 export const MAX_RANGES = 256;
 export const MAX_RESERVATIONS = 5_000;
 export const MAX_ADDITIONAL_NETWORKS = 64;
@@ -8,3 +8,28 @@ export const MAX_NETWORK_NAME = 64;
 
 /** What KubeVirt allows. */
 export const INTERFACE_NAME = /^[A-Za-z0-9_-]{1,253}$/;
+
+/**
+ * The longest list of each name. The CRDs lack the limits of the Go add-on's fields, because a stored
+ * object that breaks a new CRD limit may be unable to lose its finalizers.
+ */
+const LONGEST_LIST: ReadonlyMap<unknown, number> = new Map([
+  ['exclude', 20_000],
+  ['ranges', MAX_RANGES],
+  ['reservations', MAX_RESERVATIONS],
+  ['additionalNetworkNames', MAX_ADDITIONAL_NETWORKS],
+  ['allowedNamespaces', MAX_ALLOWED_NAMESPACES],
+  ['dns', 64],
+  ['ntp', 64],
+  ['domainSearch', 256],
+  ['routes', 512],
+  ['options', 254],
+  ['ips', 256],
+  ['networkConfigs', MAX_NICS],
+]);
+
+/** Completes a sentence about the list with this name. Undefined if the list is within its limit. */
+export function whyTooLong(name: unknown, { length }: unknown[]): string | undefined {
+  const most = LONGEST_LIST.get(name) ?? Infinity;
+  return length > most ? `has ${length} entries; the most is ${most}` : undefined;
+}
