@@ -1,5 +1,5 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import type { Flags, Session } from './session.ts';
 
 export type Colour = 'green' | 'yellow' | 'red' | 'dim' | 'bold';
@@ -34,14 +34,15 @@ export function align(rows: Table): string[] {
   );
 }
 
+export const toYaml = (value: unknown): string => dump(value, { noRefs: true, lineWidth: -1 });
+
 export function print(
   { flags }: Pick<Session, 'flags'>,
   value: object,
   lines: () => string[],
 ): void {
   if (flags.output === 'json') console.log(JSON.stringify(value, undefined, 4));
-  // YAML 1.1 readers take an unquoted MAC such as 52:54:00:12:34:56 for a number.
-  else if (flags.output === 'yaml') process.stdout.write(stringify(value, { version: '1.1' }));
+  else if (flags.output === 'yaml') process.stdout.write(toYaml(value));
   else console.log(lines().join('\n'));
 }
 

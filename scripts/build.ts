@@ -42,6 +42,16 @@ const ONLY_COUNTERS_AND_GAUGES: Substitutes = {
     export { default as Registry } from 'prom-client/lib/registry.js';`,
 };
 
+/** system-ca reads the stores of macOS and Windows with native add-ons, which one file cannot carry. */
+const FROM_SSL_CERT_FILE = `export function exportSystemCertificates() {
+  const file = process.env.SSL_CERT_FILE;
+  return file ? [require('node:fs').readFileSync(file, 'utf8')] : [];
+}`;
+const NO_NATIVE_ADDONS: Substitutes = {
+  '@mongodb-js/macos-export-certificate-and-key': FROM_SSL_CERT_FILE,
+  'win-export-certificate-and-key': FROM_SSL_CERT_FILE,
+};
+
 function substitute(modules: Substitutes): Plugin {
   const namespace = 'substitute';
   return {
@@ -79,6 +89,7 @@ async function bundle(program: string): Promise<void> {
       substitute({
         ...ONLY_KUBECONFIG,
         ...ON_FIRST_USE,
+        ...NO_NATIVE_ADDONS,
         ...(program === 'vm-dhcp-agent' && ONLY_COUNTERS_AND_GAUGES),
       }),
     ],

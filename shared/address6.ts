@@ -1,4 +1,5 @@
 import { isIPv6 } from 'node:net';
+import ipaddr from 'ipaddr.js';
 
 /** An IPv6 address as an unsigned 128-bit number. */
 export type Ipv6 = bigint & { readonly brand: 'Ipv6' };
@@ -13,20 +14,21 @@ export function ipv6(value: bigint): Ipv6 {
   return BigInt.asUintN(128, value) as Ipv6;
 }
 
-/** A URL's host is spelt as RFC 5952 asks, and never ends in dotted decimal. */
-const canonical = (text: string) => new URL(`http://[${text}]`).hostname.slice(1, -1);
+/** The position of each 16-bit group in an address, first group first. */
+const GROUP_SHIFTS = [112n, 96n, 80n, 64n, 48n, 32n, 16n, 0n];
 
 /** Takes any spelling, but no zone such as `%eth0`. */
 export function parseIpv6(text: string): Ipv6 | undefined {
+  // ipaddr.js alone would also take hexadecimal and octal numbers in a dotted ending.
   if (!isIPv6(text) || text.includes('%')) return undefined;
-  const [head = '', tail = ''] = canonical(text)
-    .split('::')
-    .map((part) => part.split(':').reduce((digits, group) => digits + group.padStart(4, '0'), ''));
-  return ipv6(BigInt(`0x${head}${tail.padStart(32 - head.length, '0')}`));
+  // Without the leading zero, ipaddr.js reads `::1.2.3.4` as `::ffff:1.2.3.4`.
+  const { parts } = ipaddr.IPv6.parse(/^::\d+\./.test(text) ? `0${text}` : text);
+  return ipv6(parts.reduce((value, group) => (value << 16n) | BigInt(group), 0n));
 }
 
 export function formatIpv6(ip: Ipv6): string {
-  return canonical(hexOf(ip).replace(/(.{4})(?!$)/g, '$1:'));
+  const groups = GROUP_SHIFTS.map((shift) => Number((ip >> shift) & 0xffffn));
+  return new ipaddr.IPv6(groups).toRFC5952String();
 }
 
 /** All 32 digits. */

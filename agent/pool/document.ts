@@ -1,7 +1,4 @@
 // YAML and JSON as people save them.
-//
-// This uses js-yaml because the `yaml` package needs five times as long, and 40 MB more, for a
-// ledger of 16,000 entries.
 import { CORE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions } from 'js-yaml';
 import { InputError } from '../../shared/errors.ts';
 import { quote } from '../../shared/text.ts';

@@ -1,4 +1,4 @@
-import { stringify } from 'yaml';
+import { dump } from 'js-yaml';
 import { startAsker } from '../audience.ts';
 import { RunningVm } from '../kubevirt/running-vm.ts';
 import type { Lab } from '../lab.ts';
@@ -43,7 +43,7 @@ export async function giveTour(lab: Lab, stage: Stage, keep: boolean): Promise<S
     ipv4Config: IPV4_CONFIG,
   };
   const pool = { ...poolManifest(NETWORK, IPV4_CONFIG), spec };
-  say(stringify(pool));
+  say(dump(pool));
   await api.apply(pool);
   const network = new ServedNetwork(api.client, NETWORK, vlan, IPV4_CONFIG.serverIP);
 

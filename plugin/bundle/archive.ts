@@ -3,8 +3,8 @@ import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { create } from 'tar';
-import { stringify } from 'yaml';
 import { InputError, messageOf } from '../../shared/errors.ts';
+import { toYaml } from '../terminal.ts';
 
 const ROOT = 'vmdhcp-support';
 
@@ -29,9 +29,8 @@ export class Archive {
   async add(name: string, content: unknown): Promise<void> {
     if (content === undefined) return;
     const path = join(this.#directory, name);
-    const options = { version: '1.1', aliasDuplicateObjects: false } as const;
     await mkdir(dirname(path), { recursive: true });
-    await writeFile(path, typeof content === 'string' ? content : stringify(content, options));
+    await writeFile(path, typeof content === 'string' ? content : toYaml(content));
   }
 }
 

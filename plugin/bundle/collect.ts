@@ -1,5 +1,6 @@
 // What goes into a support bundle. No Secret is ever read, and of a VM only its NICs are kept, so
 // that its cloud-init data stays out.
+import pMap from 'p-map';
 import { IPV4 } from '../../shared/ipam/family.ts';
 import { pathOf } from '../../shared/kube/client.ts';
 import { DEPLOYMENTS, EVENTS, LEASES, NODES, PODS, type Pod } from '../../shared/kube/kinds.ts';
@@ -106,11 +107,9 @@ export async function collect(session: Session, archive: Archive): Promise<void>
     const families = pool ? familiesIn(pool) : [IPV4];
     return ['status', 'unknown', ...families.map((family) => routeFor(family, 'acks'))];
   };
-  const remaining = pods.values();
-  const work = async () => {
-    for (const pod of remaining) await collectPod(session, archive, pod, routesOf(pod));
-  };
-  await Promise.all(Array.from({ length: PODS_AT_ONCE }, work));
+  await pMap(pods, (pod) => collectPod(session, archive, pod, routesOf(pod)), {
+    concurrency: PODS_AT_ONCE,
+  });
 }
 
 async function collectPod({ client }: Session, archive: Archive, pod: Pod, routes: string[]) {

@@ -1,8 +1,8 @@
 // The cluster that kubectl would reach with the same flags and environment. The controller and the
 // agents take no proxy and no authorities from their environment.
+import { systemCertsSync } from 'system-ca';
 import { InputError } from '../../shared/errors.ts';
 import { loadKubeconfig, type Kubeconfig } from '../../shared/kube/kubeconfig.ts';
-import { systemAuthorities } from './authorities.ts';
 import { proxyFor } from './proxy.ts';
 
 export interface ConnectionFlags {
@@ -21,11 +21,14 @@ export function kubeconfigFor(flags: ConnectionFlags): Kubeconfig {
     throw new InputError('a group can be impersonated only with a user: give --as too');
   }
   const hasAuthority = cluster.caFile || cluster.caData || cluster.skipTLSVerify;
+  const needsSystemStore = cluster.server.startsWith('https:') && !hasAuthority;
   return {
     cluster: {
       ...cluster,
       proxyUrl: cluster.proxyUrl || proxyFor(cluster.server),
-      defaultAuthorities: hasAuthority ? undefined : systemAuthorities(),
+      defaultAuthorities: needsSystemStore
+        ? systemCertsSync({ includeNodeCertificates: true })
+        : undefined,
     },
     user: { ...user, impersonateUser, impersonateGroups },
     namespace,

@@ -6,6 +6,7 @@
 import { once } from 'node:events';
 import http from 'node:http';
 import https from 'node:https';
+import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
@@ -87,15 +88,13 @@ export class HttpTransport implements Transport {
   stream(call: Call, onLine: (value: unknown) => void): Promise<void> {
     const read = async (response: http.IncomingMessage) => {
       response.socket.setKeepAlive(true, TCP_KEEPALIVE_MS);
-      let partial = '';
-      // Not in the loop's body, which would keep its last line in memory while it waits.
-      const take = (chunk: string) => {
-        const lines = chunk.split('\n');
-        lines[0] = partial + lines[0];
-        partial = lines.pop() ?? '';
-        for (const line of lines) if (line !== '') onLine(this.#parse(line));
-      };
-      for await (const chunk of response.setEncoding('utf8')) take(chunk);
+      try {
+        for await (const line of createInterface(response)) {
+          if (line !== '') onLine(this.#parse(line));
+        }
+      } finally {
+        response.destroy();
+      }
     };
     return this.#exchange(call, this.#singleUse, read, TIMEOUT_MS);
   }
