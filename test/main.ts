@@ -56,7 +56,7 @@ async function prepare({ tools, sandboxed, nodes }: Suite): Promise<string | und
   await buildImages();
   const lack = await historyObstacle();
   if (!lack) await buildReleaseImages();
-  return lack && `the upgrade from the first release (${lack})`;
+  return lack && `the upgrade from the last release (${lack})`;
 }
 
 async function runSuite(suite: Suite, vitestArguments: string[]): Promise<Outcome> {

@@ -10,7 +10,7 @@ import { NAMESPACE } from '../../lab/served-network.ts';
 import { sharedLab } from '../../lab/testing.ts';
 import { PODS } from '../../shared/kube/kinds.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
-import { FIRST_RELEASE, historyObstacle, RELEASE_IMAGES } from '../release/history.ts';
+import { LAST_RELEASE, historyObstacle, RELEASE_IMAGES } from '../release/history.ts';
 import { RELEASE_TREE } from '../release/history.ts';
 import { addressesIn } from '../release/restore.ts';
 import { emptyCluster, reportClusterOnFailure } from './cluster.ts';
@@ -18,13 +18,13 @@ import { emptyCluster, reportClusterOnFailure } from './cluster.ts';
 const lab = sharedLab();
 reportClusterOnFailure();
 
-describe.skipIf(await historyObstacle())(`release ${FIRST_RELEASE}`, () => {
+describe.skipIf(await historyObstacle())(`release ${LAST_RELEASE}`, () => {
   let cluster, network, booting, renewing;
 
   beforeAll(async () => {
     cluster = await emptyCluster();
     await Promise.all(cluster.nodes.map((node) => node.importImages(RELEASE_IMAGES)));
-    await cluster.installRelease({ chart: join(RELEASE_TREE, 'chart'), tag: FIRST_RELEASE });
+    await cluster.installRelease({ chart: join(RELEASE_TREE, 'chart'), tag: LAST_RELEASE });
     network = await serveNetwork(cluster, { name: 'upgraded', carriers: cluster.nodes });
     booting = await startAsker(lab, network, 'broadcast');
     renewing = await startAsker(lab, network, 'unicast');
@@ -64,6 +64,6 @@ describe.skipIf(await historyObstacle())(`release ${FIRST_RELEASE}`, () => {
   test('comes back by helm rollback, likewise', () =>
     expectUnnoticed(
       () => cluster.api.helm(argv`rollback ${RELEASE} --namespace ${NAMESPACE} --wait`),
-      FIRST_RELEASE,
+      LAST_RELEASE,
     ));
 });

@@ -1,33 +1,33 @@
-// The first release, built from the checkout's own history.
+// The last release, built from the checkout's own history.
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { argv, attempt, CACHE, CHECKOUT, run } from '../../lab/index.ts';
 import { buildImagesOf } from '../../lab/nodes/images.ts';
 
-const COMMIT = '07926bb15d93f5ef711cbdb4311d25815933ea42';
+const COMMIT = '350c1e290a55eb9ac648d763e49bcb29f9e99f09';
 
 /** Also the tag of its images. */
-export const FIRST_RELEASE = COMMIT.slice(0, 7);
+export const LAST_RELEASE = COMMIT.slice(0, 7);
 
 /** Its source and its `dist/`. */
-export const RELEASE_TREE = join(CACHE, 'releases', FIRST_RELEASE, 'tree');
-export const RELEASE_IMAGES = join(CACHE, 'releases', FIRST_RELEASE, 'images.tar');
+export const RELEASE_TREE = join(CACHE, 'releases', LAST_RELEASE, 'tree');
+export const RELEASE_IMAGES = join(CACHE, 'releases', LAST_RELEASE, 'images.tar');
 
 // The lab runs as root, in a checkout that may be another user's.
 const git = (args: string[]) => argv`git -c safe.directory=* -C ${CHECKOUT} ${args}`;
 
-/** Why the first release cannot be built here, if it cannot. */
+/** Why the last release cannot be built here, if it cannot. */
 export async function historyObstacle(): Promise<string | undefined> {
   const { code } = await attempt(git(['cat-file', '-e', COMMIT]));
   if (code === 0) return undefined;
-  return `this checkout lacks commit ${FIRST_RELEASE}; try git fetch --unshallow`;
+  return `this checkout lacks commit ${LAST_RELEASE}; try git fetch --unshallow`;
 }
 
 /** With the libraries that it locked. Needs the network, once. */
 export async function buildReleasePrograms(): Promise<void> {
   if (existsSync(RELEASE_TREE)) return;
-  console.log(`Building release ${FIRST_RELEASE} (once)`);
+  console.log(`Building release ${LAST_RELEASE} (once)`);
   await mkdir(dirname(RELEASE_TREE), { recursive: true });
   const cwd = await mkdtemp(`${RELEASE_TREE}-`);
   try {
@@ -44,5 +44,5 @@ export async function buildReleasePrograms(): Promise<void> {
 
 export async function buildReleaseImages(): Promise<void> {
   await buildReleasePrograms();
-  await buildImagesOf(RELEASE_TREE, FIRST_RELEASE, RELEASE_IMAGES);
+  await buildImagesOf(RELEASE_TREE, LAST_RELEASE, RELEASE_IMAGES);
 }

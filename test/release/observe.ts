@@ -1,12 +1,15 @@
 // Runs one build from outside, and notes what a user of it could have come to depend on. capture.ts
-// does so for the first release, and the tests for today's build.
+// does so for a release, and the tests for today's build.
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { argv, claimPort, createHost, createVlan, NODE24, run } from '../../lab/index.ts';
-import type { ApiServer, Child, Lab } from '../../lab/index.ts';
+import { waitUntil, type ApiServer, type Child, type Lab } from '../../lab/index.ts';
 import { RELEASE } from '../../lab/nodes/cluster.ts';
 import { NAMESPACE } from '../../lab/served-network.ts';
+import { sleep } from '../../shared/clock.ts';
+import { dig } from '../wire/dns/clients.ts';
 import { createClient } from '../wire/rig/client.ts';
+import { createClient6 } from '../wire/rig/ipv6.ts';
 import type { Part } from '../wire/rig/packets.ts';
 
 const program = (tree: string, name: string) => [NODE24, join(tree, 'dist', `${name}.cjs`)];
@@ -105,35 +108,91 @@ export async function observeController(api: ApiServer, tree: string, url: strin
   };
 }
 
+/** Waits until no object of ours has changed for `quietMs`. */
+export async function untilQuiet(api: ApiServer, quietMs: number): Promise<void> {
+  const versions = () =>
+    api.kubectl(argv`
+      get ippl,vmnetcfgs,ippoolhistories,deployments --all-namespaces
+      --output jsonpath={.items[*].metadata.resourceVersion}`);
+  const isQuiet = async () => {
+    const before = await versions();
+    await sleep(quietMs);
+    return before === (await versions());
+  };
+  await waitUntil('nothing changes', isQuiet, { timeoutMs: 90_000 });
+}
+
 const IPXE: Part[] = [[77, Buffer.from('iPXE')]];
 
-/** Starts an agent with `args` on a new VLAN, and asks it for each MAC's address. */
-export async function observeAgent(lab: Lab, tree: string, args: string[], macs: string[]) {
+const inHex = (options: Iterable<[number, Buffer]>) =>
+  Object.fromEntries([...options].map(([code, value]) => [code, value.toString('hex')]));
+
+/** Starts an agent with `args` on a new VLAN. Each method asks it as a guest or a user would. */
+export async function startAgent(lab: Lab, tree: string, args: string[]) {
   const vlan = await createVlan(lab);
   const host = await createHost(lab, { name: 'agent', vlan, management: true });
   host.spawn([...program(tree, 'vm-dhcp-agent'), ...args, '--enable-cache-dump-api']);
   const client = await createClient(lab, vlan);
 
-  const acks: Record<string, object> = {};
-  for (const mac of macs) {
-    const question = { mac, maxSize: 1_500, options: IPXE };
-    const { yiaddr: requested } = await client.askUntil({ ...question, type: 'DISCOVER' });
-    const { type, yiaddr, siaddr, file, options } = await client.ask({
-      ...question,
-      type: 'REQUEST',
-      requested,
-    });
-    const hex = [...options].map(([code, value]) => [code, value.toString('hex')]);
-    acks[mac] = { type, yiaddr, siaddr, file, options: Object.fromEntries(hex) };
+  async function ack(mac: string, requested: string) {
+    const question = { type: 'REQUEST', mac, requested, maxSize: 1_500, options: IPXE };
+    const { type, yiaddr, siaddr, file, options } = await client.ask(question);
+    return [mac, { type, yiaddr, siaddr, file, options: inHex(options) }];
   }
 
-  const route = (path: string) => get(`http://${host.address}:8080${path}`);
-  await Promise.all([route('/healthz'), route('/readyz')]);
   return {
-    acks,
-    metrics: metricNames(await route('/metrics')),
-    leases: JSON.parse(await route('/leases')),
-    statusFields: fieldsOf(JSON.parse(await route('/status'))),
-    activityFields: fieldsOf(JSON.parse(await route(`/activity/${macs[0]}`))),
+    /** The DHCPv4 ACK for each MAC. */
+    async acks(macs: string[]) {
+      await client.askUntil({ type: 'DISCOVER', mac: macs[0] });
+      const exchange = async (mac: string) =>
+        ack(mac, (await client.ask({ type: 'DISCOVER', mac })).yiaddr);
+      const acks = [];
+      for (let at = 0; at < macs.length; at += 50) {
+        acks.push(...(await Promise.all(macs.slice(at, at + 50).map(exchange))));
+        client.heard.length = 0;
+      }
+      return Object.fromEntries(acks);
+    },
+
+    /** The DHCPv6 Advertise for each MAC, without the server's DUID. */
+    async advertises(macs: string[]) {
+      const solicit = async (mac: string) => {
+        const guest = await createClient6(lab, vlan, mac);
+        const question = { type: 'solicit', ias: [{ id: 1 }], wanted: [23, 24, 39] };
+        const { address, options } = await guest.ask(question);
+        return [mac, { address, options: inHex(options.filter(([code]) => code !== 2)) }];
+      };
+      return Object.fromEntries(await Promise.all(macs.map(solicit)));
+    },
+
+    /** The records that answer each question, which is `NAME TYPE` or `-x ADDRESS`. */
+    async records({ ipv4Config: { serverIP }, dnsServer }, questions: string[]) {
+      const address = serverIP.replace(/\d+$/, '250/24');
+      const guest = await createHost(lab, { name: 'resolver', vlan, address });
+      const soa = () => dig(guest, serverIP, `+time=1 +tries=1 ${dnsServer.zone} SOA`);
+      await waitUntil('the agent answers DNS', async () => (await soa()).status === 'NOERROR');
+      const batch = lab.file(
+        'questions',
+        questions.map((each) => `@${serverIP} ${each}\n`).join(''),
+      );
+      const output = await guest.run(argv`dig -r +noall +question +answer -f ${batch}`);
+      const answers = output.split(/^;.*\n/m).slice(1);
+      if (answers.length !== questions.length) throw new Error(`dig failed: ${output.slice(-500)}`);
+      return Object.fromEntries(
+        questions.map((question, n) => [question, answers[n].match(/\S+$/gm)?.sort() ?? []]),
+      );
+    },
+
+    /** What its HTTP port shows, once `mac` has asked. */
+    async routes(mac: string) {
+      const route = (path: string) => get(`http://${host.address}:8080${path}`);
+      await Promise.all([route('/healthz'), route('/readyz')]);
+      return {
+        metrics: metricNames(await route('/metrics')),
+        leases: JSON.parse(await route('/leases')),
+        statusFields: fieldsOf(JSON.parse(await route('/status'))),
+        activityFields: fieldsOf(JSON.parse(await route(`/activity/${mac}`))),
+      };
+    },
   };
 }

@@ -1,25 +1,40 @@
 import type { ApiServer } from '../../lab/index.ts';
 import { resource } from '../../shared/kube/kinds.ts';
-import { NETWORKS } from '../../shared/resources/foreign.ts';
+import { INSTANCES, NETWORKS } from '../../shared/resources/foreign.ts';
+import { HISTORIES } from '../../shared/resources/history.ts';
+
+const IRREGULAR_KINDS = [NETWORKS, HISTORIES];
+const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
 
 /**
- * Puts objects from another cluster into this one as they were stored, statuses too. An owner must
- * come before what it owns, since it gets a new UID.
+ * Puts objects from another cluster into this one as they were stored, statuses too. Each object gets
+ * a new UID, so it must come before the objects that refer to it. Returns the objects as they were
+ * sent, with those references updated.
  */
-export async function restore({ client }: ApiServer, objects): Promise<void> {
+export async function restore({ client }: ApiServer, objects) {
   const uids = new Map<string, string>();
-  for (const { status, ...object } of objects) {
+  const sent = [];
+  for (const original of objects) {
+    const object = JSON.parse(JSON.stringify(original).replace(UID, (uid) => uids.get(uid) ?? uid));
+    const { metadata, status } = object;
     const kind =
-      object.kind === NETWORKS.kind ? NETWORKS : resource(object.apiVersion, object.kind);
-    const ownerReferences = object.metadata.ownerReferences?.map((owner) => ({
-      ...owner,
-      uid: uids.get(owner.uid),
-    }));
-    const metadata = { ...object.metadata, ownerReferences, resourceVersion: '', uid: '' };
-    const made = await client.create(kind, { ...object, metadata });
-    uids.set(object.metadata.uid, made.metadata.uid);
-    if (status) await client.updateStatus(kind, { ...made, status });
+      IRREGULAR_KINDS.find((each) => each.kind === object.kind) ??
+      resource(object.apiVersion, object.kind);
+    const fresh = { ...metadata, resourceVersion: '', uid: '' };
+    const made = await client.create(kind, { ...object, metadata: fresh });
+    uids.set(original.metadata.uid, made.metadata.uid);
+    // An instance has no status subresource, so its status was stored with it.
+    if (status && object.kind !== INSTANCES.kind) {
+      // The generation starts again at 1. A status that was current must stay so.
+      if (status.observedGeneration && status.observedGeneration === metadata.generation) {
+        status.observedGeneration = made.metadata.generation;
+      }
+      await client.updateStatus(kind, { ...made, status });
+    }
+    if (metadata.deletionTimestamp) await client.delete(kind, made.metadata);
+    sent.push(object);
   }
+  return sent;
 }
 
 /** Each address that a config's entry has, by `NAMESPACE/CONFIG MAC`. */
