@@ -11,6 +11,8 @@ import {
   type Address,
   type Family,
 } from '../shared/ipam/family.ts';
+import { nicOfHolder } from '../shared/ipam/holders.ts';
+import type { Lease } from '../shared/ipam/ledger.ts';
 import type { ConfigEntryStatus, PoolSummary } from '../shared/resources/config.ts';
 import type { IPPool } from '../shared/resources/ippool.ts';
 import { quote } from '../shared/text.ts';
@@ -71,6 +73,11 @@ export function claimsByAddress(family: Family<Address>, claims: Claim<Address>[
   const showing = family.newMap<Claim<Address>>();
   for (const claim of claims) if (claim.shown !== undefined) showing.set(claim.shown, claim);
   return showing;
+}
+
+/** Names a lease's holder for a message: its VM, or else its MAC. */
+export function holderName({ holder, mac }: Lease): string | undefined {
+  return nicOfHolder(holder)?.vm ?? mac ?? holder;
 }
 
 /** The ledger stops counting at 2^53 - 1. */

@@ -10,7 +10,7 @@ const SECOND_LOOK_MS = 2_500;
 
 export const CONTROLLER_SELECTOR = `${LABEL.component}=controller`;
 
-/** The second finds those of the Go add-on and of earlier releases, unless they were renamed. */
+/** The second selector finds the Go add-on's controller, unless its chart was given another name. */
 export const CONTROLLER_SELECTORS = [
   CONTROLLER_SELECTOR,
   `app.kubernetes.io/name=harvester-vm-dhcp-controller,!${LABEL.component}`,

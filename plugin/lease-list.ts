@@ -2,7 +2,8 @@
 import { checkedFamily } from '../shared/checks/pool.ts';
 import type { Claim } from '../shared/ipam/claims.ts';
 import { formatIfAny, IPV4, type Address, type Family } from '../shared/ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../shared/ipam/ledger.ts';
+import { nicHolder, nicOfHolder } from '../shared/ipam/holders.ts';
+import { ledgerOf, type Lease } from '../shared/ipam/ledger.ts';
 import type { ObjectRef } from '../shared/kube/object.ts';
 import type { IPPool } from '../shared/resources/ippool.ts';
 import { byAddress, claimsByAddress } from './families.ts';
@@ -36,7 +37,10 @@ function nicOf(mac: string | undefined, holder: { interface?: string } | undefin
   return { mac, interface: mac ? undefined : holder?.interface };
 }
 
-/** The ledger and the reservations in address order, then those who wait for an address. */
+/**
+ * Lists the leases and reservations in address order, and then the NICs and hosts that wait for an
+ * address. `complete` says that `claims` come from every namespace.
+ */
 export function leasesInLedger(
   pool: IPPool,
   family: Family<Address>,
@@ -44,49 +48,58 @@ export function leasesInLedger(
   complete: boolean,
 ): LeaseSummary[] {
   const place = placeOf(pool.metadata, family);
-  const ledger = ledgerOf(pool, family);
+  const { leases, addressOf } = ledgerOf(pool, family);
+  const { byAddress: reservations } = checkedFamily(pool, family).reservations;
   const showing = claimsByAddress(family, claims);
-  // For a moment the ledger has an address that its config does not show yet.
   const waiting = new Set(claims.filter(({ wanted, shown }) => wanted && shown === undefined));
   const waitingByMac = new Map([...waiting].map((claim) => [claim.mac, claim]));
+  const waitingByHolder = new Map([...waiting].map((claim) => [nicHolder(claim), claim]));
 
-  const { byAddress: reservations } = checkedFamily(pool, family).reservations;
-  const inLedger = heldAddresses(ledger);
-  const held = [...family.newSet(inLedger, reservations.keys())]
+  // A config shows its address a moment after the ledger has it.
+  const claimFor = ({ address, holder, mac, held }: Lease) => {
+    if (showing.has(address) || held) return showing.get(address);
+    if (holder && nicOfHolder(holder)) return waitingByHolder.get(holder);
+    // In a partial view, the claim may be a clone's, and the MAC's owner may be out of sight.
+    return mac && complete ? waitingByMac.get(mac) : undefined;
+  };
+
+  const listed = [...new Set([...leases.keys(), ...reservations.keys()])]
     .sort(byAddress)
-    .map((ip): LeaseSummary => {
-      const reservation = reservations.get(ip);
-      const [mac, hold] = [ledger.macAt.get(ip), ledger.holds.get(ip)];
-      // A clone waits under the MAC of a VM that this user may not be able to see.
-      const claim = showing.get(ip) ?? (mac && complete ? waitingByMac.get(mac) : undefined);
-      const address = family.format(ip);
-      const isDevice = !claim && !hold && mac === reservation?.mac;
-      if (reservation && (isDevice || !inLedger.has(ip))) {
-        const { vm, name } = reservation;
-        return {
-          ...place,
-          address,
-          ...nicOf(reservation.mac, reservation),
-          vm,
-          name,
-          state: 'Reserved',
-        };
+    .flatMap((ip): LeaseSummary[] => {
+      const [lease, reservation] = [leases.get(ip), reservations.get(ip)];
+      const claim = lease && claimFor(lease);
+      const nic = nicOfHolder(lease?.holder) ?? claim;
+      const row = { ...place, address: family.format(ip) };
+      const isReservedHost = !nic && !lease?.held && lease?.mac === reservation?.mac;
+      if (lease && !isReservedHost) {
+        if (claim) waiting.delete(claim);
+        const state = stateOf(lease, claim, complete);
+        return [{ ...row, ...nicOf(lease.mac, nic), vm: nic?.vm, state }];
       }
-      const lease = { ...place, address, ...nicOf(mac, claim ?? hold), vm: claim?.vm ?? hold?.vm };
-      if (hold?.former) return { ...lease, state: 'Held' };
-      if (!claim && complete) return { ...lease, state: hold?.instance ? 'Stale' : 'Unclaimed' };
-      if (claim) waiting.delete(claim);
-      return { ...lease, state: claim?.wanted === false ? 'Stale' : 'Allocated' };
+      if (!reservation) return [];
+      const { mac, vm, name } = reservation;
+      return [{ ...row, ...nicOf(mac, reservation), vm, name, state: 'Reserved' }];
     });
-  const unserved = [...reservations.values()].filter(
+  const waitingHosts = [...reservations.values()].filter(
     ({ address, mac }) =>
-      mac && inLedger.has(address) && !ledger.addressOf.has(mac) && !waitingByMac.has(mac),
+      mac && leases.has(address) && !addressOf.has(mac) && !waitingByMac.has(mac),
   );
-  const pending = [...waiting, ...unserved].map((each): LeaseSummary => {
+  const pending = [...waiting, ...waitingHosts].map((each): LeaseSummary => {
     const name = 'name' in each ? each.name : undefined;
     return { ...place, address: undefined, mac: each.mac, vm: each.vm, name, state: 'Pending' };
   });
-  return [...held, ...pending];
+  return [...listed, ...pending];
+}
+
+function stateOf(
+  { holder, mac, held }: Lease,
+  claim: Claim<Address> | undefined,
+  complete: boolean,
+): LeaseSummary['state'] {
+  if (claim?.wanted === false) return 'Stale';
+  if (held) return mac ? 'Stale' : 'Held';
+  if (claim || !complete) return 'Allocated';
+  return nicOfHolder(holder) ? 'Stale' : 'Unclaimed';
 }
 
 export function leasesInConfigs(

@@ -33,7 +33,9 @@ export async function listLeases(session: Session, name?: string): Promise<Lease
   ];
   const { items, complete } = await listVisible(client, CONFIGS, homes);
   if (!complete && pools.length > 0) {
-    console.error('access denied to other namespaces, so their VMs are not named');
+    console.error(
+      'access denied to other namespaces, so their VMs that wait for an address are not listed',
+    );
   }
   const start = (pool: IPPool) => checkedFamily(pool, IPV4).prefix?.first;
   const own = pools

@@ -4,7 +4,7 @@ import { formatIpv4, parseIpv4, type Ipv4 } from '../shared/address.ts';
 import { checked } from '../shared/checks/pool.ts';
 import { AddressSet } from '../shared/ipam/address-set.ts';
 import { IPV4 } from '../shared/ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../shared/ipam/ledger.ts';
+import { ledgerOf } from '../shared/ipam/ledger.ts';
 import { IPPOOLS, type IPPool } from '../shared/resources/ippool.ts';
 import { findingsOn, type RollbackFinding } from './rollback-finding.ts';
 
@@ -31,7 +31,7 @@ export function checkPlan(pool: IPPool, bounds: { first: Ipv4; last: Ipv4 }): Ro
   ]).without(
     AddressSet.of(IPV4, [
       ...spared.filter((ip) => ip !== undefined),
-      ...heldAddresses(ledgerOf(pool)),
+      ...ledgerOf(pool).leases.keys(),
     ]),
   );
   if (wrong.size === 0 && wide.length === 0) return [];

@@ -1,12 +1,19 @@
 // What the Go add-on, as of its release 1.8.1, cannot read in a pool.
 import { formatIpv4, parseIpv4, type Ipv4 } from '../shared/address.ts';
 import { IPV4, IPV6 } from '../shared/ipam/family.ts';
-import { heldAddresses, ledgerOf, readEntry } from '../shared/ipam/ledger.ts';
+import { ledgerOf, readEntry } from '../shared/ipam/ledger.ts';
 import { isGoPod } from '../shared/resources/agent-names.ts';
 import type { Network } from '../shared/resources/foreign.ts';
-import { hasOnlyIpv6, IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
+import {
+  hasOnlyIpv6,
+  IPPOOLS,
+  networkOf,
+  RESERVED,
+  type IPPool,
+} from '../shared/resources/ippool.ts';
 import { ANNOTATION, LABEL } from '../shared/resources/names.ts';
 import { quote } from '../shared/text.ts';
+import { holderName } from './families.ts';
 import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
 import { checkPlan } from './rollback-plan.ts';
 
@@ -84,8 +91,11 @@ function checkRange(pool: IPPool): RollbackFinding[] {
     return [blocker('Go needs serverIP, pool.start and pool.end in ipv4Config. Set all three.')];
   }
 
-  const { macAt, reserved } = ledgerOf(pool);
-  const held = [...macAt.keys()].sort((a, b) => a - b);
+  const served = [...ledgerOf(pool).leases.values()].filter(({ mac }) => mac);
+  const held = served.map(({ address }) => address).sort((a, b) => a - b);
+  const reserved = Object.entries(pool.status?.ipv4?.allocated ?? {}).flatMap(([ip, value]) =>
+    value === RESERVED ? (parseIpv4(ip) ?? []) : [],
+  );
   const [lowest = first, highest = last] = [held[0], held.at(-1)];
   const widen = (field: string, from: string, to: Ipv4) =>
     blocker(
@@ -109,7 +119,14 @@ function checkRange(pool: IPPool): RollbackFinding[] {
       first: lowest < first ? lowest : first,
       last: highest > last ? highest : last,
     }),
-    [...reserved]
+    served
+      .filter((lease) => lease.held)
+      .map((lease) =>
+        blocker(
+          `${formatIpv4(lease.address)} is held for ${holderName(lease)}, whose guest may still use it, and Go cannot hold an address. Restart or stop that guest.`,
+        ),
+      ),
+    reserved
       .filter((ip) => !isKeptFree(ip))
       .map((ip) =>
         blocker(
@@ -128,7 +145,7 @@ function checkIpv6(pool: IPPool): RollbackFinding[] {
       ),
     ];
   }
-  const { size } = heldAddresses(ledgerOf(pool, IPV6));
+  const { size } = ledgerOf(pool, IPV6).leases;
   if (size === 0) return [];
   return [
     blocker(

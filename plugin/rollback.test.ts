@@ -163,6 +163,24 @@ it.each([
     ({ config }) => (config.status.networkConfigs[0].macAddress = MAC.toUpperCase()),
   ],
   ['is RESERVED', ({ ledger }) => (ledger[ip(12)] = 'RESERVED')],
+  [
+    'is held for default/x, whose guest',
+    ({ pool }) => (pool.status.ipv4.holders = { [ip(11)]: 'default/x/nic-1,held' }),
+  ],
+  [
+    '192.168.48.12 is RESERVED',
+    ({ pool, ledger }) => {
+      ledger[ip(12)] = 'RESERVED';
+      pool.status.ipv4.holders = { [ip(12)]: 'default/x/nic-1,held' };
+    },
+  ],
+  [
+    'lose the addresses in status.ipv6 (1)',
+    ({ pool }) => {
+      const holders = { 'fd00::2': 'default/stopped/nic-1' };
+      pool.status.ipv6 = { allocated: { 'fd00::2': 'RESERVED' }, holders };
+    },
+  ],
   ['is held but is also excluded', ({ ipv4 }) => (ipv4.pool.exclude = [ip(11)])],
   ['one by one', ({ ipv4 }) => (ipv4.pool.exclude = [`${ip(16)}/30`])],
   [

@@ -46,11 +46,8 @@ async function readStored({ client }: Session): Promise<Stored> {
     client.list(NETWORKS),
     client.list(DEPLOYMENTS, { labelSelector }),
   ]);
-  // Older releases have only the name, which `nameOverride` changes.
   const controller = deployments.find(
-    ({ metadata, spec }) =>
-      spec?.template.metadata?.labels?.[LABEL.component] === 'controller' ||
-      metadata.labels?.['app.kubernetes.io/name'] === 'harvester-vm-dhcp-controller',
+    ({ spec }) => spec?.template.metadata?.labels?.[LABEL.component] === 'controller',
   );
   return { pools, configs, vms, networks, releaseNamespace: controller?.metadata.namespace };
 }

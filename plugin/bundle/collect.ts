@@ -63,7 +63,7 @@ export async function collect(session: Session, archive: Archive): Promise<void>
   const [agents, ...controllerLists] = await Promise.all([
     list('agent pods', PODS, homes, { labelSelector: AGENT_SELECTOR }),
     ...CONTROLLER_SELECTORS.map((labelSelector, i) =>
-      list(`${i > 0 ? 'older ' : ''}controller pods`, PODS, homes, { labelSelector }),
+      list(`${i > 0 ? 'Go ' : ''}controller pods`, PODS, homes, { labelSelector }),
     ),
   ]);
   const controllers = controllerLists.flat();

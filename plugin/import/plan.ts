@@ -9,7 +9,7 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { titleOf, type IPPool, type ReservationSpec } from '../../shared/resources/ippool.ts';
 import { MAX_RESERVATIONS } from '../../shared/resources/list-limits.ts';
 import { qualifyNetwork } from '../../shared/resources/names.ts';
-import { claimsByAddress } from '../families.ts';
+import { claimsByAddress, holderName } from '../families.ts';
 import { holderOf, type Candidate, type Skipped } from './candidates.ts';
 
 export interface Addition {
@@ -63,7 +63,7 @@ export function planImport(
   const reservations = fresh.map((candidate) => reservationFor(candidate, claimFor(candidate)));
   const refusals = refusalsOf(pool, family, existing, reservations);
   const showing = claimsByAddress(family, claims);
-  const { macAt, holds } = ledgerOf(pool, family);
+  const { leases } = ledgerOf(pool, family);
   const added = fresh.flatMap((candidate, i): Addition[] => {
     const { place, address, mac, resolved } = candidate;
     const [reservation, refusal, claim] = [reservations[i], refusals.get(i), claimFor(candidate)];
@@ -74,8 +74,10 @@ export function planImport(
       claim?.shown === undefined
         ? undefined
         : { vm: claim.vm, from: family.format(claim.shown), running: !!claim.entry?.instance };
-    const holder = showing.get(address)?.vm ?? holds.get(address)?.vm ?? macAt.get(address);
-    return [{ place, reservation, resolved, moves, waitsFor: holder === mac ? undefined : holder }];
+    const lease = leases.get(address);
+    const isLeasedToOther = lease && (!mac || lease.mac !== mac);
+    const waitsFor = showing.get(address)?.vm ?? (isLeasedToOther ? holderName(lease) : undefined);
+    return [{ place, reservation, resolved, moves, waitsFor }];
   });
   return { added, present, skipped };
 }

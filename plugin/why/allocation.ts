@@ -3,7 +3,6 @@ import type { Mac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { claimsOf, contradicts, holderAmong, type Claim } from '../../shared/ipam/claims.ts';
 import { formatAddress, IPV4, type Address, type Family } from '../../shared/ipam/family.ts';
-import { refusalOf } from '../../shared/ipam/refusal.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { EVENTS } from '../../shared/kube/kinds.ts';
 import { keyOf, type ObjectRef } from '../../shared/kube/object.ts';
@@ -198,7 +197,7 @@ function whyUnmet(claim: Claim<Address>, family: Family<Address>): Step {
   const { config, shown } = claim;
   const current = config.status?.observedGeneration === config.metadata.generation;
   const { reason = 'Pending', message = 'the config does not show its address yet' } =
-    (current ? refusalOf(claim) : undefined) ?? {};
+    (current ? claim.entry : undefined) ?? {};
   const waits = reason === 'PinTaken' && claim.entry?.[family.reservedField];
   const [cause, fix] = waits
     ? RESERVATION_TAKEN

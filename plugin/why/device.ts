@@ -6,6 +6,7 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { ownerOf, type Reservation } from '../../shared/ipam/reservations.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import { holderName } from '../families.ts';
 import { checkAgents } from './agents.ts';
 import { READ_THE_LOG } from './allocation.ts';
 import { checkLeader } from './leader.ts';
@@ -44,12 +45,12 @@ async function walk(client: KubeClient, pool: IPPool, reservation: Reservation<A
 
 function checkLedger(pool: IPPool, { address, mac }: Reservation<Address>): Step {
   const family = familyOf(address);
-  const { macAt, holds } = ledgerOf(pool, family);
+  const lease = ledgerOf(pool, family).leases.get(address);
   const ip = family.format(address);
-  if (macAt.get(address) === mac) return ok('allocation', `${ip}, reserved`);
+  if (lease && lease.mac === mac) return ok('allocation', `${ip}, reserved`);
   const waiting = pool.status?.[family.name]?.waitingReservations;
   const told = waiting?.find((each) => each.ip === ip)?.message;
-  const holder = holds.get(address)?.vm ?? macAt.get(address);
+  const holder = lease && holderName(lease);
   if (!told && !holder) {
     return broken('allocation', 'Pending', `the ledger does not have ${ip} yet`, READ_THE_LOG);
   }

@@ -11,7 +11,6 @@ it.each([
   ['all is well', [well], [], []],
   ['no agent has IPv6', [failing('dhcp6')], [], ['broken Ipv6Unavailable']],
   ['one of two has none', [failing('dhcp6'), well], [], ['note Ipv6Unavailable']],
-  ['the agent is too old', [{ name: 'a' }], [], ['broken AgentOutdated']],
   ['DNS fails', [failing('dns')], ['note FeatureFailed'], []],
   ['advertisements fail', [failing('advertisements')], [], ['note FeatureFailed']],
 ])('each family hears what concerns it when %s', (_, statuses, ipv4, ipv6) => {

@@ -2,7 +2,6 @@
 import type { AgentStatus } from '../../shared/agent-report.ts';
 import { IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
 import type { Finding } from '../../shared/resources/conditions.ts';
-import { ANNOTATION } from '../../shared/resources/names.ts';
 import { broken, isBroken, note, type Step } from './step.ts';
 
 const OF_IPV6 = new Set(['dhcp6', 'advertisements']);
@@ -14,11 +13,7 @@ export function checkFeatures(
   logsOf: (status: AgentStatus) => string,
 ): Step[] {
   const steps = statuses.flatMap((status): Step[] => {
-    const { name, features, failures = [] } = status;
-    if (family === IPV6 && !features?.includes('dhcp6')) {
-      const fix = `upgrade it; the pool's annotation ${ANNOTATION.holdAgentUpgrade} would hold it back`;
-      return [broken('agents', 'AgentOutdated', `${name} is too old to serve IPv6`, fix)];
-    }
+    const { name, failures = [] } = status;
     return failures
       .filter(({ feature }) => OF_IPV6.has(feature) === (family === IPV6))
       .map(({ feature, message }) => {

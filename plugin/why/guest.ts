@@ -1,6 +1,9 @@
 // What the agents have heard from the guest.
 import type { LeaseActivity } from '../../shared/agent-report.ts';
+import { conditionOf } from '../../shared/resources/conditions.ts';
+import type { Config, ConfigEntryStatus } from '../../shared/resources/config.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import type { Nic } from '../../shared/resources/nics.ts';
 import { age } from '../terminal.ts';
 import type { Allocation } from './allocation.ts';
 import { broken, note, ok, type Step } from './step.ts';
@@ -8,6 +11,7 @@ import { broken, note, ok, type Step } from './step.ts';
 /** Replicas hear one broadcast within moments of each other, and a standby may stay silent. */
 const SAME_MESSAGE_MS = 1_000;
 const UNKNOWN_MACS_SHOWN = 8;
+const RESTART_GUEST = 'restart the guest, or its DHCP client';
 const DENIALS = new Set(['NAK', 'NOT_ON_LINK', 'MOVE']);
 
 /** The program that tells which host has an address. */
@@ -58,7 +62,17 @@ export function unheardOverDhcp6({ spec }: IPPool): Step {
 export function checkMoved({ address, former }: Allocation): Step[] {
   if (former.length === 0) return [];
   const message = `it has yet to move to ${address}, and may still use ${former.join(' or ')}`;
-  return [broken('guest', 'GuestNotMoved', message, 'restart the guest, or its DHCP client')];
+  return [broken('guest', 'GuestNotMoved', message, RESTART_GUEST)];
+}
+
+/** After a NIC's network is edited and its VM migrates, the guest may keep its old address. */
+export function checkLeftOldNetwork(configs: Config[], nic: Nic): Step[] {
+  const isOldEntry = (entry: ConfigEntryStatus) =>
+    entry.state === 'Stale' &&
+    (entry.interface ? entry.interface === nic.name : entry.macAddress === nic.mac);
+  const config = configs.find(({ status }) => status?.networkConfigs?.some(isOldEntry));
+  const { reason, message = '' } = (config && conditionOf(config, 'InSynced')) ?? {};
+  return reason === 'GuestNotMoved' ? [broken('guest', reason, message, RESTART_GUEST)] : [];
 }
 
 /** For a guest that has not been heard: it may be one of these, which come latest first. */

@@ -14,7 +14,7 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS, titleOf, type IPPool } from '../../shared/resources/ippool.ts';
 import { readFleet } from '../agents.ts';
-import { isInSubnet, parseAddress, refuseMisspelt } from '../families.ts';
+import { holderName, isInSubnet, parseAddress, refuseMisspelt } from '../families.ts';
 import { notInstalled } from '../pools.ts';
 import { listVisible, type Session } from '../session.ts';
 import { age } from '../terminal.ts';
@@ -86,10 +86,9 @@ function strayAddress(ip: Address, pools: IPPool[]): Step {
   const standings = pools
     .filter((pool) => isInSubnet(pool, ip))
     .map((pool) => {
-      const { holds, macAt } = ledgerOf(pool, family);
-      const holder = holds.get(ip)?.vm ?? macAt.get(ip);
-      const standing = holder
-        ? `is held by ${holder}`
+      const lease = ledgerOf(pool, family).leases.get(ip);
+      const standing = lease
+        ? `is held by ${holderName(lease)}`
         : checkedFamily(pool, family).plan?.whyNot(ip);
       return `it ${standing ?? 'is free'} in ${titleOf(pool)}`;
     });

@@ -8,7 +8,7 @@ const nic = { name: 'nic-1', network: 'default/net-48', mac: MAC };
 const OWN = { mtu: 1400 };
 const STORED = { options: { [MAC]: packSettings(OWN).keys } };
 
-function why({ annotation, dhcp, guests, template, generated = true }) {
+function why({ annotation, dhcp, guests, template, generated = true, dnsServer, holder }) {
   const metadata = { namespace: 'default', name: 'web' };
   const machine = {
     metadata: { ...metadata, annotations: { [ANNOTATION.dhcpPrefix + nic.name]: annotation } },
@@ -23,7 +23,12 @@ function why({ annotation, dhcp, guests, template, generated = true }) {
     metadata: { ...metadata, labels: { [LABEL.generated]: String(generated) } },
     spec: { networkConfigs: [other, { networkName: 'net-48', interface: nic.name, dhcp }] },
   };
-  const steps = optionSteps({ machine, config, pool: withStatus(samplePool(), { guests }), nic });
+  const pool = withStatus(samplePool(), { guests });
+  const { ipv4 } = pool.status;
+  const ip = Object.keys(ipv4.allocated).find((key) => ipv4.allocated[key] === MAC);
+  pool.spec.dnsServer = dnsServer;
+  ipv4.holders = holder && { [ip]: holder };
+  const steps = optionSteps({ machine, config, pool, nic });
   return steps.map(({ state, reason, message }) => `${reason ?? state}: ${message}`);
 }
 
@@ -47,6 +52,8 @@ test.each([
     },
     [/^OptionsIgnored: .* move it to the VM's own metadata/],
   ],
+  ['a DNS name', { dnsServer: { zone: 'vm.test' }, holder: 'default/web/nic-1' }, []],
+  ['a lease with no holder', { dnsServer: { zone: 'vm.test' } }, [/^NameLeftOut/]],
   ['a config by hand', { annotation: 'mtu: 1400', generated: false }, [/^OptionsIgnored/]],
 ])('why tells of %s', (_, given, lines) => {
   expect(why(given)).toEqual(lines.map((line) => expect.stringMatching(line)));

@@ -80,9 +80,12 @@ function settingsSteps(dhcp: NicDhcp, { pool, nic: { mac } }: OptionsSubject): S
   return [noteOf({ reason: 'OptionsLeftOut', message })];
 }
 
+/** Agents derive a DNS name from the lease's holder, which a pool at its size limit may lack. */
 function nameSteps({ pool, nic: { mac } }: OptionsSubject): Step[] {
-  const guests = pool?.status?.guests;
-  if (!pool?.spec?.dnsServer || !mac || !guests?.leftOut || guests.names?.[mac]) return [];
-  const message = 'it has no DNS name: the pool has no more room for names';
-  return ledgerOf(pool).addressOf.has(mac) ? [noteOf({ reason: 'NameLeftOut', message })] : [];
+  if (!pool?.spec?.dnsServer || !mac) return [];
+  const { addressOf, leases } = ledgerOf(pool);
+  const address = addressOf.get(mac);
+  if (address === undefined || leases.get(address)?.holder) return [];
+  const message = "it has no DNS name: the pool's ledger has no room to name its holder";
+  return [noteOf({ reason: 'NameLeftOut', message })];
 }

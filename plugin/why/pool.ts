@@ -4,7 +4,6 @@ import { checked, checkedFamily } from '../../shared/checks/pool.ts';
 import { concerns, isError, summarise } from '../../shared/checks/problem.ts';
 import type { Claim } from '../../shared/ipam/claims.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
-import { refusalOf } from '../../shared/ipam/refusal.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isDeleting, refOf } from '../../shared/kube/object.ts';
 import { conditionOf } from '../../shared/resources/conditions.ts';
@@ -33,7 +32,7 @@ export async function findPool(
   const { items = [], complete = false } = visible === DENIED ? {} : visible;
   const pool = poolServing(key, items);
   if (pool || complete) return pool;
-  return claim && refusalOf(claim)?.reason === 'NoPool' && !told ? undefined : DENIED;
+  return claim?.entry?.reason === 'NoPool' && !told ? undefined : DENIED;
 }
 
 const askOwner = ({ name }: PoolSummary) =>

@@ -11,7 +11,7 @@ import { familiesIn, familiesTold } from '../families.ts';
 import { DENIED, unlessDenied } from '../session.ts';
 import { checkAgents } from './agents.ts';
 import { checkAllocation, claimOf, pinOf, type Allocation, type Subject } from './allocation.ts';
-import { checkMoved } from './guest.ts';
+import { checkLeftOldNetwork, checkMoved } from './guest.ts';
 import { checkLeader } from './leader.ts';
 import { checkPoolState, checkToldAgents, checkToldPool, findPool } from './pool.ts';
 import { checkBoot, checkSettings } from './settings.ts';
@@ -45,6 +45,9 @@ export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis>
   const addressIn = (family: Family<Address>) =>
     walks.find((walk) => walk.family === family)?.grant?.address;
   const [pool, steps] = [walks[0]?.pool, joinChains(blameNetwork(chains))];
+  if (!steps.some(({ reason }) => reason === 'GuestNotMoved')) {
+    steps.push(...checkLeftOldNetwork(subject.own, nic));
+  }
   // Settings follow the NIC's own step, so that no later break hides them.
   const settings = nic.optedOut ? [] : checkSettings(subject, nic, pool);
   const boot = steps.some(isBroken) ? [] : await checkBoot(subject, nic, pool);

@@ -1,7 +1,7 @@
 // The one check of a NIC's own settings: for a VM's annotation, a config's entry and an agent alike.
 // What is bad is left out, so that the pool's setting applies, and never costs an address.
 import type { Subnet } from '../address.ts';
-import { isSendable, LONGEST_HOSTNAME } from '../ipam/hostnames.ts';
+import { isHostname, LONGEST_HOSTNAME } from '../ipam/holders.ts';
 import { memo } from '../memo.ts';
 import type { Finding, PoolFault } from '../resources/conditions.ts';
 import type { Config, NicDhcp } from '../resources/config.ts';
@@ -22,7 +22,13 @@ import {
   wholeNumber,
   type Reader,
 } from './settings-shape.ts';
-import { isHostname, readDomain, readMtu, readOption, readRoute } from './settings.ts';
+import {
+  isHostname as fitsOption12,
+  readDomain,
+  readMtu,
+  readOption,
+  readRoute,
+} from './settings.ts';
 
 type Check = FieldCheck<PoolFault>;
 type Item<Name extends 'routes' | 'options'> = NonNullable<NicDhcp[Name]>[number];
@@ -41,12 +47,12 @@ const servers = verified(listOf(address), (check, { length }) =>
 );
 
 export const readHostname = verified(text, (check, name) =>
-  isHostname(name) ? name : check.refuse(`${quote(name)} is not a host name`),
+  fitsOption12(name) ? name : check.refuse(`${quote(name)} is not a host name`),
 );
 
 /** A config's own `hostname`, which goes into the ledger in place of the VM's name. */
 export function checkVmHostname(name: string | undefined): Problem<PoolFault>[] {
-  if (!name || isSendable(name)) return [];
+  if (!name || isHostname(name)) return [];
   const message = `${quote(name)} is not a host name of up to ${LONGEST_HOSTNAME} letters, digits, dots and hyphens`;
   return [{ field: ['hostname'], code: 'InvalidOption', message, severity: 'error' }];
 }

@@ -1,0 +1,29 @@
+import { expect, it } from 'vitest';
+import { claimsOf } from '../shared/ipam/claims.ts';
+import { IPV4 } from '../shared/ipam/family.ts';
+import { leasesInLedger } from './lease-list.ts';
+
+const MAC = '02:00:00:00:00:01';
+const IP = '10.0.0.9';
+const WEB = 'team/web/nic-1';
+
+const waitingConfig = {
+  metadata: { namespace: 'team', name: 'web' },
+  spec: { vmName: 'web', networkConfigs: [{ networkName: 'default/net', interface: 'nic-1' }] },
+};
+
+it.each([
+  ['a VM that the user cannot see', MAC, WEB, { complete: false }, ['team/web', 'Allocated']],
+  ['a config that is yet to show it', 'RESERVED', WEB, { config: true }, ['team/web', 'Allocated']],
+  ['a guest that has outlived its config', MAC, `${WEB},held`, {}, ['team/web', 'Stale']],
+  ['a guest that has a new address', 'RESERVED', `${WEB},held`, {}, ['team/web', 'Held']],
+  ['nobody', MAC, undefined, {}, [undefined, 'Unclaimed']],
+])('lists the lease of %s', (_, value, holder, { complete = true, config }, expected) => {
+  const pool = {
+    metadata: { namespace: 'default', name: 'net' },
+    spec: { networkName: 'default/net', ipv4Config: { cidr: '10.0.0.0/24' } },
+    status: { ipv4: { allocated: { [IP]: value }, holders: holder && { [IP]: holder } } },
+  };
+  const leases = leasesInLedger(pool, IPV4, config ? claimsOf(waitingConfig) : [], complete);
+  expect(leases.map(({ address, vm, state }) => [address, vm, state])).toEqual([[IP, ...expected]]);
+});
