@@ -26,7 +26,7 @@ agent:
   resources:
     requests:
       cpu: 10m
-      memory: 80Mi
+      memory: 96Mi
   nodeSelector: {}
   tolerations: []
   priorityClassName: system-cluster-critical
@@ -34,6 +34,11 @@ agent:
 rbac:
   # Lets Kubernetes' view, edit and admin roles read pools, configs and history. None may write them.
   aggregate: true
+
+# Lets only those who may edit pools set or change our annotations and labels on a config. The
+# controller trusts those annotations when it rebuilds a lost ledger.
+admissionPolicy:
+  enabled: true
 
 # Closes the agents' HTTP port to every pod but the controller's.
 networkPolicy:
@@ -83,7 +88,7 @@ service:
 resources:
   requests:
     cpu: 50m
-    memory: 256Mi
+    memory: 320Mi
 priorityClassName: system-cluster-critical
 nodeSelector: {}
 tolerations: []

@@ -43,9 +43,10 @@ describe('with default values', () => {
     expect(container).toMatchObject({
       readinessProbe: { httpGet: { path: '/readyz' } },
       livenessProbe: { httpGet: { path: '/healthz' } },
-      resources: { requests: { cpu: '50m', memory: '256Mi' } },
+      resources: { requests: { cpu: '50m', memory: '320Mi' } },
     });
     expect(agent.priorityClassName).toBe('system-cluster-critical');
+    expect(agent.resources.requests.memory).toBe('96Mi');
   });
 
   it('gives no pod root, a capability or a writable root file system', async () => {
@@ -195,9 +196,9 @@ describe.each(['helm3', 'helm'])('with %s', (helm) => {
     expect(container.image).toBe('mirror/vm-dhcp-controller:v1.5.0');
   });
 
-  it('refuses Kubernetes before 1.28', async () => {
-    await expect(renderWith(helm, {}, '--kube-version=1.27.9')).rejects.toThrow('kubeVersion');
-    await renderWith(helm, {}, '--kube-version=v1.28.4+rke2r1');
+  it('refuses Kubernetes before 1.30', async () => {
+    await expect(renderWith(helm, {}, '--kube-version=1.29.9')).rejects.toThrow('kubeVersion');
+    await renderWith(helm, {}, '--kube-version=v1.30.7+rke2r1');
   });
 
   it('gives agents a namespace, and the controller no right to start a pod in another', async () => {
@@ -259,6 +260,17 @@ it('lets view and edit read, and only read, unless told not to', async () => {
       );
   expect(await aggregated({})).toMatchObject([{ rules: [{ verbs: ['get', 'list', 'watch'] }] }]);
   expect(await aggregated({ rbac: { aggregate: false } })).toEqual([]);
+});
+
+it('has an admission policy that goes with the release, unless told not to', async () => {
+  const policies = async (values) =>
+    (await render(values)).objects.filter(({ kind }) => kind.includes('AdmissionPolicy'));
+  // A null removes the key, as `--reuse-values` does after a release that lacked it.
+  for (const values of [{}, { admissionPolicy: null }]) {
+    const annotations = (await policies(values)).map(({ metadata }) => metadata.annotations);
+    expect(annotations).toEqual([undefined, undefined]);
+  }
+  expect(await policies({ admissionPolicy: { enabled: false } })).toEqual([]);
 });
 
 it('has an Addon manifest of this version, with values that it takes', async () => {
