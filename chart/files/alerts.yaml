@@ -29,19 +29,16 @@ groups:
           runbook_url: docs/troubleshooting.md#vms-are-waiting
 
       # With no leader to count them, agents that were serving and no longer are count as gone.
-      # One that serves only IPv6 has no role, and one of an older release no `serving`.
       - alert: VmDhcpNoAgent
         expr: |
           max by (ippool) (vmdhcpcontroller_ippool_agents_ready) == 0
             and max by (ippool) (vmdhcpcontroller_ippool_agents_desired) > 0
           or (
             max by (ippool) (ALERTS{alertname="VmDhcpNoAgent"})
-              or max by (ippool) (
-                max_over_time(vmdhcpagent_role{role!="idle"}[2m]) or max_over_time(vmdhcpagent_serving[2m])
-              ) > 0
+              or max by (ippool) (max_over_time(vmdhcpagent_serving[2m])) > 0
                 unless on (ippool) last_over_time(vmdhcpcontroller_ippool_agents_desired[5m]) == 0
           )
-            unless on (ippool) (vmdhcpagent_role{role!="idle"} == 1 or vmdhcpagent_serving == 1)
+            unless on (ippool) vmdhcpagent_serving == 1
             unless on (ippool) vmdhcpcontroller_ippool_agents_ready > 0
             unless on () vmdhcpcontroller_leader == 1
         for: 2m
@@ -71,6 +68,16 @@ groups:
         annotations:
           summary: No vm-dhcp controller is leading, so new VMs get no address.
           runbook_url: docs/troubleshooting.md#no-controller-is-leading
+
+      # Under such CRDs the controller writes no pool or config, so no condition can report this.
+      - alert: VmDhcpCrdsOutdated
+        expr: max(vmdhcpcontroller_crds_outdated) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The installed CRDs lack fields that vm-dhcp needs, so new VMs get no address.
+          runbook_url: docs/troubleshooting.md#new-pool-fields-disappear-or-are-refused
 
       - alert: VmDhcpPoolNotReady
         expr: |

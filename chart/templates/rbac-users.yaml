@@ -1,5 +1,4 @@
-{{- /* After --reuse-values, an earlier release's values have no `rbac`. */}}
-{{- if dig "aggregate" true (.Values.rbac | default dict) }}
+{{- if .Values.rbac.aggregate }}
 # `edit` and `admin` get no more than `view`: whoever may write a pool can start a pod on any VLAN.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

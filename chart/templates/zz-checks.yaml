@@ -1,7 +1,7 @@
 {{/* Helm renders in reverse order of file name, so these messages come before any other error. */}}
 
-{{- if not .Values.prepareCluster }}
-{{- fail "--reuse-values hides this chart's defaults behind those of the Go controller's chart: use --reset-then-reuse-values" }}
+{{- if not .Values.rbac }}
+{{- fail "--reuse-values hides this chart's defaults behind those of the chart that is installed: use --reset-then-reuse-values" }}
 {{- end }}
 
 {{- $prefix := index .Chart.Annotations "network.harvesterhci.io/image-prefix" }}

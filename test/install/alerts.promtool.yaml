@@ -159,9 +159,9 @@ tests:
     interval: 1m
     input_series:
       - { series: vmdhcpcontroller_leader, values: 1x4 stale }
-      - { series: 'vmdhcpagent_role{ippool="a/lost", role="owner"}', values: 1x30 stale }
-      - { series: 'vmdhcpagent_role{ippool="a/well", role="owner"}', values: 1x120 }
-      - { series: 'vmdhcpagent_role{ippool="a/paused", role="owner"}', values: 1x3 stale }
+      - { series: 'vmdhcpagent_serving{ippool="a/lost"}', values: 1x30 stale }
+      - { series: 'vmdhcpagent_serving{ippool="a/well"}', values: 1x120 }
+      - { series: 'vmdhcpagent_serving{ippool="a/paused"}', values: 1x3 stale }
       - series: 'vmdhcpcontroller_ippool_agents_desired{ippool="a/paused"}'
         values: 2x3 0 stale
     alert_rule_test:
@@ -247,6 +247,23 @@ tests:
             exp_annotations:
               summary: Hosts that may be new VMs wait for an address from IPPool a/well (NoLeader).
               runbook_url: docs/troubleshooting.md#vms-are-waiting
+
+  - name: outdated CRDs alert once for all replicas, but not while an upgrade replaces them
+    interval: 1m
+    input_series:
+      - { series: 'vmdhcpcontroller_crds_outdated{pod="1"}', values: 0 1 0x7 1x9 0x5 }
+      - { series: 'vmdhcpcontroller_crds_outdated{pod="2"}', values: 0 1 0x7 1x9 0x5 }
+    alert_rule_test:
+      - { alertname: VmDhcpCrdsOutdated, eval_time: 1m, exp_alerts: [] }
+      - { alertname: VmDhcpCrdsOutdated, eval_time: 11m, exp_alerts: [] }
+      - alertname: VmDhcpCrdsOutdated
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The installed CRDs lack fields that vm-dhcp needs, so new VMs get no address.
+              runbook_url: docs/troubleshooting.md#new-pool-fields-disappear-or-are-refused
+      - { alertname: VmDhcpCrdsOutdated, eval_time: 20m, exp_alerts: [] }
 
   - name: a certificate alerts a week before its end
     interval: 1m

@@ -37,17 +37,6 @@ test("agents roll when the meaning of their network's configuration changes, and
   }
 });
 
-test("an older release's agents are not rolled until their network is edited", () => {
-  const old = written();
-  old.metadata.annotations = {};
-  delete old.spec.template.metadata.annotations['network.harvesterhci.io/network-config'];
-  const live = written({ live: old });
-  expect(live.spec.template).toEqual(old.spec.template);
-  const rolled = written({ live, network: networkWith('{}') });
-  expect(rolled.spec.template).not.toEqual(old.spec.template);
-  expect(written({ live: rolled, network: networkWith('{}') })).toBeUndefined();
-});
-
 test("a network's annotation adds a device, and cannot change the CPU or memory", () => {
   const resourcesFor = (name) =>
     written({ network: networkWith(VLAN_48, { 'k8s.v1.cni.cncf.io/resourceName': name }) }).spec

@@ -6,7 +6,7 @@ import { GROUP } from '../../../shared/resources/names.ts';
 import { deviceOf } from '../../../shared/resources/nodes.ts';
 import { same } from '../../runtime/same.ts';
 import type { Placement } from './placement.ts';
-import { configDigestOf, NETWORK_CONFIG, podTemplate, type TemplateInput } from './pod-template.ts';
+import { podTemplate, type TemplateInput } from './pod-template.ts';
 import type { Count } from './replicas.ts';
 
 /** `DIGEST@GENERATION`: what the controller last wrote, and the generation that this made. */
@@ -32,10 +32,10 @@ export function containerOf(deployment: Deployment | undefined) {
  * defaults, so the two specs cannot be compared; any edit by someone else shows in the generation.
  */
 export function deploymentToWrite(input: DeploymentInput): Deployment | undefined {
-  const { pool, network, count, settings, live } = input;
+  const { pool, count, settings, live } = input;
   const spec = deploymentSpec(input);
   const labels = { ...live?.metadata.labels, ...agentLabelsOf(pool.metadata) };
-  const notes = { [NETWORK_CONFIG]: configDigestOf(network), [EXTRA_REPLICAS]: `${count.extra}` };
+  const notes = { [EXTRA_REPLICAS]: `${count.extra}` };
   const stamp = (generation: number) =>
     `${digest(JSON.stringify([spec, notes]), 16)}@${generation}`;
   const generation = live?.metadata.generation ?? 0;

@@ -14,8 +14,8 @@ import type { AgentSettings } from './settings.ts';
 
 const NIC = 'eth1';
 const STATE_DIR = '/var/lib/vm-dhcp';
-/** The digest of the network's CNI configuration, on the Deployment and on its template. */
-export const NETWORK_CONFIG = `${GROUP}/network-config`;
+/** The digest of the network's CNI configuration. A change to it rolls the agents. */
+const NETWORK_CONFIG = `${GROUP}/network-config`;
 /** From `kubectl rollout restart` and Rancher's Redeploy. To undo one would restart them again. */
 const RESTART_MARKS = new Set(['kubectl.kubernetes.io/restartedAt', 'cattle.io/timestamp']);
 
@@ -31,20 +31,16 @@ export function podTemplate(input: TemplateInput): Wire<V1PodTemplateSpec> {
   const { pool, network, live } = input;
   const { namespace, name } = refOf(networkOf(pool));
   const present = live?.spec?.template.metadata?.annotations ?? {};
-  const config = configDigestOf(network);
-  // An older release's agents are not rolled just to be given the digest, but when it next changes.
-  const recorded = live?.metadata.annotations?.[NETWORK_CONFIG] ?? config;
-  const marked = !live || NETWORK_CONFIG in present || recorded !== config;
   const annotations = {
     [ANNOTATION.podNetworks]: JSON.stringify([{ namespace, name, interface: NIC }]),
     ...Object.fromEntries(Object.entries(present).filter(([key]) => RESTART_MARKS.has(key))),
-    ...(marked && { [NETWORK_CONFIG]: config }),
+    [NETWORK_CONFIG]: configDigestOf(network),
   };
   return { metadata: { labels: agentLabelsOf(pool.metadata), annotations }, spec: podSpec(input) };
 }
 
 /** A pod keeps the VLAN and MTU that it was attached with. Spacing and key order do not count. */
-export const configDigestOf = memo(({ spec }: Network): string => {
+const configDigestOf = memo(({ spec }: Network): string => {
   const text = spec?.config ?? '';
   try {
     return digest(JSON.stringify(JSON.parse(text), withSortedKeys), 16);
