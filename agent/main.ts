@@ -1,4 +1,3 @@
-import { compileFor, sizeHeapFor } from './system/v8-settings.ts';
 import { isMainThread } from 'node:worker_threads';
 import { InputError } from '../shared/errors.ts';
 import { IPV6 } from '../shared/ipam/family.ts';
@@ -49,7 +48,6 @@ async function run(flags: AgentFlags): Promise<void> {
     activity,
     findings,
     log,
-    onBusySecond: compileFor,
   });
   const isCurrent = () => source.freshness.isCurrent();
   const services = [
@@ -60,9 +58,9 @@ async function run(flags: AgentFlags): Promise<void> {
   const features = new Features(
     [
       bootFeature({ pool, log }),
-      dhcp6Feature({ pool, source, log, ...ipv6, onBusySecond: compileFor }),
+      dhcp6Feature({ pool, source, log, ...ipv6 }),
       advertisementsFeature({ pool, stateDir: flags.stateDir }),
-      dnsFeature({ pool, log, onBusySecond: compileFor }),
+      dnsFeature({ pool, log }),
     ],
     { ...flags, log },
   );
@@ -84,7 +82,6 @@ async function run(flags: AgentFlags): Promise<void> {
   const following = source.follow((version) => {
     log.level = version?.spec?.agent?.debug && !flags.trace ? 'debug' : flaggedLevel;
     pool.update(version);
-    sizeHeapFor(pool.leases.size + pool.leases6.size);
     link.poolChanged();
   }, signal);
   await Promise.all([following, flags.dryRun ? undefined : link.run(signal)]);

@@ -17,7 +17,6 @@ export const FIELD = {
   htype: 1,
   hlen: 2,
   xid: 4,
-  secs: 8,
   flags: 10,
   ciaddr: 12,
   yiaddr: 16,
@@ -62,8 +61,14 @@ export const OPTION = {
 } as const;
 
 /** Values of option 53. */
-export const REQUEST_TYPE = { DISCOVER: 1, REQUEST: 3, DECLINE: 4, RELEASE: 7, INFORM: 8 } as const;
+export const REQUEST_TYPES: ReadonlyMap<number, RequestType> = new Map([
+  [1, 'DISCOVER'],
+  [3, 'REQUEST'],
+  [4, 'DECLINE'],
+  [7, 'RELEASE'],
+  [8, 'INFORM'],
+]);
 export const REPLY_TYPE = { OFFER: 2, ACK: 5, NAK: 6 } as const;
 
-export type RequestType = keyof typeof REQUEST_TYPE;
+export type RequestType = 'DISCOVER' | 'REQUEST' | 'DECLINE' | 'RELEASE' | 'INFORM';
 export type ReplyType = keyof typeof REPLY_TYPE;

@@ -1,5 +1,4 @@
 import { ipv4, type Ipv4 } from '../../shared/address.ts';
-import { readUint } from '../system/bytes.ts';
 import {
   BOOTREQUEST,
   BROADCAST_FLAG,
@@ -8,7 +7,7 @@ import {
   MAC_LENGTH,
   MAGIC_COOKIE,
   OPTION,
-  REQUEST_TYPE,
+  REQUEST_TYPES,
   type RequestType,
 } from './protocol.ts';
 import { addressOf, numberOf, readOptions, type ReceivedOptions } from './received-options.ts';
@@ -26,6 +25,7 @@ export type Malformation = (typeof MALFORMATIONS)[number];
 /** A client's message. An address that is zero on the wire is undefined here. */
 export interface Request {
   readonly type: RequestType;
+  readonly xid: number;
   readonly broadcast: boolean;
   readonly ciaddr: Ipv4 | undefined;
   readonly giaddr: Ipv4 | undefined;
@@ -45,7 +45,7 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   if (packet[FIELD.htype] !== ETHERNET || packet[FIELD.hlen] !== MAC_LENGTH) {
     return 'bad_hardware_type';
   }
-  if (readUint(packet, FIELD.cookie, 4) !== MAGIC_COOKIE) return 'bad_cookie';
+  if (packet.readUInt32BE(FIELD.cookie) !== MAGIC_COOKIE) return 'bad_cookie';
 
   const options = readOptions(packet);
   if (!options) return 'bad_option';
@@ -53,17 +53,17 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   const requestedAddress = addressOf(options, OPTION.requestedAddress);
   const serverId = addressOf(options, OPTION.serverId);
   const maxSize = numberOf(options, OPTION.maxMessageSize, 2);
-  if (Number.isNaN((typeCode ?? 0) + (requestedAddress ?? 0) + (serverId ?? 0) + (maxSize ?? 0)))
-    return 'bad_option';
-  const type = requestType(typeCode);
+  if ([typeCode, requestedAddress, serverId, maxSize].some(Number.isNaN)) return 'bad_option';
+  const type = REQUEST_TYPES.get(typeCode ?? 0);
   if (!type) return 'bad_message_type';
 
   return {
     type,
-    broadcast: (readUint(packet, FIELD.flags, 1) & BROADCAST_FLAG) !== 0,
-    ciaddr: unlessZero(readUint(packet, FIELD.ciaddr, 4)),
-    giaddr: unlessZero(readUint(packet, FIELD.giaddr, 4)),
-    chaddr: readUint(packet, FIELD.chaddr, MAC_LENGTH),
+    xid: packet.readUInt32BE(FIELD.xid),
+    broadcast: (packet.readUInt8(FIELD.flags) & BROADCAST_FLAG) !== 0,
+    ciaddr: unlessZero(packet.readUInt32BE(FIELD.ciaddr)),
+    giaddr: unlessZero(packet.readUInt32BE(FIELD.giaddr)),
+    chaddr: packet.readUIntBE(FIELD.chaddr, MAC_LENGTH),
     requestedAddress: unlessZero(requestedAddress),
     serverId: unlessZero(serverId),
     maxSize,
@@ -71,27 +71,10 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   };
 }
 
-/** Of any packet that is long enough to have one. */
+/** The MAC in any packet that is long enough to have one. */
 export function senderOf(packet: Buffer): number | undefined {
   const whole = packet.length >= FIELD.chaddr + MAC_LENGTH;
-  return whole ? readUint(packet, FIELD.chaddr, MAC_LENGTH) : undefined;
-}
-
-function requestType(code: number | undefined): RequestType | undefined {
-  switch (code) {
-    case REQUEST_TYPE.DISCOVER:
-      return 'DISCOVER';
-    case REQUEST_TYPE.REQUEST:
-      return 'REQUEST';
-    case REQUEST_TYPE.DECLINE:
-      return 'DECLINE';
-    case REQUEST_TYPE.RELEASE:
-      return 'RELEASE';
-    case REQUEST_TYPE.INFORM:
-      return 'INFORM';
-    default:
-      return undefined;
-  }
+  return whole ? packet.readUIntBE(FIELD.chaddr, MAC_LENGTH) : undefined;
 }
 
 function unlessZero(address: number | undefined): Ipv4 | undefined {

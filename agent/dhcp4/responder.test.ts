@@ -52,7 +52,7 @@ test('a flood leaves a few lines and a count of the rest, and hides no other top
 test('an ordinary exchange logs nothing', () => {
   const agent = offlineAgent(samplePool());
   agent.ask({ type: 'REQUEST', mac: MAC, requested: agent.ask(DISCOVER).yiaddr });
-  expect(agent.traffic.sent).toEqual({ OFFER: 1, ACK: 1, NAK: 0 });
+  expect(Object.fromEntries(agent.traffic.sent)).toEqual({ OFFER: 1, ACK: 1, NAK: 0 });
   expect(agent.lines).toEqual([]);
 });
 
@@ -68,7 +68,7 @@ test.each([
   agent.pool.update(samplePool({}, { [leased]: MAC }));
   await vi.advanceTimersByTimeAsync(100);
   expect(agent.sent.map((reply) => parseReply(reply).type)).toEqual(replies);
-  expect(agent.traffic.received.REQUEST).toBe(1);
+  expect(agent.traffic.received.get('REQUEST')).toBe(1);
 });
 
 test('a flood of such requests is not held without bound', () => {
@@ -86,7 +86,7 @@ test('a MAC is answered in full at 100 packets a second, and in bursts of 200', 
     agent.receive(packet);
     vi.advanceTimersByTime(10);
   }
-  expect(agent.traffic.sent.OFFER).toBe(3_200);
+  expect(agent.traffic.sent.get('OFFER')).toBe(3_200);
 });
 
 test.each([
@@ -109,5 +109,5 @@ test.each([
 test("a relay's many MACs are all answered", () => {
   const agent = offlineAgent(samplePool({}, CROWD));
   floodFromCrowd(agent, 30_000, { ...DISCOVER, giaddr: '192.168.48.250' });
-  expect(agent.traffic.sent.OFFER).toBe(30_000);
+  expect(agent.traffic.sent.get('OFFER')).toBe(30_000);
 });

@@ -67,7 +67,7 @@ export class Responder {
     if (!permissions.defers || !lease) {
       this.#answer(question, lease, permissions);
     } else if (!this.#delays.defer(question, this.#answerLate)) {
-      this.#traffic.countReceived(request.type);
+      this.#traffic.received.add(request.type);
       this.#traffic.overloaded();
     }
   }
@@ -148,7 +148,7 @@ export class Responder {
   }
 
   #send(packet: Buffer, type: ReplyType, to: Destination, sender: Sender): void {
-    if (sender.send(packet, to)) this.#traffic.countSent(type);
+    if (sender.send(packet, to)) this.#traffic.sent.add(type);
     else this.#traffic.overloaded();
   }
 }

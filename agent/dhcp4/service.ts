@@ -7,13 +7,12 @@ import { counter, type Metric } from '../system/metric.ts';
 import type { Destination } from './decide.ts';
 import { permissionsOf, type Permissions } from './permissions.ts';
 import { Responder, type ResponderOptions, type Sender } from './responder.ts';
-import { DhcpSockets, type SocketEvents } from './sockets.ts';
+import { DhcpSockets } from './sockets.ts';
 import { Traffic } from './traffic.ts';
 
 export interface Dhcp4Options extends Omit<ResponderOptions, 'traffic'> {
   source: Pick<PoolSource, 'confirm' | 'freshness'>;
   log: Logger;
-  onBusySecond: SocketEvents['onBusySecond'];
 }
 
 export class Dhcp4Service implements Service, Sender {
@@ -46,7 +45,6 @@ export class Dhcp4Service implements Service, Sender {
         if (this.#role !== 'idle') this.#responder.receive(packet, from.address, this);
       },
       onError: (error) => this.traffic.sendFailed(error),
-      onBusySecond: this.#options.onBusySecond,
     });
     await this.#sockets.listen();
   }

@@ -5,14 +5,12 @@ import { once } from 'node:events';
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { numericLookup } from '../system/numeric-lookup.ts';
-import { ReplyRate, type OnBusySecond } from '../system/reply-rate.ts';
 import { BROADCAST, type Destination } from './decide.ts';
 import { CLIENT_PORT, SERVER_PORT } from './protocol.ts';
 
 export interface SocketEvents {
   onPacket: (packet: Buffer, from: { address: string }) => void;
   onError: (error: Error) => void;
-  onBusySecond: OnBusySecond;
 }
 
 /** Holds a boot storm while a new ledger is read. The kernel caps it at `net.core.rmem_max`. */
@@ -28,13 +26,9 @@ export class DhcpSockets {
   // their own, or one guest that asks but ignores ARP could hold up the replies to all.
   #unicaster: Socket | undefined;
   readonly #afterSend = (error: Error | null) => error && this.#events.onError(error);
-  readonly #rate: ReplyRate;
-  /** A relay's address is needed again and again. */
-  #latest = { address: BROADCAST.address, text: EVERYONE };
 
   constructor(events: SocketEvents) {
     this.#events = events;
-    this.#rate = new ReplyRate(events.onBusySecond);
   }
 
   /** Takes the port, for broadcasts. It needs no address on the NIC. */
@@ -63,18 +57,15 @@ export class DhcpSockets {
   /** Returns false, and queues nothing, if too much is waiting already. */
   send(packet: Buffer, to: Destination): boolean {
     if (!this.#broadcaster || !this.#unicaster) return false;
-    const afterSend = this.#rate.count() ? this.#afterSend : undefined;
     if (to !== BROADCAST && this.#unicaster.getSendQueueCount() === 0) {
-      const { address, port } = to;
-      if (address !== this.#latest.address) this.#latest = { address, text: formatIpv4(address) };
-      this.#unicaster.send(packet, port, this.#latest.text, afterSend);
+      this.#unicaster.send(packet, to.port, formatIpv4(to.address), this.#afterSend);
       return true;
     }
     // A client hears a broadcast just as well. A relay would not.
     if (to.port !== CLIENT_PORT || this.#broadcaster.getSendQueueCount() >= MOST_QUEUED_SENDS) {
       return false;
     }
-    this.#broadcaster.send(packet, CLIENT_PORT, EVERYONE, afterSend);
+    this.#broadcaster.send(packet, CLIENT_PORT, EVERYONE, this.#afterSend);
     return true;
   }
 

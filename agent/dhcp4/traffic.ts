@@ -1,11 +1,10 @@
-// Counts packets and logs the notable ones. The counts are plain numbers that /metrics reads when
-// scraped, so a packet costs no label look-up.
+// Counts packets and logs the notable ones.
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
 import { REFUSALS, type Decision } from './decide.ts';
-import { OPTION, type ReplyType, type RequestType } from './protocol.ts';
-import { codesOf, valueOf } from './received-options.ts';
+import { OPTION, REQUEST_TYPES, type ReplyType } from './protocol.ts';
+import { valueOf } from './received-options.ts';
 import { MALFORMATIONS, senderOf, type Malformation, type Request } from './request.ts';
 import { formatMac } from '../pool/leases.ts';
 import { Counts } from '../system/counts.ts';
@@ -19,19 +18,11 @@ const ROUTINE: ReadonlySet<DropReason> = new Set(['other_server', 'standby', 'st
 
 const NOTABLE_LINES = 5;
 const DEBUG_LINES = 1_000;
-/** pino's number for it. The level may change at any time, and this is the cheapest test. */
-const DEBUG_LEVEL = 20;
 const LONGEST_TEXT = 64;
 
 export class Traffic {
-  readonly received: Record<RequestType, number> = {
-    DISCOVER: 0,
-    REQUEST: 0,
-    DECLINE: 0,
-    RELEASE: 0,
-    INFORM: 0,
-  };
-  readonly sent: Record<ReplyType, number> = { OFFER: 0, ACK: 0, NAK: 0 };
+  readonly received = new Counts(REQUEST_TYPES.values());
+  readonly sent = new Counts<ReplyType>(['OFFER', 'ACK', 'NAK']);
   readonly dropped = new Counts(DROP_REASONS);
   conflicts = 0;
   omitted = 0;
@@ -47,19 +38,6 @@ export class Traffic {
     this.#debug = new LogLimit(log, DEBUG_LINES);
   }
 
-  // The usual types are spelt out, since V8 is slow to find a property whose name varies.
-  countReceived(type: RequestType): void {
-    if (type === 'DISCOVER') this.received.DISCOVER++;
-    else if (type === 'REQUEST') this.received.REQUEST++;
-    else this.received[type]++;
-  }
-
-  countSent(type: ReplyType): void {
-    if (type === 'OFFER') this.sent.OFFER++;
-    else if (type === 'ACK') this.sent.ACK++;
-    else this.sent[type]++;
-  }
-
   malformed(reason: Malformation, packet: Buffer, from: string): void {
     if (!this.#drop(reason)) return;
     const sender = senderOf(packet);
@@ -68,8 +46,8 @@ export class Traffic {
   }
 
   decided(request: Request, decision: Decision, leased: Ipv4 | undefined): void {
-    this.countReceived(request.type);
-    if (this.#log.levelVal <= DEBUG_LEVEL && this.#debug.allows('request')) {
+    this.received.add(request.type);
+    if (this.#log.isLevelEnabled('debug') && this.#debug.allows('request')) {
       const options = this.#log.isLevelEnabled('trace') ? optionsInHex(request) : undefined;
       this.#log.debug(
         { ...describe(request, leased), verdict: decision, options },
@@ -148,5 +126,5 @@ function printable(bytes: Buffer | undefined): string | undefined {
 
 function optionsInHex({ options }: Request): Record<number, string> {
   const hex = (code: number) => valueOf(options, code)?.toString('hex', 0, LONGEST_TEXT) ?? '';
-  return Object.fromEntries(codesOf(options).map((code) => [code, hex(code)]));
+  return Object.fromEntries(Array.from(options.keys(), (code) => [code, hex(code)]));
 }

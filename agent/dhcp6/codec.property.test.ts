@@ -3,12 +3,12 @@ import { expect, test, vi } from 'vitest';
 import { buildMessage, TYPE } from '../../lab/network/dhcp6-messages.ts';
 import { dualPool, LEASED6 } from '../../test/wire/rig/ipv6.ts';
 import { offlineAgent6 } from '../../test/wire/rig/offline6.ts';
-import { encodeServerId } from './options.ts';
+import { serverDuid } from './options.ts';
 import { MALFORMATIONS } from './request.ts';
 
 const SETTINGS = { seed: 9915, numRuns: Number(process.env.FUZZ_RUNS ?? 300) };
 const POOL = dualPool({ domainSearch: ['example.com'], ntp: ['fd00:48::123', 'time.example.com'] });
-const SERVER = Buffer.from(encodeServerId('default/net-48')).toString('hex', 4);
+const SERVER = Buffer.from(serverDuid('default/net-48')).toString('hex');
 
 const bytes = (maxLength, minLength = 0) =>
   fc.uint8Array({ minLength, maxLength, size: 'max' }).map((array) => Buffer.from(array));

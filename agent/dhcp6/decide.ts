@@ -3,7 +3,7 @@ import type { Ipv6 } from '../../shared/address6.ts';
 import { inRange } from '../../shared/checks/subnet.ts';
 import type { Range } from '../../shared/ipam/family.ts';
 import { OPTION } from './protocol.ts';
-import { addressAt, hasAt, type Ia, type Request } from './request.ts';
+import type { Ia, Request } from './request.ts';
 
 /** Why a well-formed request is ignored. */
 export const REFUSALS = [
@@ -23,44 +23,43 @@ export type Answer = 'ADVERTISE' | 'REPLY' | 'MOVE' | 'NOT_ON_LINK';
 export type Decision = Answer | Refusal;
 
 export interface Server {
-  /** The whole option. */
-  readonly id: Uint8Array;
+  readonly duid: Uint8Array;
   readonly prefix: Range<Ipv6>;
 }
 
 /** How the addresses in a request compare with the one that the ledger gives its MAC. */
-export interface Claim {
+export interface AddressMatch {
   /** The IA_NA that gets the leased address: the one that names it, or else the first. */
   readonly ia: Ia | undefined;
   readonly namesLeased: boolean;
-  /** The first address that it names and may not have. */
+  /** The first address that the request names and may not have. */
   readonly other: Ipv6 | undefined;
 }
 
-export function claimOf(request: Request, leased: Uint8Array): Claim {
-  let first: Ia | undefined;
-  let holder: Ia | undefined;
-  let other: Ipv6 | undefined;
-  for (const ia of request.ias) {
-    if (ia.code === OPTION.iaNa) first ??= ia;
-    for (const offset of ia.addresses) {
-      if (hasAt(request, offset, leased)) holder ??= ia;
-      else other ??= addressAt(request, offset);
-    }
-  }
-  return { ia: holder ?? first, namesLeased: holder !== undefined, other };
+export function matchAddresses({ ias }: Request, leased: Ipv6): AddressMatch {
+  const naming = ias.find(({ addresses }) => addresses.includes(leased));
+  return {
+    ia: naming ?? ias.find(({ code }) => code === OPTION.iaNa),
+    namesLeased: naming !== undefined,
+    other: ias.flatMap(({ addresses }) => addresses).find((address) => address !== leased),
+  };
 }
 
 /** `mayDeny` is for a ledger that is known to be current, as a DHCPv4 NAK is. */
-export function decide(request: Request, claim: Claim, server: Server, mayDeny: boolean): Decision {
+export function decide(
+  request: Request,
+  match: AddressMatch,
+  server: Server,
+  mayDeny: boolean,
+): Decision {
   const { serverId } = request;
-  if (serverId !== undefined && !hasAt(request, serverId, server.id)) return 'other_server';
+  if (serverId && !serverId.equals(server.duid)) return 'other_server';
 
-  const { namesLeased, other } = claim;
+  const { namesLeased, other } = match;
   switch (request.type) {
     case 'SOLICIT':
       // With no address to commit, an Advertise leaves the client free to choose another server.
-      return request.rapidCommit && claim.ia ? 'REPLY' : 'ADVERTISE';
+      return request.rapidCommit && match.ia ? 'REPLY' : 'ADVERTISE';
     case 'REQUEST':
       if (other === undefined || namesLeased) return 'REPLY';
       if (!mayDeny) return 'wrong_address';
@@ -90,7 +89,7 @@ export function isDenial(decision: Decision): decision is 'MOVE' | 'NOT_ON_LINK'
 }
 
 /** Whether the client has the leased address for a new lease time, once it gets this answer. */
-export function commits({ type }: Request, { ia }: Claim, decision: Decision): boolean {
+export function commits({ type }: Request, { ia }: AddressMatch, decision: Decision): boolean {
   if (!ia || (decision !== 'REPLY' && decision !== 'MOVE')) return false;
   return type === 'SOLICIT' || type === 'REQUEST' || type === 'RENEW' || type === 'REBIND';
 }

@@ -2,7 +2,7 @@
 import { hexOf, type Ipv6 } from '../../shared/address6.ts';
 import type { Settings6 } from '../../shared/checks/settings6.ts';
 import { digest } from '../../shared/digest.ts';
-import { INFINITY, OPTION, TIME_SOURCE } from './protocol.ts';
+import { INFINITY, OPTION, OPTION_HEADER_LENGTH, TIME_SOURCE } from './protocol.ts';
 
 export interface PoolOptions {
   /** DNS servers, the search list and NTP servers. */
@@ -20,6 +20,7 @@ export interface PoolOptions {
 /** IRT_MINIMUM and IRT_DEFAULT (§7.6). */
 const REFRESH_SECONDS = { least: 600, most: 86_400 };
 const DUID_UUID = 4;
+const EMPTY_HEADER = new Uint8Array(OPTION_HEADER_LENGTH);
 
 export function encodePoolOptions(pool: Settings6): PoolOptions {
   const { dns, domainSearch, ntp, leaseSeconds } = pool;
@@ -46,12 +47,12 @@ export function encodePoolOptions(pool: Settings6): PoolOptions {
  * A DUID-UUID (§11.5) made from the pool's name, so that every replica answers a Renew. Guests hold on
  * to it, so it must stay the same from release to release.
  */
-export function encodeServerId(poolKey: string): Uint8Array {
+export function serverDuid(poolKey: string): Uint8Array {
   const uuid = Buffer.from(digest(`vm-dhcp ${poolKey}`, 32), 'hex');
   // The version and the variant of a UUID of one's own making (RFC 9562 §5.8).
   uuid[6] = (uuid.readUInt8(6) & 0x0f) | 0x80;
   uuid[8] = (uuid.readUInt8(8) & 0x3f) | 0x80;
-  return encodeOption(OPTION.serverId, uint(2, DUID_UUID), uuid);
+  return Buffer.concat([uint(2, DUID_UUID), uuid]);
 }
 
 export function encodeStatus(code: number, message: string): Uint8Array {
@@ -59,8 +60,10 @@ export function encodeStatus(code: number, message: string): Uint8Array {
 }
 
 export function encodeOption(code: number, ...parts: Uint8Array[]): Uint8Array {
-  const value = Buffer.concat(parts);
-  return Buffer.concat([uint(2, code), uint(2, value.length), value]);
+  const option = Buffer.concat([EMPTY_HEADER, ...parts]);
+  option.writeUInt16BE(code);
+  option.writeUInt16BE(option.length - OPTION_HEADER_LENGTH, 2);
+  return option;
 }
 
 function unlessEmpty(code: number, items: Uint8Array[]): Uint8Array {
@@ -77,7 +80,7 @@ function isMulticast(address: Ipv6): boolean {
   return hexOf(address).startsWith('ff');
 }
 
-function encodeAddress(address: Ipv6): Uint8Array {
+export function encodeAddress(address: Ipv6): Uint8Array {
   return Buffer.from(hexOf(address), 'hex');
 }
 

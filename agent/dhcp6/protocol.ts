@@ -9,7 +9,7 @@ export const ALL_SERVERS = 'ff02::1:2';
 export const HEADER_LENGTH = 4;
 /** A code and a length (§21.1). */
 export const OPTION_HEADER_LENGTH = 4;
-export const ADDRESS_LENGTH = 16;
+export const IAID_LENGTH = 4;
 /** The IAID, T1 and T2, before an IA's own options (§21.4, §21.21). */
 export const IA_FIELDS_LENGTH = 12;
 /** The address and its two lifetimes (§21.6). */

@@ -1,22 +1,13 @@
 // Writes Advertises and Replies (RFC 9915 §18.3).
-import { Buffer } from 'node:buffer';
-import { copyBytes, writeUint32 } from '../system/bytes.ts';
-import type { Answer, Claim } from './decide.ts';
-import { encodeOption, encodeStatus, type PoolOptions } from './options.ts';
-import {
-  ADDRESS_LENGTH,
-  HEADER_LENGTH,
-  OPTION,
-  OPTION_HEADER_LENGTH,
-  REPLY_TYPE,
-  STATUS,
-} from './protocol.ts';
-import { endOf, hasAt, type Ia, type Request } from './request.ts';
+import type { Ipv6 } from '../../shared/address6.ts';
+import type { AddressMatch, Answer } from './decide.ts';
+import { encodeAddress, encodeOption, encodeStatus, type PoolOptions } from './options.ts';
+import { OPTION, REPLY_TYPE, STATUS } from './protocol.ts';
+import type { Ia, Request } from './request.ts';
 
 /** What the pool says to every guest. */
 export interface ReplyTemplate {
-  /** The whole option. */
-  readonly id: Uint8Array;
+  readonly duid: Uint8Array;
   readonly options: PoolOptions;
 }
 
@@ -31,106 +22,60 @@ const NO_PREFIX = encodeStatus(STATUS.noPrefixAvail, 'no prefixes are delegated'
 /** For T1 and T2, or for both lifetimes. */
 const NO_TIMES = new Uint8Array(8);
 
-/** A reply is put together here, and then copied at its true length. No datagram is longer. */
-const draft = new Uint8Array(65_535);
-let length = 0;
-
 export function encodeReply(
   request: Request,
   answer: Answer,
-  claim: Claim,
-  leased: Uint8Array,
-  { id, options }: ReplyTemplate,
+  match: AddressMatch,
+  leased: Ipv6,
+  { duid, options }: ReplyTemplate,
 ): Buffer {
-  const { type, packet, clientId } = request;
-  draft[0] = answer === 'ADVERTISE' ? REPLY_TYPE.ADVERTISE : REPLY_TYPE.REPLY;
-  length = copyBytes(packet, 1, HEADER_LENGTH, draft, 1);
-  if (clientId !== undefined) echo(packet, clientId, endOf(packet, clientId));
-  write(id);
+  const { type, transactionId, clientId, ias } = request;
+  const replyType = answer === 'ADVERTISE' ? REPLY_TYPE.ADVERTISE : REPLY_TYPE.REPLY;
+  const parts: Uint8Array[] = [Uint8Array.of(replyType), transactionId];
+  if (clientId) parts.push(encodeOption(OPTION.clientId, clientId));
+  parts.push(encodeOption(OPTION.serverId, duid));
 
   if (type === 'CONFIRM') {
-    write(answer === 'NOT_ON_LINK' ? NOT_ON_LINK : SUCCESS);
+    parts.push(answer === 'NOT_ON_LINK' ? NOT_ON_LINK : SUCCESS);
   } else if (type === 'RELEASE' || type === 'DECLINE') {
-    write(SUCCESS);
-    const bound = claim.other === undefined || claim.namesLeased ? claim.ia : undefined;
-    for (const ia of request.ias) if (ia !== bound) writeRefusal(ia, NO_BINDING);
+    parts.push(SUCCESS);
+    const bound = match.other === undefined || match.namesLeased ? match.ia : undefined;
+    for (const ia of ias) if (ia !== bound) parts.push(encodeIa(ia, NO_TIMES, NO_BINDING));
   } else if (answer === 'NOT_ON_LINK') {
-    for (const ia of request.ias)
-      writeRefusal(ia, ia.code === OPTION.iaNa ? NOT_ON_LINK : NO_PREFIX);
+    for (const ia of ias)
+      parts.push(encodeIa(ia, NO_TIMES, ia.code === OPTION.iaNa ? NOT_ON_LINK : NO_PREFIX));
   } else {
-    for (const ia of request.ias) writeIa(request, ia, answer, ia === claim.ia && leased, options);
-    if (type === 'SOLICIT' && claim.ia)
-      write(answer === 'REPLY' ? RAPID_COMMIT : HIGHEST_PREFERENCE);
-    if (type === 'INFORMATION_REQUEST') write(options.refreshTime);
-    write(options.settings);
-    if (request.wantsSntp) write(options.sntp);
+    // A client that sends a Request is not yet using the addresses that it names.
+    const revokes = answer === 'MOVE' && type !== 'REQUEST';
+    for (const ia of ias)
+      parts.push(answerIa(ia, ia === match.ia ? leased : undefined, revokes, options));
+    if (type === 'SOLICIT' && match.ia)
+      parts.push(answer === 'REPLY' ? RAPID_COMMIT : HIGHEST_PREFERENCE);
+    if (type === 'INFORMATION_REQUEST') parts.push(options.refreshTime);
+    parts.push(options.settings);
+    if (request.wantsSntp) parts.push(options.sntp);
   }
-
-  const reply = Buffer.allocUnsafe(length);
-  copyBytes(draft, 0, length, reply, 0);
-  return reply;
+  return Buffer.concat(parts);
 }
 
-function writeIa(
-  request: Request,
+function answerIa(
   ia: Ia,
-  answer: Answer,
-  granted: Uint8Array | false,
+  granted: Ipv6 | undefined,
+  revokes: boolean,
   { timers, lifetimes }: PoolOptions,
-): void {
+): Uint8Array {
+  const refusal = ia.code === OPTION.iaNa ? NO_ADDRESS : NO_PREFIX;
+  const grant = granted === undefined ? refusal : encodeIaAddress(granted, lifetimes);
+  // Lifetimes of zero make the client drop an address (§18.3.4).
+  const revoked = revokes ? ia.addresses.filter((address) => address !== granted) : [];
   // All the IAs of a reply have the same T1 and T2 (§18.3.2).
-  const start = openIa(ia, timers);
-  if (granted) writeAddress(granted, 0, lifetimes);
-  else write(ia.code === OPTION.iaNa ? NO_ADDRESS : NO_PREFIX);
-  // Lifetimes of zero make the client drop an address (§18.3.4). One that requests has none yet.
-  if (answer === 'MOVE' && request.type !== 'REQUEST') {
-    for (const offset of ia.addresses) {
-      if (!granted || !hasAt(request, offset, granted))
-        writeAddress(request.packet, offset, NO_TIMES);
-    }
-  }
-  close(start);
+  return encodeIa(ia, timers, grant, ...revoked.map((each) => encodeIaAddress(each, NO_TIMES)));
 }
 
-function writeRefusal(ia: Ia, status: Uint8Array): void {
-  const start = openIa(ia, NO_TIMES);
-  write(status);
-  close(start);
+function encodeIa({ code, id }: Ia, timers: Uint8Array, ...options: Uint8Array[]): Uint8Array {
+  return encodeOption(code, id, timers, ...options);
 }
 
-function writeAddress(from: Uint8Array, offset: number, lifetimes: Uint8Array): void {
-  const start = open(OPTION.iaAddress);
-  echo(from, offset, offset + ADDRESS_LENGTH);
-  write(lifetimes);
-  close(start);
-}
-
-function openIa({ code, id }: Ia, timers: Uint8Array): number {
-  const start = open(code);
-  writeUint32(draft, length, id);
-  length += 4;
-  write(timers);
-  return start;
-}
-
-/** Starts an option, whose length `close` fills in. */
-function open(code: number): number {
-  const start = length;
-  writeUint32(draft, start, code << 16);
-  length += OPTION_HEADER_LENGTH;
-  return start;
-}
-
-function close(start: number): void {
-  const valueLength = length - start - OPTION_HEADER_LENGTH;
-  draft[start + 2] = valueLength >> 8;
-  draft[start + 3] = valueLength;
-}
-
-function write(bytes: Uint8Array): void {
-  echo(bytes, 0, bytes.length);
-}
-
-function echo(from: Uint8Array, start: number, end: number): void {
-  length = copyBytes(from, start, end, draft, length);
+function encodeIaAddress(address: Ipv6, lifetimes: Uint8Array): Uint8Array {
+  return encodeOption(OPTION.iaAddress, encodeAddress(address), lifetimes);
 }

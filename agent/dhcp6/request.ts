@@ -1,10 +1,10 @@
 import { ipv6, type Ipv6 } from '../../shared/address6.ts';
-import { readUint } from '../system/bytes.ts';
 import {
   DUID_LENGTH,
   HEADER_LENGTH,
   IA_ADDRESS_LENGTH,
   IA_FIELDS_LENGTH,
+  IAID_LENGTH,
   OPTION,
   OPTION_HEADER_LENGTH,
   RELAY_FORWARD,
@@ -23,21 +23,20 @@ export const MALFORMATIONS = [
 ] as const;
 export type Malformation = (typeof MALFORMATIONS)[number];
 
-/** An identity association: a client's wish for addresses (IA_NA) or for prefixes (IA_PD). */
+/** An identity association: a client's request for addresses (IA_NA) or for prefixes (IA_PD). */
 export interface Ia {
   readonly code: typeof OPTION.iaNa | typeof OPTION.iaPd;
-  readonly id: number;
-  /** Where each address that it names starts in the packet. */
-  readonly addresses: number[];
+  readonly id: Buffer;
+  readonly addresses: Ipv6[];
 }
 
-/** A client's message. It points into the packet, so that reading it copies nothing. */
+/** A client's message. */
 export interface Request {
   readonly type: RequestType;
-  readonly packet: Buffer;
-  /** Where the option starts. */
-  clientId: number | undefined;
-  serverId: number | undefined;
+  readonly transactionId: Buffer;
+  /** Each is a DUID. */
+  clientId: Buffer | undefined;
+  serverId: Buffer | undefined;
   rapidCommit: boolean;
   wantsSntp: boolean;
   readonly ias: Ia[];
@@ -53,99 +52,91 @@ export function decodeRequest(packet: Buffer): Request | Malformation {
   if (packet.length < HEADER_LENGTH) return 'truncated';
   if (packet[0] === RELAY_FORWARD) return 'relayed';
   if (packet.length > LONGEST_REQUEST) return 'too_large';
-  const type = REQUEST_TYPES.get(readUint(packet, 0, 1));
+  const type = REQUEST_TYPES.get(packet.readUInt8());
   if (!type) return 'bad_message_type';
 
   const request: Request = {
     type,
-    packet,
+    transactionId: packet.subarray(1, HEADER_LENGTH),
     clientId: undefined,
     serverId: undefined,
     rapidCommit: false,
     wantsSntp: false,
     ias: [],
   };
-  for (let at = HEADER_LENGTH; at < packet.length; at = endOf(packet, at)) {
-    const fault = endOf(packet, at) > packet.length ? 'bad_option' : readOption(request, at);
+  const options = splitOptions(packet.subarray(HEADER_LENGTH));
+  if (!options) return 'bad_option';
+  for (const option of options) {
+    const fault = readOption(request, option);
     if (fault) return fault;
   }
   return validate(request) ?? request;
 }
 
-/** Of the option that starts at this offset. */
-export function endOf(packet: Buffer, option: number): number {
-  return option + OPTION_HEADER_LENGTH + readUint(packet, option + 2, 2);
+interface Option {
+  code: number;
+  value: Buffer;
 }
 
-export function addressAt({ packet }: Request, offset: number): Ipv6 {
-  return ipv6((packet.readBigUInt64BE(offset) << 64n) | packet.readBigUInt64BE(offset + 8));
-}
-
-export function hasAt({ packet }: Request, offset: number, bytes: Uint8Array): boolean {
-  for (let at = bytes.length - 1; at >= 0; at--) {
-    if (packet[offset + at] !== bytes[at]) return false;
+/** Undefined if the last option is cut short. */
+function splitOptions(bytes: Buffer): Option[] | undefined {
+  const options: Option[] = [];
+  for (let at = 0; at < bytes.length;) {
+    const start = at + OPTION_HEADER_LENGTH;
+    if (start > bytes.length) return undefined;
+    const end = start + bytes.readUInt16BE(at + 2);
+    if (end > bytes.length) return undefined;
+    options.push({ code: bytes.readUInt16BE(at), value: bytes.subarray(start, end) });
+    at = end;
   }
-  return true;
+  return options;
 }
 
-function readOption(request: Request, at: number): Malformation | undefined {
-  const { packet } = request;
-  const code = readUint(packet, at, 2);
-  const start = at + OPTION_HEADER_LENGTH;
-  const end = endOf(packet, at);
+function readOption(request: Request, { code, value }: Option): Malformation | undefined {
   switch (code) {
     case OPTION.clientId:
-      if (request.clientId !== undefined || !fitsDuid(end - start)) return 'bad_option';
-      request.clientId = at;
+    case OPTION.serverId: {
+      const field = code === OPTION.clientId ? 'clientId' : 'serverId';
+      const isDuid = value.length >= DUID_LENGTH.least && value.length <= DUID_LENGTH.most;
+      if (request[field] || !isDuid) return 'bad_option';
+      request[field] = value;
       return undefined;
-    case OPTION.serverId:
-      if (request.serverId !== undefined || !fitsDuid(end - start)) return 'bad_option';
-      request.serverId = at;
-      return undefined;
+    }
     case OPTION.iaNa:
     case OPTION.iaPd:
-      return readIa(request, code, start, end);
+      return readIa(request, code, value);
     case OPTION.optionRequest:
-      if ((end - start) % 2 !== 0) return 'bad_option';
-      for (let each = start; each < end; each += 2) {
-        if (readUint(packet, each, 2) === OPTION.sntp) request.wantsSntp = true;
+      if (value.length % 2 !== 0) return 'bad_option';
+      for (let at = 0; at < value.length; at += 2) {
+        if (value.readUInt16BE(at) === OPTION.sntp) request.wantsSntp = true;
       }
       return undefined;
     case OPTION.rapidCommit:
       request.rapidCommit = true;
-      return end === start ? undefined : 'bad_option';
+      return value.length === 0 ? undefined : 'bad_option';
     default:
-      // Also IA_TA, which RFC 9915 has made obsolete.
+      // This includes IA_TA, which RFC 9915 has made obsolete.
       return undefined;
   }
 }
 
-function fitsDuid(length: number): boolean {
-  return length >= DUID_LENGTH.least && length <= DUID_LENGTH.most;
-}
-
-function readIa(
-  { packet, ias }: Request,
-  code: Ia['code'],
-  start: number,
-  end: number,
-): Malformation | undefined {
-  if (end - start < IA_FIELDS_LENGTH) return 'bad_option';
-  const ia: Ia = { code, id: readUint(packet, start, 4), addresses: [] };
+function readIa({ ias }: Request, code: Ia['code'], bytes: Buffer): Malformation | undefined {
+  const options =
+    bytes.length >= IA_FIELDS_LENGTH && splitOptions(bytes.subarray(IA_FIELDS_LENGTH));
+  if (!options) return 'bad_option';
+  const ia: Ia = { code, id: bytes.subarray(0, IAID_LENGTH), addresses: [] };
   // Two answers under one id would contradict each other.
-  for (const other of ias) if (other.code === code && other.id === ia.id) return 'bad_option';
-  for (let at = start + IA_FIELDS_LENGTH; at < end; at = endOf(packet, at)) {
-    if (endOf(packet, at) > end) return 'bad_option';
-    if (code !== OPTION.iaNa || readUint(packet, at, 2) !== OPTION.iaAddress) continue;
-    const address = at + OPTION_HEADER_LENGTH;
-    if (endOf(packet, at) - address < IA_ADDRESS_LENGTH) return 'bad_option';
+  if (ias.some((other) => other.code === code && other.id.equals(ia.id))) return 'bad_option';
+  for (const { code: inner, value } of options) {
+    if (code !== OPTION.iaNa || inner !== OPTION.iaAddress) continue;
+    if (value.length < IA_ADDRESS_LENGTH) return 'bad_option';
+    const address = ipv6((value.readBigUInt64BE() << 64n) | value.readBigUInt64BE(8));
     // A client may send `::` only to suggest lifetimes.
-    if (readUint(packet, address, 16) !== 0) ia.addresses.push(address);
+    if (address !== 0n) ia.addresses.push(address);
   }
   ias.push(ia);
-  return ias.length > MOST_IAS || ia.addresses.length > MOST_ADDRESSES_PER_IA
-    ? 'too_large'
-    : undefined;
+  const isTooLarge = ias.length > MOST_IAS || ia.addresses.length > MOST_ADDRESSES_PER_IA;
+  return isTooLarge ? 'too_large' : undefined;
 }
 
 /** §16: what each type of message must have, and must not. */

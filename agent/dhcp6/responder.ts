@@ -3,16 +3,14 @@ import type { Ipv6 } from '../../shared/address6.ts';
 import { Delays } from '../pool/delays.ts';
 import { charge } from '../pool/guest-rate.ts';
 import type { ServedLease } from '../pool/leases.ts';
-import type { PoolConfig6 } from '../pool/served-pool.ts';
-import type { ServedPool } from '../pool/served-pool.ts';
+import type { PoolConfig6, ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
 import type { GuestFindings } from '../status/guest-findings.ts';
-import { claimOf, commits, decide, isAnswer, isDenial } from './decide.ts';
-import type { Claim, Decision, Server } from './decide.ts';
+import { matchAddresses, commits, decide, isAnswer, isDenial } from './decide.ts';
+import type { AddressMatch, Decision, Server } from './decide.ts';
 import type { Neighbour } from './neighbours.ts';
-import { encodePoolOptions, encodeServerId } from './options.ts';
-import { ADDRESS_LENGTH } from './protocol.ts';
+import { encodePoolOptions, serverDuid } from './options.ts';
 import { encodeReply, type ReplyTemplate } from './reply.ts';
 import type { Request } from './request.ts';
 import type { Handled, Traffic } from './traffic.ts';
@@ -36,9 +34,6 @@ interface Question {
 export class Responder {
   readonly #options: ResponderOptions;
   readonly #delays: Delays<Question>;
-  /** The address of the lease in hand. */
-  readonly #leased = new Uint8Array(ADDRESS_LENGTH);
-  readonly #leasedView = new DataView(this.#leased.buffer);
   #template: (ReplyTemplate & Server & { config: PoolConfig6 }) | undefined;
 
   constructor(options: ResponderOptions) {
@@ -76,44 +71,38 @@ export class Responder {
     }
 
     const template = this.#templateOf(config);
-    const leased = this.#bytesOf(lease.address);
-    const claim = claimOf(request, leased);
-    const mayDeny = claim.other !== undefined && (confirmed ?? source.freshness.isCurrent());
-    const decision = decide(request, claim, template, mayDeny);
+    const leased = lease.address;
+    const match = matchAddresses(request, leased);
+    const mayDeny = match.other !== undefined && (confirmed ?? source.freshness.isCurrent());
+    const decision = decide(request, match, template, mayDeny);
     if (isDenial(decision) && !confirmed) return this.#delays.confirm(question, this.#answerLate);
     if (isAnswer(decision)) {
-      const sent = send(encodeReply(request, decision, claim, leased, template), sender.address);
-      if (sent) traffic.countSent(decision === 'ADVERTISE' ? decision : 'REPLY');
+      const sent = send(encodeReply(request, decision, match, leased, template), sender.address);
+      if (sent) traffic.sent.add(decision === 'ADVERTISE' ? decision : 'REPLY');
       else traffic.lost('overloaded', sender.address);
     }
-    this.#record(question, claim, decision, lease, config);
-  }
-
-  #bytesOf(address: Ipv6): Uint8Array {
-    this.#leasedView.setBigUint64(0, address >> 64n);
-    this.#leasedView.setBigUint64(8, address);
-    return this.#leased;
+    this.#record(question, match, decision, lease, config);
   }
 
   #templateOf(config: PoolConfig6): ReplyTemplate & Server {
     if (this.#template?.config !== config) {
-      const id = encodeServerId(this.#options.source.key);
+      const duid = serverDuid(this.#options.source.key);
       const options = encodePoolOptions(config.settings);
-      this.#template = { config, id, options, prefix: config.prefix };
+      this.#template = { config, duid, options, prefix: config.prefix };
     }
     return this.#template;
   }
 
   #record(
     question: Question,
-    claim: Claim,
+    match: AddressMatch,
     decision: Decision,
     lease: ServedLease<Ipv6>,
     { settings }: PoolConfig6,
   ): void {
     const { activity, findings, traffic } = this.#options;
     const { request, sender, receivedAt } = question;
-    const handled = handledOf(question, lease, claim);
+    const handled = handledOf(question, lease, match);
     const record = activity.recordOf(sender.mac);
     record.asked = request.type;
     record.askedAt = receivedAt;
@@ -122,9 +111,9 @@ export class Responder {
     record.dropped = isAnswer(decision) ? undefined : decision;
     traffic.decided(handled, decision);
 
-    if (commits(request, claim, decision)) {
+    if (commits(request, match, decision)) {
       activity.acked(sender.mac, record, lease.address, settings.leaseSeconds);
-    } else if (request.type === 'DECLINE' && decision === 'REPLY' && claim.namesLeased) {
+    } else if (request.type === 'DECLINE' && decision === 'REPLY' && match.namesLeased) {
       findings.declined(sender.mac, lease.address);
       traffic.conflict(handled);
     }
@@ -134,9 +123,9 @@ export class Responder {
 function handledOf(
   { request, sender }: Question,
   lease: ServedLease<Ipv6> | undefined,
-  claim?: Claim,
+  match?: AddressMatch,
 ): Handled {
   const leased = lease?.address;
-  const requested = claim?.other ?? (claim?.namesLeased ? leased : undefined);
+  const requested = match?.other ?? (match?.namesLeased ? leased : undefined);
   return { type: request.type, from: sender.address, mac: sender.mac, leased, requested };
 }

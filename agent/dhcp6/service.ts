@@ -11,14 +11,12 @@ import { emptyTable, watchTable, type Entry } from './neighbour-table.ts';
 import { Neighbours } from './neighbours.ts';
 import { decodeRequest, type Request } from './request.ts';
 import { Responder, type ResponderOptions } from './responder.ts';
-import { disguiseSenders, stopDisguising } from './senders.ts';
-import { Dhcp6Sockets, type SocketEvents } from './sockets.ts';
+import { Dhcp6Sockets } from './sockets.ts';
 import { Traffic } from './traffic.ts';
 
 export interface Dhcp6Parts extends Pick<ResponderOptions, 'source' | 'activity' | 'findings'> {
   pool: ServedPool;
   log: Logger;
-  onBusySecond: SocketEvents['onBusySecond'];
 }
 
 const REJOIN_MS = 60_000;
@@ -55,9 +53,7 @@ export class Dhcp6Service implements FeatureService {
       keepRunning(watch, (error) => failures.failed(error), signal),
       neighbours.run(signal),
     ];
-    const slower = new FailureLog(this.#parts.log, 'DHCPv6 will take more CPU time');
     try {
-      await slower.attempt(disguiseSenders(nic));
       await sockets.listen();
       onServing();
       while (!signal.aborted) {
@@ -68,23 +64,22 @@ export class Dhcp6Service implements FeatureService {
     } finally {
       stop.abort();
       sockets.close();
-      await Promise.all([...background, slower.attempt(stopDisguising())]);
+      await Promise.all(background);
     }
   }
 
   #assemble(nic: string, signal: AbortSignal) {
-    const { pool, log, onBusySecond } = this.#parts;
+    const { pool, log } = this.#parts;
     const traffic = this.#traffic;
     const failures = new FailureLog(log, `cannot delete the IPv6 neighbours of ${nic}`);
     const sockets = new Dhcp6Sockets(nic, {
       onPacket(packet, from) {
         const request = decodeRequest(packet);
         if (typeof request === 'string') return traffic.lost(request, from);
-        traffic.countReceived(request.type);
+        traffic.received.add(request.type);
         neighbours.identify(from, request);
       },
       onError: (error) => traffic.sendFailed(error),
-      onBusySecond,
     });
     const send = (packet: Buffer, to: string) => sockets.send(packet, to);
     const responder = new Responder({ ...this.#parts, traffic, send });

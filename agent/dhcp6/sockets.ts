@@ -3,15 +3,13 @@
 import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { messageOf } from '../../shared/errors.ts';
-import { ReplyRate, type OnBusySecond } from '../system/reply-rate.ts';
 import { numericLookup } from '../system/numeric-lookup.ts';
 import { ALL_SERVERS, CLIENT_PORT, SERVER_PORT } from './protocol.ts';
-import { undisguised } from './senders.ts';
 
 export interface SocketEvents {
+  /** `from` has no zone. */
   onPacket: (packet: Buffer, from: string) => void;
   onError: (error: Error) => void;
-  onBusySecond: OnBusySecond;
 }
 
 /** Holds a boot storm, or the probes of one. The kernel caps it at `net.core.[rw]mem_max`. */
@@ -28,13 +26,11 @@ export class Dhcp6Sockets {
   // A probe holds its socket's buffer until its address answers, so it must not be the replies'.
   readonly #prober = createSocket({ type: 'udp6', lookup: numericLookup(6) });
   #closed = false;
-  readonly #rate: ReplyRate;
   readonly #afterSend = (error: Error | null) => error && this.#events.onError(error);
 
   constructor(nic: string, events: SocketEvents) {
     this.#nic = nic;
     this.#events = events;
-    this.#rate = new ReplyRate(events.onBusySecond);
   }
 
   async listen(): Promise<void> {
@@ -42,7 +38,9 @@ export class Dhcp6Sockets {
     await this.#bind(this.#prober, 0);
     await this.#bind(this.#server, SERVER_PORT);
     this.#server.setRecvBufferSize(BUFFER_BYTES);
-    this.#server.on('message', (packet, { address }) => onPacket(packet, undisguised(address)));
+    this.#server.on('message', (packet, { address }) =>
+      onPacket(packet, address.replace(/%.*/, '')),
+    );
     this.#server.addMembership(ALL_SERVERS, `::%${this.#nic}`);
   }
 
@@ -55,7 +53,7 @@ export class Dhcp6Sockets {
   /** Returns false, and queues nothing, if too much is waiting already. */
   send(packet: Buffer, to: string): boolean {
     if (this.#closed || this.#server.getSendQueueCount() >= MOST_QUEUED_SENDS) return false;
-    this.#server.send(packet, CLIENT_PORT, to, this.#rate.count() ? this.#afterSend : undefined);
+    this.#server.send(packet, CLIENT_PORT, to, this.#afterSend);
     return true;
   }
 

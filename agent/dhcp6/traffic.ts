@@ -72,14 +72,6 @@ export class Traffic {
     ];
   }
 
-  countReceived(type: RequestType): void {
-    this.received.add(type);
-  }
-
-  countSent(type: ReplyType): void {
-    this.sent.add(type);
-  }
-
   /** For a packet that is dropped before any decision, or whose reply is. */
   lost(reason: DropReason, from: string): void {
     if (this.#drop(reason)) this.#log.warn({ reason, from }, 'dropped a DHCPv6 packet');

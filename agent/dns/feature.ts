@@ -1,13 +1,11 @@
 import type { Logger } from '../../shared/log.ts';
 import type { Feature, Port } from '../link/feature.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
-import type { OnBusySecond } from '../system/reply-rate.ts';
 import { DNS_PORT } from './protocol.ts';
 
 export interface DnsParts {
   pool: ServedPool;
   log: Logger;
-  onBusySecond: OnBusySecond;
 }
 
 /** Packets from one sender. No resolver comes near it. */

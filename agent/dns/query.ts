@@ -1,6 +1,5 @@
 // Reads a query in one pass. dns-packet is not used for it: that trusts the header's counts, and
 // reads a label with a dot in it as two.
-import { readUint } from '../system/bytes.ts';
 import {
   EDNS_BYTES,
   EDNS_VERSION,
@@ -39,7 +38,7 @@ export interface Query {
 /** Undefined for what deserves no answer, such as another server's response. */
 export function readQuery(message: Buffer): Query | undefined {
   if (message.length < HEADER_BYTES) return undefined;
-  const flags = readUint(message, FIELD.flags, 2);
+  const flags = message.readUInt16BE(FIELD.flags);
   if (flags & FLAG.response) return undefined;
   const query: Query = {
     message,
@@ -53,7 +52,7 @@ export function readQuery(message: Buffer): Query | undefined {
     dnssecOk: false,
     fault: undefined,
   };
-  const questions = readUint(message, FIELD.questions, 2);
+  const questions = message.readUInt16BE(FIELD.questions);
   const isRead =
     message.length <= EDNS_BYTES &&
     (questions === 0 || (questions === 1 && readQuestion(query))) &&
@@ -63,29 +62,20 @@ export function readQuery(message: Buffer): Query | undefined {
   return query;
 }
 
-const FOLDED = Buffer.from(
-  Array.from({ length: 256 }, (_, byte) => String.fromCharCode(byte))
-    .map((char) => (/[\w-]/.test(char) ? char.toLowerCase() : '?'))
-    .join(''),
-);
-const DOT = '.'.charCodeAt(0);
-const text = Buffer.alloc(LONGEST_NAME + 1);
-
 /** The question comes first, so its name has nothing to point back to. */
 function readQuestion(query: Query): boolean {
   const { message } = query;
   let at = HEADER_BYTES;
-  let written = 0;
+  const labels: string[] = [];
   for (let length = message[at++]; length !== 0; length = message[at++]) {
     if (length === undefined || length > LONGEST_LABEL) return false;
-    if (written + length > LONGEST_NAME) return false;
-    while (length-- > 0) text[written++] = FOLDED[message[at++] ?? 0] ?? 0;
-    text[written++] = DOT;
+    labels.push(message.toString('latin1', at, (at += length)).replace(/[^\w-]/g, '?'));
   }
-  if (at + 4 > message.length) return false;
-  query.name = text.toString('latin1', 0, written - 1);
-  query.type = readUint(message, at, 2);
-  query.class = readUint(message, at + 2, 2);
+  const name = labels.join('.').toLowerCase();
+  if (name.length > LONGEST_NAME || at + 4 > message.length) return false;
+  query.name = name;
+  query.type = message.readUInt16BE(at);
+  query.class = message.readUInt16BE(at + 2);
   query.questionEnd = at + 4;
   return true;
 }
@@ -97,16 +87,16 @@ export const DNSSEC_OK = 0x8000;
 /** Passes over all but the OPT record. Each takes bytes, so no count can make this run long. */
 function readRecords(query: Query): boolean {
   const { message } = query;
-  const additionals = readUint(message, FIELD.additionals, 2);
+  const additionals = message.readUInt16BE(FIELD.additionals);
   let left =
-    readUint(message, FIELD.answers, 2) + readUint(message, FIELD.authorities, 2) + additionals;
+    message.readUInt16BE(FIELD.answers) + message.readUInt16BE(FIELD.authorities) + additionals;
   let start = query.questionEnd;
   for (; left > 0; left--) {
     const at = endOfName(message, start);
     if (at + RECORD.data > message.length) return false;
-    const end = at + RECORD.data + readUint(message, at + RECORD.dataLength, 2);
+    const end = at + RECORD.data + message.readUInt16BE(at + RECORD.dataLength);
     if (end > message.length) return false;
-    if (readUint(message, at, 2) === TYPE.OPT) {
+    if (message.readUInt16BE(at) === TYPE.OPT) {
       const isInPlace = !query.edns && left <= additionals && at === start + 1;
       if (!readOpt(query, at, end) || !isInPlace) return false;
     }
@@ -128,13 +118,13 @@ function endOfName(message: Buffer, at: number): number {
 function readOpt(query: Query, at: number, end: number): boolean {
   const { message } = query;
   query.edns = true;
-  query.udpBytes = Math.max(readUint(message, at + RECORD.udpBytes, 2), PLAIN_UDP_BYTES);
-  query.dnssecOk = (readUint(message, at + RECORD.flags, 2) & DNSSEC_OK) !== 0;
+  query.udpBytes = Math.max(message.readUInt16BE(at + RECORD.udpBytes), PLAIN_UDP_BYTES);
+  query.dnssecOk = (message.readUInt16BE(at + RECORD.flags) & DNSSEC_OK) !== 0;
   if (message[at + RECORD.version] !== EDNS_VERSION) {
     query.fault = RCODE.BADVERS;
     return true;
   }
   let option = at + RECORD.data;
-  while (option + 4 <= end) option += 4 + readUint(message, option + 2, 2);
+  while (option + 4 <= end) option += 4 + message.readUInt16BE(option + 2);
   return option === end;
 }

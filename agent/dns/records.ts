@@ -5,11 +5,8 @@ import { formatIpv6, type Ipv6 } from '../../shared/address6.ts';
 import { MAILBOX, NAME_SERVER } from '../../shared/checks/dns-server.ts';
 import { HEADER_BYTES } from './protocol.ts';
 
-/**
- * A record from its type on, with a character for each byte: a string is a fraction of a Buffer's
- * size. It lacks its owner, for which a reply points into the question.
- */
-export type Encoded = string;
+/** A record from its type on. It lacks its owner's name, for which a reply points into the question. */
+export type Encoded = Buffer;
 
 /** For a VM's names, and for their absence. A cache is out of date for no longer than this. */
 const TTL_SECONDS = 5;
@@ -20,7 +17,7 @@ const TRANSFER_TIMES = { refresh: 86_400, retry: 7_200, expire: 3_600_000 };
 const ROOT = '.';
 
 function encoded(record: Answer): Encoded {
-  return encode({ answers: [record] }).toString('latin1', HEADER_BYTES + 1);
+  return encode({ answers: [record] }).subarray(HEADER_BYTES + 1);
 }
 
 export function addressRecord(address: Ipv4 | Ipv6, ttl = TTL_SECONDS): Encoded {

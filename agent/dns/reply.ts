@@ -1,5 +1,4 @@
 // Puts a reply together from the query's own question, which keeps its case, and encoded records.
-import { copyBytes } from '../system/bytes.ts';
 import {
   EDNS_BYTES,
   EDNS_VERSION,
@@ -29,7 +28,7 @@ const OPT_BYTES = 11;
 
 const sizeOf = (record: Encoded | undefined) => (record ? POINTER_BYTES + record.length : 0);
 
-/** One that would be longer than `mostBytes` has no records, and tells the client to use TCP. */
+/** A reply that would be longer than `mostBytes` has no records, and tells the client to use TCP. */
 export function writeReply(
   query: Query,
   content: Content,
@@ -47,13 +46,13 @@ export function writeReply(
   }
 
   const reply = Buffer.allocUnsafe(size);
-  copyBytes(message, 0, questionEnd, reply, 0);
+  message.copy(reply, 0, 0, questionEnd);
   const allFlags = FLAG.response | (query.flags & ECHOED_FLAGS) | flags | (rcode & FLAG.rcode);
-  writeUint16(reply, FIELD.flags, allFlags);
-  writeUint16(reply, FIELD.questions, questionEnd > HEADER_BYTES ? 1 : 0);
-  writeUint16(reply, FIELD.answers, answer ? 1 : 0);
-  writeUint16(reply, FIELD.authorities, authority ? 1 : 0);
-  writeUint16(reply, FIELD.additionals, (glue ? 1 : 0) + (edns ? 1 : 0));
+  reply.writeUInt16BE(allFlags, FIELD.flags);
+  reply.writeUInt16BE(questionEnd > HEADER_BYTES ? 1 : 0, FIELD.questions);
+  reply.writeUInt16BE(answer ? 1 : 0, FIELD.answers);
+  reply.writeUInt16BE(authority ? 1 : 0, FIELD.authorities);
+  reply.writeUInt16BE((glue ? 1 : 0) + (edns ? 1 : 0), FIELD.additionals);
 
   let at = questionEnd;
   if (answer) at = writeRecord(reply, at, HEADER_BYTES, answer);
@@ -65,24 +64,20 @@ export function writeReply(
 
 /** `owner` is where the reply already has the record's name. Returns where the record ends. */
 function writeRecord(reply: Buffer, start: number, owner: number, record: Encoded): number {
-  let at = writeUint16(reply, start, (POINTER << 8) | owner);
-  for (let index = 0; index < record.length; index++) reply[at++] = record.charCodeAt(index);
-  return at;
+  const at = reply.writeUInt16BE((POINTER << 8) | owner, start);
+  return at + record.copy(reply, at);
 }
 
-/** Its owner is the root, and it has no options (RFC 6891 §6.1.3). RFC 3225 §3 has the DO bit echoed, though nothing here is signed. */
+/**
+ * An OPT record belongs to the root, and ours has no options (RFC 6891 §6.1.3). The DO bit is echoed
+ * (RFC 3225 §3), although nothing here is signed.
+ */
 function writeOpt(reply: Buffer, at: number, rcode: Rcode, dnssecOk: boolean): void {
   reply[at++] = 0;
-  at = writeUint16(reply, at, TYPE.OPT);
-  at = writeUint16(reply, at, EDNS_BYTES);
+  at = reply.writeUInt16BE(TYPE.OPT, at);
+  at = reply.writeUInt16BE(EDNS_BYTES, at);
   reply[at++] = rcode >> 4;
   reply[at++] = EDNS_VERSION;
-  at = writeUint16(reply, at, dnssecOk ? DNSSEC_OK : 0);
-  writeUint16(reply, at, 0);
-}
-
-function writeUint16(bytes: Uint8Array, at: number, value: number): number {
-  bytes[at] = value >>> 8;
-  bytes[at + 1] = value;
-  return at + 2;
+  at = reply.writeUInt16BE(dnssecOk ? DNSSEC_OK : 0, at);
+  reply.writeUInt16BE(0, at);
 }

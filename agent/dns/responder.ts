@@ -13,7 +13,6 @@ import {
   type Transport,
 } from './protocol.ts';
 import { readQuery, type Query } from './query.ts';
-import { ReplyCache } from './reply-cache.ts';
 import { writeReply, type Content } from './reply.ts';
 import type { Traffic } from './traffic.ts';
 
@@ -28,11 +27,18 @@ export interface Channel {
   send(reply: Buffer, to: Client): void;
 }
 
+/** A query's id takes its first two bytes. The rest is the same each time that it is asked. */
+const ID_BYTES = 2;
+/** A full cache starts afresh. Clients can vary the case of a name, so there has to be a limit. */
+const MOST_CACHED_REPLIES = 16_384;
+const LONGEST_CACHED_QUERY = 255;
+
 export class Responder {
   #policy: Policy;
   readonly #forwarder: Pick<Forwarder, 'forward'>;
   readonly #traffic: Traffic;
-  readonly #cache = new ReplyCache();
+  /** Positive replies, by their flags and query. Both are text with a character for each byte. */
+  readonly #cache = new Map<string, string>();
 
   constructor(policy: Policy, forwarder: Pick<Forwarder, 'forward'>, traffic: Traffic) {
     this.#policy = policy;
@@ -60,11 +66,13 @@ export class Responder {
       inSubnet(subnet, ip) &&
       !upstreams.servers.includes(client.address);
     const flags = recurses ? FLAG.recursionAvailable : 0;
-    const cache = this.#cache;
-    const repeated = cache.get(message, flags);
-    if (repeated) {
+    const cacheKey = `${flags} ${message.toString('latin1', ID_BYTES)}`;
+    const cached = this.#cache.get(cacheKey);
+    if (cached) {
+      const reply = Buffer.from(cached, 'latin1');
+      reply.writeUInt16BE(message.readUInt16BE());
       this.#traffic.answeredAgain();
-      channel.send(repeated, client);
+      channel.send(reply, client);
       return true;
     }
 
@@ -77,11 +85,17 @@ export class Responder {
     const content = rcode === undefined ? zones.answer(query.name, query.type) : undefined;
     if (content) {
       const reply = this.#reply(query, content, flags | FLAG.authoritative, client, channel);
-      if (isWhole(content, reply) && !this.#traffic.logsQueries) cache.add(message, flags, reply);
+      if (isWhole(content, reply) && !this.#traffic.logsQueries) this.#remember(cacheKey, reply);
     } else if (rcode === undefined && recurses && query.flags & FLAG.recursionDesired) {
       this.#forward(query, client, channel);
     } else this.#reply(query, { rcode: rcode ?? RCODE.REFUSED }, flags, client, channel);
     return true;
+  }
+
+  #remember(key: string, reply: Buffer): void {
+    if (key.length > LONGEST_CACHED_QUERY) return;
+    if (this.#cache.size >= MOST_CACHED_REPLIES) this.#cache.clear();
+    this.#cache.set(key, reply.toString('latin1'));
   }
 
   #forward(query: Query, client: Client, channel: Channel): void {

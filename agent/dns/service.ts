@@ -19,15 +19,13 @@ import { askUpstream } from './upstream.ts';
 export class DnsService implements FeatureService {
   readonly metrics: Metric[];
   readonly #pool: ServedPool;
-  readonly #onBusySecond: DnsParts['onBusySecond'];
   readonly #traffic: Traffic;
   readonly #forwarder: Forwarder;
   readonly #connections = new Quota(CONNECTIONS);
   #responder: Responder | undefined;
 
-  constructor({ pool, log, onBusySecond }: DnsParts) {
+  constructor({ pool, log }: DnsParts) {
     this.#pool = pool;
-    this.#onBusySecond = onBusySecond;
     this.#traffic = new Traffic(log);
     this.#forwarder = new Forwarder(askUpstream, this.#traffic);
     this.metrics = [
@@ -51,9 +49,7 @@ export class DnsService implements FeatureService {
       const parts = { responder, traffic: this.#traffic };
       const { serverIP } = responder.policy;
       closers.push(
-        await listenOnUdp(serverIP, parts, new Strangers(this.#pool), this.#onBusySecond).catch(
-          explain('UDP'),
-        ),
+        await listenOnUdp(serverIP, parts, new Strangers(this.#pool)).catch(explain('UDP')),
       );
       closers.push(await listenOnTcp(serverIP, parts, this.#connections).catch(explain('TCP')));
       onServing();

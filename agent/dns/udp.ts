@@ -2,23 +2,16 @@
 // here leaves DHCP its turns.
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
-import { parseIpv4, type Ipv4 } from '../../shared/address.ts';
+import { parseIpv4 } from '../../shared/address.ts';
 import { numericLookup } from '../system/numeric-lookup.ts';
-import { ReplyRate, type OnBusySecond } from '../system/reply-rate.ts';
-import { Batch } from './batch.ts';
 import { DNS_PORT } from './protocol.ts';
-import type { Channel, Client, Responder } from './responder.ts';
+import type { Channel, Responder } from './responder.ts';
 import type { Strangers } from './strangers.ts';
 import type { Traffic } from './traffic.ts';
 
 export interface ListenerParts {
   responder: Pick<Responder, 'receive'>;
   traffic: Traffic;
-}
-
-interface Datagram {
-  message: Buffer;
-  client: Client;
 }
 
 /** The kernel caps these. A reply to a client that ignores ARP stays in the send buffer for seconds. */
@@ -32,10 +25,8 @@ export async function listenOnUdp(
   serverIP: string,
   { responder, traffic }: ListenerParts,
   strangers: Strangers,
-  onBusySecond: OnBusySecond,
 ): Promise<() => Promise<void>> {
   const socket = createSocket({ type: 'udp4', lookup: numericLookup(4), ...BUFFERS });
-  const rate = new ReplyRate(onBusySecond);
   const afterSend = (error: Error | null) => error && traffic.socketFailed(error);
   let isOpen = true;
   const close = () => {
@@ -43,38 +34,20 @@ export async function listenOnUdp(
     return new Promise<void>((closed) => socket.close(closed));
   };
 
-  // Reading, answering and sending each run faster many times in a row than in turn with the others.
-  const replies = new Batch<Datagram>((batch) => {
-    if (!isOpen) return;
-    const isOverloaded = socket.getSendQueueCount() >= MOST_QUEUED_SENDS;
-    for (const { message, client } of batch) {
-      if (isOverloaded) traffic.dropped('overloaded', client.address);
-      else socket.send(message, client.port, client.address, rate.count() ? afterSend : undefined);
-    }
-  });
   const channel: Channel = {
     transport: 'udp',
-    send: (message, client) => replies.add({ message, client }),
+    send(reply, { address, port }) {
+      if (!isOpen) return;
+      if (socket.getSendQueueCount() >= MOST_QUEUED_SENDS) traffic.dropped('overloaded', address);
+      else socket.send(reply, port, address, afterSend);
+    },
   };
-  const admit = (address: string) => {
-    const ip = parseIpv4(address);
-    return ip !== undefined && strangers.admits(ip) ? ip : undefined;
-  };
-  const queries = new Batch<Datagram>((batch) => {
-    if (!isOpen) return;
-    // A resolver's queries come in runs.
-    let sender: string | undefined;
-    let ip: Ipv4 | undefined;
-    for (const { message, client } of batch) {
-      if (client.address !== sender) ip = admit(client.address);
-      sender = client.address;
-      if (ip === undefined) traffic.dropped('strangers', sender);
-      else if (UNANSWERED_PORTS.has(client.port)) traffic.dropped('malformed', sender);
-      else responder.receive(message, client, ip, channel);
-    }
-    replies.flush();
+  socket.on('message', (message, client) => {
+    const ip = parseIpv4(client.address);
+    if (ip === undefined || !strangers.admits(ip)) traffic.dropped('strangers', client.address);
+    else if (UNANSWERED_PORTS.has(client.port)) traffic.dropped('malformed', client.address);
+    else responder.receive(message, client, ip, channel);
   });
-  socket.on('message', (message, client) => queries.add({ message, client }));
 
   const listening = once(socket, 'listening');
   socket.bind(DNS_PORT, serverIP);

@@ -6,8 +6,8 @@ import { counter, gauge, type Metric } from '../system/metric.ts';
 
 /** By message type, and by reason. */
 export interface PacketCounts {
-  readonly received: Record<string, number>;
-  readonly sent: Record<string, number>;
+  readonly received: ReadonlyMap<string, number>;
+  readonly sent: ReadonlyMap<string, number>;
   readonly dropped: ReadonlyMap<string, number>;
   readonly conflicts: number;
 }
@@ -56,8 +56,8 @@ function register(source: Metric, registry: Registry): void {
 
 function metricsOf({ source, pool, link, dhcp4 }: Measured): Metric[] {
   const { traffic } = dhcp4;
-  const received = () => Object.entries(traffic.received);
-  const sent = () => Object.entries(traffic.sent);
+  const received = () => traffic.received;
+  const sent = () => traffic.sent;
   const roles = () => ROLES.map((role): [string, number] => [role, Number(role === link.role)]);
   const serving = () => Number(link.unready === undefined);
   const contactAge = () => source.freshness.ageMs() / 1_000;

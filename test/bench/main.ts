@@ -3,11 +3,7 @@ import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { enterSandbox, installTools, run, TOOLS } from '../../lab/index.ts';
 import { benchAgentReports } from './agent-reports.ts';
-import { benchDhcp6 } from './agent/dhcp6.ts';
-import { benchDns } from './agent/dns.ts';
-import { benchAllFeatures } from './agent/features.ts';
-import { benchAgent, benchAgentLife, benchIdleAgent, benchStrainedAgent } from './agent/main.ts';
-import { benchOwnOptions } from './agent/own-options.ts';
+import { AGENT_PARTS } from './agent/main.ts';
 import { drawChart } from './chart.ts';
 import { benchBurst } from './controller/burst.ts';
 import { benchFirstAck } from './controller/first-ack.ts';
@@ -19,14 +15,7 @@ import { watchStolenTime } from './cpu.ts';
 import { printRow, type Row } from './report.ts';
 
 const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
-  agent: benchAgent,
-  'own-options': benchOwnOptions,
-  dhcp6: benchDhcp6,
-  dns: benchDns,
-  'agent-life': benchAgentLife,
-  'agent-features': benchAllFeatures,
-  'agent-idle': benchIdleAgent,
-  'agent-strain': benchStrainedAgent,
+  ...AGENT_PARTS,
   'first-ack': benchFirstAck,
   burst: benchBurst,
   scale: benchScale,

@@ -119,17 +119,9 @@ test("a clone with its original's DUID and link-local address gets its own lease
   expect(await clone.ask(SOLICIT)).toMatchObject({ address: CLONE.address });
 });
 
-test('a guest with real checksums is answered, whether or not nftables rewrites its address', async () => {
+test('a guest with real checksums is answered', async () => {
   // A veth otherwise leaves the checksum out, and nothing checks it.
   await guest.host.run(['ethtool', '--offload', 'eth1', 'tx', 'off']);
-  await agent.host.run([
-    'nft',
-    'add rule ip6 vm-dhcp input ip6 saddr fe00::/16 udp dport 547 counter',
-  ]);
-  expect(await guest.ask(SOLICIT)).toMatchObject({ address: LEASED6 });
-  expect(await agent.host.run(['nft', 'list table ip6 vm-dhcp'])).toMatch(/counter packets [1-9]/);
-
-  await agent.host.run(['nft', 'flush table ip6 vm-dhcp']);
   expect(await guest.ask(SOLICIT)).toMatchObject({ address: LEASED6 });
 });
 

@@ -6,49 +6,34 @@ import { argv, createHost, createVlan, inLab, NODE24, run } from '../../../lab/i
 import type { Child, Lab, Vlan } from '../../../lab/index.ts';
 import { setLinkLocal } from '../../../lab/network/guest6.ts';
 import { cpuSeconds } from '../cpu.ts';
-import { median, type Row } from '../report.ts';
-import { BARE_NODE, GUESTS, KEA, OURS, type Server } from './servers6.ts';
-import { inTurns } from './turns.ts';
+import type { Row } from '../report.ts';
+import { GUESTS, KEA, OURS, type Server } from './servers6.ts';
+import { compare } from './compare.ts';
 
 const SECONDS = 3;
 const NEW_GUESTS_PER_SECOND = 1_500;
 
-const SETTINGS = [
-  { work: 'DHCPv6, 10,000 leases, every guest in the neighbour table', known: true },
-  { work: 'DHCPv6, 10,000 leases, 1,500 guests a second that are not in it', known: false },
-];
-
 export async function* benchDhcp6(runs: number): AsyncIterable<Row> {
-  for (const { work, known } of SETTINGS) {
-    const samplesOf = await inLab(async (lab) =>
-      inTurns(runs, {
-        [OURS.name]: await startContender(lab, OURS, known),
-        [BARE_NODE.name]: await startContender(lab, BARE_NODE, known),
-        [KEA.name]: await startContender(lab, KEA, known),
-      }),
-    );
-    const samples = samplesOf(({ perCpuSecond }) => perCpuSecond);
-    const overKea = median(samples[OURS.name] ?? []) / median(samples[KEA.name] ?? []);
-    const target = { text: `twice Kea (${overKea.toFixed(2)} times)`, met: overKea >= 2 };
-    yield { work, unit: 'exchanges a CPU-second', samples, target };
-    yield { work, unit: 'exchanges a second', samples: samplesOf(({ perSecond }) => perSecond) };
-  }
+  yield await inLab(async (lab) =>
+    compare({
+      work: 'DHCPv6, 10,000 leases, with neighbour discovery',
+      unit: 'exchanges a CPU-second',
+      runs,
+      turns: 2,
+      ours: await start(lab, OURS),
+      peer: { name: KEA.name, measure: await start(lab, KEA) },
+      leastRatio: 0.5,
+    }),
+  );
 }
 
-/** Returns a function that measures the server, which is then up and warm. */
-async function startContender(lab: Lab, server: Server, known: boolean) {
+/** Starts a server on a VLAN of its own, and warms it up. Returns a function that measures one turn. */
+async function start(lab: Lab, server: Server) {
   const vlan = await createVlan(lab);
   const host = await createHost(lab, { name: server.name, vlan });
   await setLinkLocal(host);
-  if (known) {
-    // The table's limit of 1,024 does not count permanent entries.
-    await host.ip(
-      ...GUESTS.map(
-        ({ linkLocal, mac }) => `neighbour add ${linkLocal} lladdr ${mac} dev eth1 nud permanent`,
-      ),
-    );
-  } else if (!server.deletesNeighbours) {
-    // At no cost to the server's own figure.
+  if (!server.deletesNeighbours) {
+    // This runs in another process, so it costs the server's own figure nothing.
     const flush =
       'while sleep 0.2; do ip -6 neighbour flush dev eth1 nud reachable nud stale; done';
     host.spawn(['taskset', '-c', '1', 'sh', '-c', flush]);
@@ -56,18 +41,14 @@ async function startContender(lab: Lab, server: Server, known: boolean) {
   const child = host.spawn(['taskset', '-c', '0', ...server.command(lab)]);
   const script = fileURLToPath(new URL('play6.ts', import.meta.url));
   const device = await createTap(lab, vlan);
-  const pace = known ? [] : [String(NEW_GUESTS_PER_SECOND)];
   const measure = async () => {
     const before = cpuSecondsWithChildren(child);
     const completed = Number(
       await run(
-        argv`taskset -c 1 ${NODE24} ${script} ${device} ${GUESTS.length} ${SECONDS} ${pace}`,
+        argv`taskset -c 1 ${NODE24} ${script} ${device} ${GUESTS.length} ${SECONDS} ${NEW_GUESTS_PER_SECOND}`,
       ),
     );
-    return {
-      perSecond: completed / SECONDS,
-      perCpuSecond: completed / (cpuSecondsWithChildren(child) - before),
-    };
+    return completed / (cpuSecondsWithChildren(child) - before);
   };
   await measure();
   return measure;

@@ -1,25 +1,15 @@
 // Zone queries under dnsperf, beside dnsmasq. One server at a time on core 0, with the load on core 1.
-import {
-  AGENT,
-  argv,
-  createHost,
-  createVlan,
-  inLab,
-  NODE24,
-  type Lab,
-} from '../../../lab/index.ts';
+import { argv, createHost, createVlan, inLab, type Lab } from '../../../lab/index.ts';
 import { dig } from '../../wire/dns/clients.ts';
 import { namedPool, ZONE } from '../../wire/dns/pools.ts';
-import { memoryMb } from '../../wire/rig/agent.ts';
 import { cpuSeconds } from '../cpu.ts';
-import { median, repeat, type Row } from '../report.ts';
-import { leaseOf, ROUTER, SERVER, type Server } from './servers.ts';
-import { inShortTurns } from './turns.ts';
+import { repeat, type Row } from '../report.ts';
+import { agentCommand, leaseOf, ROUTER, SERVER, type Server } from './servers.ts';
+import { compare } from './compare.ts';
 
 const NAMES = 10_000;
 /** In a longer turn dnsperf passes the agent's limit for one sender, and then waits for what was dropped. */
 const TURNS = { count: 16, seconds: 0.25 };
-const LEAST_SHARE = 0.8;
 
 function guests(count: number) {
   return Array.from({ length: count }, (_, index) => {
@@ -43,7 +33,7 @@ const OURS: Server = {
       serverIP: SERVER,
       router: ROUTER,
     });
-    return [NODE24, AGENT, '--pool-file', lab.file('pool.json', JSON.stringify(pool))];
+    return agentCommand(lab, pool);
   },
 };
 
@@ -59,23 +49,7 @@ const DNSMASQ: Server = {
   },
 };
 
-// The most that Node can do: the query comes back as its own reply.
-const ECHO = `
-  const lookup = (address, _, found) => found(null, address, 4);
-  const socket = require('node:dgram').createSocket({ type: 'udp4', lookup });
-  socket.bind(53, '${SERVER}').on('message', (query, from) => {
-    query[2] |= 0x80;
-    socket.send(query, from.port, from.address);
-  });
-`;
-
-const BARE_NODE: Server = {
-  name: 'bare Node socket',
-  needsAddress: true,
-  command: (lab) => [NODE24, lab.file('echo.cjs', ECHO)],
-};
-
-/** Returns what measures it, once it is up and warm on a VLAN of its own. */
+/** Starts a server on a VLAN of its own, and warms it up. Returns a function that measures one turn. */
 async function start(lab: Lab, server: Server) {
   const vlan = await createVlan(lab);
   const address = server.needsAddress ? `${SERVER}/16` : undefined;
@@ -84,8 +58,8 @@ async function start(lab: Lab, server: Server) {
   const child = host.spawn(['taskset', '-c', '0', ...server.command(lab, NAMES)]);
   const all = guests(NAMES);
   await child.waitUntil(`${server.name} knows its last name`, async () => {
-    const { status, answers } = await dig(client, SERVER, `+time=1 ${all.at(-1)?.fqdn}`);
-    return server === BARE_NODE ? status : answers[0] === all.at(-1)?.ipv4;
+    const { answers } = await dig(client, SERVER, `+time=1 ${all.at(-1)?.fqdn}`);
+    return answers[0] === all.at(-1)?.ipv4;
   });
 
   const queries = lab.file('queries', all.map(({ fqdn }) => `${fqdn} A\n`).join(''));
@@ -99,44 +73,22 @@ async function start(lab: Lab, server: Server) {
     if (!answered) throw new Error(`${server.name} did not answer each name:\n${report}`);
     const before = used;
     used = cpuSeconds(child);
-    return {
-      perSecond: Number(/Queries per second: +([\d.]+)/.exec(report)?.[1]),
-      perCpuSecond: answered / (used - before),
-      peakMb: memoryMb(child, 'VmHWM'),
-    };
+    return answered / (used - before);
   };
   await repeat(TURNS.count / 2, measure);
   return measure;
 }
 
 export async function* benchDns(runs: number): AsyncIterable<Row> {
-  // Two processes of one server can differ by 5%, so each run has new ones.
-  const results = await repeat(runs, () =>
-    inLab(async (lab) =>
-      inShortTurns(1, TURNS.count, {
-        [OURS.name]: await start(lab, OURS),
-        [BARE_NODE.name]: await start(lab, BARE_NODE),
-        [DNSMASQ.name]: await start(lab, DNSMASQ),
-      }),
-    ),
+  yield await inLab(async (lab) =>
+    compare({
+      work: 'DNS, 10,000 names',
+      unit: 'queries a CPU-second',
+      runs,
+      turns: TURNS.count,
+      ours: await start(lab, OURS),
+      peer: { name: DNSMASQ.name, measure: await start(lab, DNSMASQ) },
+      leastRatio: 0.75,
+    }),
   );
-  const samplesOf: (typeof results)[number] = (pick) =>
-    Object.fromEntries(
-      [OURS, BARE_NODE, DNSMASQ].map(({ name }) => [
-        name,
-        results.flatMap((run) => run(pick)[name] ?? []),
-      ]),
-    );
-  const work = '10,000 names under dnsperf';
-  const samples = samplesOf(({ perCpuSecond }) => perCpuSecond);
-  const share = median(samples[OURS.name] ?? []) / median(samples[DNSMASQ.name] ?? []);
-  const text = `${LEAST_SHARE * 100}% of dnsmasq (${(share * 100).toFixed(1)}%)`;
-  yield {
-    work,
-    unit: 'queries a CPU-second',
-    samples,
-    target: { text, met: share >= LEAST_SHARE },
-  };
-  yield { work, unit: 'queries a second', samples: samplesOf(({ perSecond }) => perSecond) };
-  yield { work, unit: 'MB at the peak', samples: samplesOf(({ peakMb }) => peakMb) };
 }

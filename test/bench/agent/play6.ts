@@ -1,6 +1,6 @@
 // Plays many DHCPv6 guests, each with a MAC, a DUID and a private link-local address of its own, by
 // writing whole frames to a macvtap device. perfdhcp sends everything from one MAC.
-// Usage: play6.ts DEVICE GUESTS SECONDS [EXCHANGES_PER_SECOND]. It prints the exchanges completed.
+// Usage: play6.ts DEVICE GUESTS SECONDS EXCHANGES_PER_SECOND. It prints the exchanges completed.
 import { constants, openSync, readSync, writeSync } from 'node:fs';
 import {
   addressBytes,
@@ -27,9 +27,6 @@ const AT = {
 };
 const PROTOCOL = { udp: 17, icmp: 58 };
 const NEIGHBOUR = { solicitation: 135, advertisement: 136 };
-const IN_FLIGHT = 64;
-/** After this long without a frame, those in flight count as lost. */
-const STALL_MS = 50;
 
 const [path = '', count, seconds, rate] = process.argv.slice(2);
 const device = openSync(path, constants.O_RDWR | constants.O_NONBLOCK);
@@ -75,7 +72,7 @@ const guests = Array.from({ length: Number(count) }, (_, xid) => {
 
 const frame = Buffer.alloc(2_048);
 let requests: Buffer[] | undefined;
-let [begun, completed, inFlight] = [0, 0, 0];
+let completed = 0;
 
 function receive(): number {
   try {
@@ -127,7 +124,6 @@ function handle(length: number): void {
     requests = guests.map(({ requestTo }) => requestTo(server));
   } else if (message[0] === TYPE.reply) {
     completed++;
-    inFlight--;
   } else {
     writeSync(device, requests[xid] ?? guest.solicit);
   }
@@ -135,15 +131,13 @@ function handle(length: number): void {
 
 function play(until: (elapsedMs: number) => boolean): void {
   const started = performance.now();
-  [begun, inFlight] = [0, 0];
-  for (let now = started, heardAt = now; !until(now - started); now = performance.now()) {
-    const due = rate ? begun < ((now - started) / 1_000) * Number(rate) : inFlight < IN_FLIGHT;
-    const next = due ? guests[begun++ % guests.length] : undefined;
-    if (next) inFlight += Math.sign(writeSync(device, next.solicit));
+  let begun = 0;
+  for (let now = started; !until(now - started); now = performance.now()) {
+    const isDue = begun < ((now - started) / 1_000) * Number(rate);
+    const next = isDue ? guests[begun++ % guests.length] : undefined;
+    if (next) writeSync(device, next.solicit);
     const length = receive();
     if (length > 0) handle(length);
-    if (length > 0) heardAt = now;
-    else if (now - heardAt > STALL_MS) [inFlight, heardAt] = [0, now];
   }
 }
 

@@ -1,10 +1,11 @@
 // The servers under test. Each gets the same fixed leases and the same options.
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { AGENT, NODE24, type Lab } from '../../../lab/index.ts';
+import { AGENT, type Lab } from '../../../lab/index.ts';
 import { formatIpv4, ipv4 } from '../../../shared/address.ts';
-import { ipBytes, writeParts } from '../../wire/rig/packets.ts';
-import { samplePool } from '../../wire/rig/pools.ts';
+import type { IPPool, Ipv4Config } from '../../../shared/resources/ippool.ts';
+import { NODE_AS_IN_IMAGE } from '../../wire/rig/agent.ts';
+import { samplePool, withStatus } from '../../wire/rig/pools.ts';
 
 const CIDR = '10.60.0.0/16';
 export const SERVER = '10.60.0.2';
@@ -25,10 +26,34 @@ export function leaseOf(index: number): { mac: string; address: string } {
 
 const leases = (count: number) => Array.from({ length: count }, (_, index) => leaseOf(index));
 
-export function benchPool(count: number) {
+/** The holder of a lease. It has about 40 characters, as a VM's NIC usually does. */
+export const holderOf = (index: number): string =>
+  `team-${index % 50}/virtual-machine-number-${index}/nic-1`;
+
+export function benchPool(count: number, more: Partial<Ipv4Config> = {}): IPPool {
   const config = { cidr: CIDR, serverIP: SERVER, router: ROUTER, dns: [DNS], domainName: DOMAIN };
-  const ledger = Object.fromEntries(leases(count).map(({ address, mac }) => [address, mac]));
-  return samplePool({ ...config, leaseTime: LEASE_SECONDS }, ledger);
+  const allocated = Object.fromEntries(leases(count).map(({ address, mac }) => [address, mac]));
+  const holders = Object.fromEntries(leases(count).map(({ address }, i) => [address, holderOf(i)]));
+  const pool = samplePool({ ...config, leaseTime: LEASE_SECONDS, ...more });
+  return withStatus(pool, { ipv4: { allocated, holders } });
+}
+
+/** A pool's `status.guests`, in which each lease has a set of options of its own. */
+export function guestsWith(count: number, setOf: (index: number) => object) {
+  const keyOf = (index: number) => `set${index}`;
+  return {
+    options: Object.fromEntries(leases(count).map(({ mac }, i) => [mac, keyOf(i)])),
+    optionSets: Object.fromEntries(
+      leases(count).map((_, i) => [keyOf(i), JSON.stringify(setOf(i))]),
+    ),
+  };
+}
+
+/** What the controller writes for an agent named `a` that is a pool's only replica. */
+export const SOLE_OWNER = { agentPodRef: { name: 'a' }, agentMacs: [], heldServerIP: SERVER };
+
+export function agentCommand(lab: Lab, pool: IPPool): string[] {
+  return [...NODE_AS_IN_IMAGE, AGENT, '--pool-file', lab.file('pool.json', JSON.stringify(pool))];
 }
 
 export interface Server {
@@ -41,10 +66,7 @@ export interface Server {
 export const OURS: Server = {
   name: 'vm-dhcp',
   needsAddress: false,
-  command: (lab, count) => {
-    const file = lab.file('pool.json', JSON.stringify(benchPool(count)));
-    return [NODE24, AGENT, '--pool-file', file];
-  },
+  command: (lab, count) => agentCommand(lab, benchPool(count)),
 };
 
 /** `ownOf` gives the further fields of each lease's reservation. */
@@ -88,60 +110,3 @@ export const keaWith = (ownOf: (index: number) => object): Server => ({
 });
 
 export const KEA = keaWith(() => ({}));
-
-export const DNSMASQ: Server = {
-  name: 'dnsmasq',
-  needsAddress: true,
-  command(lab, count) {
-    const config = [
-      'port=0',
-      'leasefile-ro',
-      'quiet-dhcp',
-      'no-ping',
-      'dhcp-authoritative',
-      `dhcp-lease-max=${count}`,
-      `dhcp-range=10.60.0.0,static,255.255.0.0,${LEASE_SECONDS}`,
-      `dhcp-option=option:router,${ROUTER}`,
-      `dhcp-option=option:dns-server,${DNS}`,
-      `domain=${DOMAIN}`,
-      ...leases(count).map(({ mac, address }) => `dhcp-host=${mac},${address}`),
-    ];
-    return ['dnsmasq', '--no-daemon', `--conf-file=${lab.file('conf', config.join('\n'))}`];
-  },
-};
-
-// The same options as the others send, so that perfdhcp has the same work to do.
-const CANNED_OPTIONS = writeParts([
-  [53, Buffer.of(0)],
-  [54, ipBytes(SERVER)],
-  [51, Buffer.from('00000e10', 'hex')],
-  [58, Buffer.from('00000708', 'hex')],
-  [59, Buffer.from('00000c4e', 'hex')],
-  [1, ipBytes('255.255.0.0')],
-  [3, ipBytes(ROUTER)],
-  [6, ipBytes(DNS)],
-  [61, Buffer.from('01020000000000', 'hex')],
-  [15, Buffer.from(DOMAIN)],
-]);
-
-// The most that Node can do: no parsing, no lease, and the same socket tuning as the agent.
-const CANNED_REPLY = `
-  const reply = Buffer.alloc(${240 + CANNED_OPTIONS.length});
-  reply.set([2, 1, 6]);
-  reply.set([10, 60, 1, 0], 16);
-  reply.write('63825363${CANNED_OPTIONS.toString('hex')}', 236, 'hex');
-  const lookup = (address, _, found) => found(null, address, 4);
-  const socket = require('node:dgram').createSocket({ type: 'udp4', lookup, recvBufferSize: 2 ** 23 });
-  socket.bind(67, '${SERVER}').on('message', (request, from) => {
-    request.copy(reply, 4, 4, 8);
-    request.copy(reply, 24, 24, 34);
-    reply[242] = request[242] === 1 ? 2 : 5;
-    socket.send(reply, from.port, from.address);
-  });
-`;
-
-export const BARE_NODE: Server = {
-  name: 'bare Node socket',
-  needsAddress: true,
-  command: (lab) => [NODE24, lab.file('canned.cjs', CANNED_REPLY)],
-};

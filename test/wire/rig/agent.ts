@@ -17,6 +17,9 @@ export const AS_IN_POD = [
   '--bounding-set=-all,+net_admin,+net_raw,+net_bind_service',
 ];
 
+/** Node, with the options that the image gives it. */
+export const NODE_AS_IN_IMAGE = [NODE24, '--max-semi-space-size=1'];
+
 export class Agent {
   readonly host: Host;
   readonly process: Child;
@@ -24,7 +27,7 @@ export class Agent {
   /** The host must be on the management network. */
   constructor(host: Host, args: string[], nodeArgs: string[] = []) {
     this.host = host;
-    this.process = host.spawn([...AS_IN_POD, NODE24, ...nodeArgs, AGENT, ...args], {
+    this.process = host.spawn([...AS_IN_POD, ...NODE_AS_IN_IMAGE, ...nodeArgs, AGENT, ...args], {
       name: host.name,
     });
   }

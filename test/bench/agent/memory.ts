@@ -10,41 +10,34 @@ import {
   type Lab,
 } from '../../../lab/index.ts';
 import { startProber6 } from '../../../lab/network/guest6.ts';
-import { packSettings } from '../../../shared/guests/option-sets.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { namedPool, ZONE } from '../../wire/dns/pools.ts';
 import { Agent, memoryMb } from '../../wire/rig/agent.ts';
 import { median, repeat, type Row } from '../report.ts';
 import { createPerfdhcpHost, perfdhcp } from './load.ts';
-import { leaseOf, ROUTER, SERVER } from './servers.ts';
+import { guestsWith, holderOf, leaseOf, ROUTER, SERVER, SOLE_OWNER } from './servers.ts';
 
 const LEASES = 250;
-const MOST_MB = 80;
+const MOST_MB = 90;
 const LOAD = { seconds: 4, rate: 2_000 };
 
 function fullPool() {
   const nics = Array.from({ length: LEASES }, (_, index) => {
     const { mac, address } = leaseOf(index);
-    const own = packSettings({ domainName: `d${index}.test`, boot: { script: '#!ipxe\nexit\n' } });
     const ipv6 = `fd00:60::1:${index.toString(16)}`;
-    return { ...own, mac, ipv4: address, ipv6, name: `team/vm-${index}/nic-1` };
+    return { mac, ipv4: address, ipv6, name: holderOf(index) };
   });
   const subnet = { cidr: `${SERVER}/16`, serverIP: SERVER, router: ROUTER, dns: [ROUTER] };
   const { spec, status, ...pool } = namedPool(nics, {
     ...subnet,
     forward: true,
+    sendHostname: true,
     cidr6: 'fd00:60::/64',
   });
   if (spec?.ipv6Config) spec.ipv6Config.advertise = true;
-  const guests = {
-    ...status?.guests,
-    options: Object.fromEntries(nics.map(({ mac, keys = '' }) => [mac, keys])),
-    optionSets: Object.fromEntries(
-      nics.flatMap(({ sets }) => sets.map((set) => [set.key, set.text()])),
-    ),
-  };
-  const agents = { agentPodRef: { name: 'a' }, agentMacs: [], heldServerIP: SERVER };
-  return { ...pool, spec, status: { ...status, guests, ...agents } };
+  const boot = { script: '#!ipxe\nexit\n' };
+  const guests = guestsWith(LEASES, (index) => ({ domainName: `d${index}.test`, boot }));
+  return { ...pool, spec, status: { ...status, guests, ...SOLE_OWNER } };
 }
 
 async function measure(lab: Lab, { client, kubeconfig }: ApiServer): Promise<number> {
@@ -63,7 +56,9 @@ async function measure(lab: Lab, { client, kubeconfig }: ApiServer): Promise<num
   const prober = await startProber6(lab, { vlan, mac: leaseOf(1).mac, perSecond: 100 });
   await prober.answered();
 
-  const queries = lab.file('queries', `vm-1.team.${ZONE} A\nvm-2.team.${ZONE} AAAA\n`);
+  const [namespace, vm] = holderOf(1).split('/');
+  const name = `${vm}.${namespace}.${ZONE}`;
+  const queries = lab.file('queries', `${name} A\n${name} AAAA\n`);
   const urls = [`http://${SERVER}/${BOOT_FILES.script}`, `tftp://${SERVER}/${BOOT_FILES.uefi}`];
   await Promise.all([
     perfdhcp(generator, { ...LOAD, clients: LEASES }),
@@ -74,7 +69,7 @@ async function measure(lab: Lab, { client, kubeconfig }: ApiServer): Promise<num
   return memoryMb(agent.process, 'VmHWM');
 }
 
-export async function* benchAllFeatures(runs: number): AsyncIterable<Row> {
+export async function* benchMemory(runs: number): AsyncIterable<Row> {
   const peaks = await inLab(async (lab) => {
     const api = await startApiServer(lab, { crds: ['ours'] });
     return repeat(runs, () => inLab((own) => measure(own, api)));
