@@ -1,8 +1,11 @@
 // What each kind of client is told to load, and from where.
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
-import { isHttpUrl, type BootFileField } from '../../shared/checks/boot.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
-import { TFTP_SERVER_NAME } from '../../shared/resources/option-codes.ts';
+import {
+  isHttpUrl,
+  TFTP_SERVER_NAME,
+  type BootFileField,
+} from '../../shared/resources/dhcp-options/boot.ts';
 import { BOOT_FILES } from '../pool/boot-files.ts';
 import { encodeOption, type EncodedOption } from './options.ts';
 import { FIELD, OPTION } from './protocol.ts';

@@ -2,7 +2,10 @@
 // so that a reply is made by copying.
 import { ipv4 } from '../../shared/address.ts';
 import type { Server } from '../../shared/checks/pool.ts';
-import type { Route, Settings } from '../../shared/checks/settings.ts';
+import type { Settings } from '../../shared/checks/settings.ts';
+import { uint32, type Bytes, type Priority } from '../../shared/resources/dhcp-options/option.ts';
+import { encodeRoutes, type Route } from '../../shared/resources/dhcp-options/routes.ts';
+import { DHCP_OPTIONS } from '../../shared/resources/dhcp-options/table.ts';
 import type { NicSettings } from '../pool/nic-options-merge.ts';
 import {
   BOOTREPLY,
@@ -24,23 +27,19 @@ export interface EncodedOption {
 /** For each kind of reply, the fixed fields and the options that every guest gets alike. */
 export type Openings = Record<ReplyType, Uint8Array>;
 
-/** Four runs of options in one array, since each of 16,000 NICs may have its own. */
+/** Four groups of options share one array, because each of 10,000 NICs may have its own copy. */
 export interface EncodedSettings {
-  /** It starts with the lease's times. */
+  /** The first group is the lease's times. The offsets below start the other three. */
   readonly bytes: Uint8Array;
-  /** Those that a reply cannot do without. */
+  /** Options that every reply needs. */
   readonly essentialAt: number;
-  /** Sent whether asked for or not, as far as they fit. */
+  /** Options that are sent unasked, as far as they fit. */
   readonly extraAt: number;
-  /** Sent only if asked for. */
+  /** Options that are sent only if the client asks for them. */
   readonly onRequestAt: number;
 }
 
-type Bytes = Uint8Array | number[];
-
 const LONGEST_PART = 255;
-/** The CRD allows three. This keeps an opening within any client's limit, whatever a file says. */
-const MOST_DNS_SERVERS = 16;
 
 export function encodeOpenings({ serverIP }: Server): Openings {
   const serverId = encodeOption(OPTION.serverId, uint32(serverIP));
@@ -53,28 +52,35 @@ export function encodeOpenings({ serverIP }: Server): Openings {
 }
 
 export function encodeSettings({ subnet }: Server, settings: NicSettings): EncodedSettings {
-  const { router, hostname, domainName, mtu } = settings;
-  const routes = withDefaultRoute(settings).map(encodeRoute);
+  const { router, hostname } = settings;
+  const routes = withDefaultRoute(settings);
+  const values: Record<string, unknown> = { ...settings, routes };
   const out: number[] = [];
-  writeTimes(out, settings.leaseSeconds);
+  const writeDeclared = (wanted: Priority) => {
+    for (const [name, option] of DHCP_OPTIONS) {
+      const { code, priority = 'other' } = option;
+      const value = values[name];
+      if (priority !== wanted || !code || value === undefined || value === null) continue;
+      writeList(out, code, option.encode?.(value) ?? []);
+    }
+  };
+  writeDeclared('lease');
+  writeRenewalTimes(out, settings.leaseTime);
 
   const essentialAt = out.length;
   // The mask must come before the router (RFC 2132 §3.3).
   writeList(out, OPTION.subnetMask, [uint32(subnet.mask)]);
   if (router !== undefined) writeList(out, OPTION.router, [uint32(router)]);
-  writeList(out, OPTION.dns, settings.dns.slice(0, MOST_DNS_SERVERS).map(uint32));
+  writeDeclared('essential');
 
   const extraAt = out.length;
   if (hostname) writeList(out, OPTION.hostname, [Buffer.from(hostname)]);
-  if (mtu) writeList(out, OPTION.mtu, [[mtu >> 8, mtu & 255]]);
-  writeList(out, OPTION.routes, routes);
-  if (domainName) writeList(out, OPTION.domainName, [Buffer.from(domainName)]);
-  writeList(out, OPTION.domainSearch, encodeSearchList(settings.domainSearch));
-  writeList(out, OPTION.ntp, settings.ntp.map(uint32));
+  writeDeclared('network');
+  writeDeclared('other');
   for (const { code, value } of settings.options) writeList(out, code, [value]);
 
   const onRequestAt = out.length;
-  writeList(out, OPTION.microsoftRoutes, routes);
+  writeList(out, OPTION.microsoftRoutes, encodeRoutes(routes));
   return { bytes: new Uint8Array(out), essentialAt, extraAt, onRequestAt };
 }
 
@@ -109,15 +115,10 @@ function writeList(out: number[], code: number, items: Bytes[]): void {
   }
 }
 
-function uint32(value: number): number[] {
-  return [value >>> 24, (value >>> 16) & 255, (value >>> 8) & 255, value & 255];
-}
-
 /** RFC 2131 §4.4.5. A lease of a few seconds has no room for T1 < T2 < its end. */
-function writeTimes(out: number[], leaseSeconds: number): void {
+function writeRenewalTimes(out: number[], leaseSeconds: number): void {
   const t1 = Math.floor(leaseSeconds * 0.5);
   const t2 = Math.floor(leaseSeconds * 0.875);
-  writeList(out, OPTION.leaseTime, [uint32(leaseSeconds)]);
   if (t1 === 0 || t1 === t2) return;
   writeList(out, OPTION.renewalTime, [uint32(t1)]);
   writeList(out, OPTION.rebindingTime, [uint32(t2)]);
@@ -130,33 +131,4 @@ function withDefaultRoute({ routes, router }: Settings): Route[] {
   const hasDefault = routes.some(({ destination }) => destination.prefixLength === 0);
   if (routes.length === 0 || router === undefined || hasDefault) return routes;
   return [...routes, { destination: EVERYWHERE, gateway: router }];
-}
-
-function encodeRoute({ destination: { network, prefixLength }, gateway }: Route): Bytes {
-  const significant = uint32(network).slice(0, Math.ceil(prefixLength / 8));
-  return [prefixLength, ...significant, ...uint32(gateway)];
-}
-
-const POINTER = 0xc000;
-const FURTHEST_POINTER = 0x3fff;
-
-/** RFC 3397 §2: DNS names, where a suffix seen before becomes a pointer (RFC 1035 §4.1.4). */
-function encodeSearchList(domains: string[]): Bytes[] {
-  const offsets = new Map<string, number>();
-  const encodeAt = (offset: number, labels: string[]): number[] => {
-    const [label, ...rest] = labels;
-    if (label === undefined) return [0];
-    const suffix = labels.join('.');
-    const earlier = offsets.get(suffix);
-    if (earlier !== undefined) return [(POINTER | earlier) >> 8, earlier & 255];
-    if (offset <= FURTHEST_POINTER) offsets.set(suffix, offset);
-    return [label.length, ...Buffer.from(label), ...encodeAt(offset + 1 + label.length, rest)];
-  };
-
-  let length = 0;
-  return domains.map((domain) => {
-    const name = encodeAt(length, domain.split('.'));
-    length += name.length;
-    return name;
-  });
 }

@@ -29,17 +29,13 @@ export const FIELD = {
   options: 240,
 } as const;
 
+/** The codes of options that are declared in shared/resources/dhcp-options are given there. */
 export const OPTION = {
   pad: 0,
   subnetMask: 1,
   router: 3,
-  dns: 6,
   hostname: 12,
-  domainName: 15,
-  mtu: 26,
-  ntp: 42,
   requestedAddress: 50,
-  leaseTime: 51,
   overload: 52,
   messageType: 53,
   serverId: 54,
@@ -54,8 +50,6 @@ export const OPTION = {
   userClass: 77, // RFC 3004
   relayInformation: 82, // RFC 3046
   architecture: 93, // RFC 4578
-  domainSearch: 119, // RFC 3397
-  routes: 121, // RFC 3442
   microsoftRoutes: 249,
   end: 255,
 } as const;

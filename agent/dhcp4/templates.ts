@@ -69,6 +69,6 @@ function templateOf(server: Server, settings: NicSettings, openings: Openings): 
     boot: planBoot(server.serverIP, settings),
     namesHost: settings.hostname !== undefined,
     mtu: settings.mtu,
-    leaseSeconds: settings.leaseSeconds,
+    leaseSeconds: settings.leaseTime,
   };
 }

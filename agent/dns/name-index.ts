@@ -3,7 +3,7 @@
 // label, so no tenant can take a name from another.
 import type { Ipv4 } from '../../shared/address.ts';
 import type { Ipv6 } from '../../shared/address6.ts';
-import { isDomain } from '../../shared/checks/settings.ts';
+import { isDomain } from '../../shared/resources/dhcp-options/domains.ts';
 import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
 import { nicOfHolder, type HolderNic } from '../../shared/ipam/holders.ts';
 import type { Lease } from '../../shared/ipam/ledger.ts';

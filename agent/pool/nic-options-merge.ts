@@ -1,48 +1,51 @@
 // The rules by which a NIC's own settings, and the pool's DNS server, change what a guest is told.
 import type { Ipv4 } from '../../shared/address.ts';
+import type { DnsServer } from '../../shared/checks/dns-server.ts';
+import type { Server } from '../../shared/checks/pool.ts';
 import { FieldCheck } from '../../shared/checks/problem.ts';
-import { isDomain, readSettings, type Settings } from '../../shared/checks/settings.ts';
+import type { Settings } from '../../shared/checks/settings.ts';
 import { namespaceOf } from '../../shared/ipam/holders.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
-import type { PoolConfig } from './served-pool.ts';
+import { isDomain } from '../../shared/resources/dhcp-options/domains.ts';
+import { readOptions } from '../../shared/resources/dhcp-options/table.ts';
+
+interface PoolSettings {
+  server: Server;
+  settings: Settings;
+  dnsServer?: DnsServer | undefined;
+  /** The pool's NTP servers, with their host names resolved. */
+  ntp: Ipv4[];
+}
 
 export interface NicSettings extends Settings {
-  ntp: Ipv4[];
-  /** The NIC's own, which is sent even without `sendHostname`. */
+  /** The NIC's own host name, which is sent even without `sendHostname`. */
   hostname: string | undefined;
 }
 
-/** `own` has been through `readNicFields`. `name` is the NIC's VM, as `NS/NAME`. */
-export function settingsFor(pool: PoolConfig, own: NicDhcp = {}, name = ''): NicSettings {
+/** `own` has been through `readNicFields`. `vm` is the NIC's VM, as `NS/NAME`. */
+export function settingsFor(pool: PoolSettings, own: NicDhcp = {}, vm = ''): NicSettings {
   const { server, settings, dnsServer } = pool;
-  const read = readSettings(new FieldCheck([], 'InvalidOption', []), own, server.subnet);
-  const from = (field: keyof NicDhcp) => (own[field] === undefined ? settings : read);
-  const { domainName } = from('domainName');
-  const { domainSearch } = from('domainSearch');
-  const { routes } = from('routes');
+  // A NIC's own `dns` replaces the agents too, since they forward only to the pool's servers.
+  const inherited = { ...settings, dns: dnsOf(pool), ntp: pool.ntp, options: [] };
+  const context = { subnet: server.subnet, isNic: true };
+  const merged = readOptions(new FieldCheck([], 'InvalidOption', []), own, context, inherited);
+  const { routes, options, domainName, domainSearch } = merged;
   const routed = own.defaultRoute ?? true;
-  const isReplaced = (code: number) => read.options.some((option) => option.code === code);
-  const zone = dnsServer?.forward && name.includes('/') && `${namespaceOf(name)}.${dnsServer.zone}`;
+  const isReplaced = (code: number) => options.some((option) => option.code === code);
+  const zone = dnsServer?.forward && vm.includes('/') && `${namespaceOf(vm)}.${dnsServer.zone}`;
 
-  return {
+  return Object.assign(merged, {
     router: routed ? settings.router : undefined,
     routes: routed ? routes : routes.filter(({ destination }) => destination.prefixLength > 0),
-    // The agents forward only to the pool's servers, so to put them first would undo a NIC's own.
-    dns: own.dns ? read.dns : dnsOf(pool),
-    domainName,
     domainSearch:
       zone && isDomain(zone) ? searchWith(zone, domainSearch, domainName) : domainSearch,
-    ntp: own.ntp ? read.ntp.filter((each) => typeof each !== 'string') : pool.ntp,
-    leaseSeconds: from('leaseTime').leaseSeconds,
-    mtu: from('mtu').mtu,
-    options: [...read.options, ...settings.options.filter(({ code }) => !isReplaced(code))],
-    boot: from('boot').boot,
+    options: [...options, ...settings.options.filter(({ code }) => !isReplaced(code))],
     sendHostname: settings.sendHostname,
     hostname: own.hostname,
-  };
+  });
 }
 
-function dnsOf({ server: { serverIP }, settings: { dns }, dnsServer }: PoolConfig): Ipv4[] {
+function dnsOf({ server: { serverIP }, settings: { dns }, dnsServer }: PoolSettings): Ipv4[] {
   return dnsServer?.forward ? [serverIP, ...dns.filter((each) => each !== serverIP)] : dns;
 }
 

@@ -1,7 +1,7 @@
 // What each MAC is told: the pool's settings, with those of its NIC over them. A NIC's are read only
 // when it asks, so a version of the pool costs the same however many have their own.
 import { parseMac, type Subnet } from '../../shared/address.ts';
-import type { Boot } from '../../shared/checks/boot.ts';
+import type { Boot } from '../../shared/resources/dhcp-options/boot.ts';
 import { FieldCheck, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { readHostname, readNicFields } from '../../shared/checks/settings-nic.ts';
 import { KEY_SEPARATOR } from '../../shared/guests/layout.ts';

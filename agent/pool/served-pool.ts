@@ -223,7 +223,7 @@ export class ServedPool {
     ];
     if (isDeepStrictEqual(config, held)) return;
     if (held && held.server.serverIP !== server.serverIP) {
-      const until = performance.now() + held.settings.leaseSeconds * 1_000;
+      const until = performance.now() + held.settings.leaseTime * 1_000;
       this.#formerServer = { address: held.server.serverIP, until };
     }
     this.config = config;

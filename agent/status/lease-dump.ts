@@ -16,7 +16,7 @@ export function dumpLeases(pool: Pick<ServedPool, 'config' | 'leases'>): Record<
     DomainName: settings.domainName ?? '',
     DomainSearch: orNull(settings.domainSearch),
     NTP: orNull(ntp.map(formatIpv4)),
-    LeaseTime: settings.leaseSeconds,
+    LeaseTime: settings.leaseTime,
   };
   const ServerIP = formatIpv4(server.serverIP);
   return Object.fromEntries(

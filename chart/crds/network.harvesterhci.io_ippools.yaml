@@ -228,7 +228,7 @@ spec:
                       type: array
                       items:
                         type: string
-                      description: "NTP servers: addresses or host names."
+                      description: "NTP servers: addresses, or in a pool also host names."
                       maxItems: 4
                     leaseTime:
                       type: integer
@@ -237,7 +237,7 @@ spec:
                       type: integer
                       minimum: 68
                       maximum: 65535
-                      description: The guests' MTU.
+                      description: The guest's MTU.
                     routes:
                       type: array
                       items:
@@ -256,6 +256,38 @@ spec:
                           - gateway
                       description: Classless static routes.
                       maxItems: 128
+                    boot:
+                      type: object
+                      properties:
+                        nextServer:
+                          type: string
+                          description: The TFTP server.
+                          format: ipv4
+                        bios:
+                          type: string
+                          description: The file for BIOS (architecture 0).
+                        uefi:
+                          type: string
+                          description: The file for x86-64 UEFI (architectures 7 and 9).
+                        uefiArm64:
+                          type: string
+                          description: The file for Arm64 UEFI (architecture 11).
+                        uefiHttp:
+                          type: string
+                          description: The URL for UEFI HTTP boot (architecture 16).
+                        uefiArm64Http:
+                          type: string
+                          description: The URL for Arm64 HTTP boot (architecture 19).
+                        default:
+                          type: string
+                          description: The file for any other firmware, and any client that asks for one.
+                        ipxe:
+                          type: string
+                          description: The URL of the script for iPXE. It wins over the others.
+                        script:
+                          type: string
+                          description: An iPXE script that the agents serve, in place of ipxe.
+                      description: Network boot. A NIC's replaces the pool's as a whole.
                     options:
                       type: array
                       items:
@@ -291,43 +323,11 @@ spec:
                         x-kubernetes-validations:
                           - rule: "[has(self.text), has(self.ips), has(self.hex)].exists_one(given, given)"
                             message: an option needs exactly one of text, ips and hex
-                      description: Further DHCP options.
+                      description: Further DHCP options. A NIC's replace the pool's code by code.
                       maxItems: 64
                       x-kubernetes-validations:
                         - rule: self.all(a, self.exists_one(b, a.code == b.code))
                           message: each option code may be given once
-                    boot:
-                      type: object
-                      properties:
-                        nextServer:
-                          type: string
-                          description: The TFTP server.
-                          format: ipv4
-                        bios:
-                          type: string
-                          description: The file for BIOS (architecture 0).
-                        uefi:
-                          type: string
-                          description: The file for x86-64 UEFI (architectures 7 and 9).
-                        uefiArm64:
-                          type: string
-                          description: The file for Arm64 UEFI (architecture 11).
-                        uefiHttp:
-                          type: string
-                          description: The URL for UEFI HTTP boot (architecture 16).
-                        uefiArm64Http:
-                          type: string
-                          description: The URL for Arm64 HTTP boot (architecture 19).
-                        default:
-                          type: string
-                          description: The file for any other firmware, and any client that asks for one.
-                        ipxe:
-                          type: string
-                          description: The URL of the script for iPXE. It wins over the others.
-                        script:
-                          type: string
-                          description: An iPXE script that the agents serve, in place of ipxe.
-                      description: Network boot.
                     sendHostname:
                       type: boolean
                       description: Send each VM's name as its host name.

@@ -117,7 +117,7 @@ spec:
                             type: array
                             items:
                               type: string
-                            description: "NTP servers: addresses only."
+                            description: "NTP servers: addresses, or in a pool also host names."
                           leaseTime:
                             type: integer
                             description: In seconds. Absent, zero or negative means one year.
@@ -139,28 +139,6 @@ spec:
                                 - destination
                                 - gateway
                             description: Classless static routes.
-                          options:
-                            type: array
-                            items:
-                              type: object
-                              properties:
-                                code:
-                                  type: integer
-                                  description: The option code.
-                                text:
-                                  type: string
-                                  description: The value as text.
-                                ips:
-                                  type: array
-                                  items:
-                                    type: string
-                                  description: The value as addresses.
-                                hex:
-                                  type: string
-                                  description: The value as hexadecimal bytes.
-                              required:
-                                - code
-                            description: Further DHCP options. Each replaces the pool's of the same code.
                           boot:
                             type: object
                             properties:
@@ -191,7 +169,30 @@ spec:
                               script:
                                 type: string
                                 description: An iPXE script that the agents serve, in place of ipxe.
-                            description: Network boot. It replaces the pool's as a whole.
+                            description: Network boot. A NIC's replaces the pool's as a whole.
+                          options:
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                code:
+                                  type: integer
+                                  description: The option code.
+                                text:
+                                  type: string
+                                  description: The value as text.
+                                ips:
+                                  type: array
+                                  items:
+                                    type: string
+                                    description: An address.
+                                  description: The value as addresses.
+                                hex:
+                                  type: string
+                                  description: The value as hexadecimal bytes.
+                              required:
+                                - code
+                            description: Further DHCP options. A NIC's replace the pool's code by code.
                         description: This NIC's own DHCPv4 settings. Each field replaces the pool's.
                     required:
                       - networkName

@@ -3,11 +3,11 @@ import { formatIpv4, parseIpv4, parseSubnet, type Ipv4 } from '../address.ts';
 import { AddressSet } from '../ipam/address-set.ts';
 import { IPV4 } from '../ipam/family.ts';
 import type { PoolFault } from '../resources/conditions.ts';
+import { readDomain } from '../resources/dhcp-options/domains.ts';
 import type { IPPoolSpec, Ipv4Config } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import { withDefaults } from './defaults.ts';
 import type { FieldCheck } from './problem.ts';
-import { readDomain } from './settings.ts';
 
 export interface DnsServer {
   /** In lower case, without a trailing dot. */

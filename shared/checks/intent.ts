@@ -6,7 +6,7 @@ import type { Network } from '../resources/foreign.ts';
 import { networkOf, type IPPool } from '../resources/ippool.ts';
 import { cniOf, gatewayOf } from '../resources/networks.ts';
 import { quote } from '../text.ts';
-import type { Boot } from './boot.ts';
+import type { Boot } from '../resources/dhcp-options/boot.ts';
 import { boundsForRanges } from './defaults.ts';
 import { doubtDnsServer } from './dns-server.ts';
 import { holderName, type VmFinder } from './pool-edit.ts';
@@ -46,11 +46,11 @@ export function checkIntent(pool: IPPool, network: Network | undefined): Problem
         `${formatIpv4(server.serverIP)} is the gateway of network ${networkOf(pool)}; choose another`,
       );
   }
-  if (settings) doubtLease(check.at('leaseTime'), settings);
+  if (settings) doubtLease(check.at('leaseTime'), settings.leaseTime);
   if (settings?.boot) doubtBoot(check.at('boot'), settings.boot);
 
   const check6 = new FieldCheck(problems, 'Doubtful', ['ipv6Config']);
-  if (settings6) doubtLease(check6.at('leaseTime'), settings6);
+  if (settings6) doubtLease(check6.at('leaseTime'), settings6.leaseSeconds);
   if (settings6?.advertise && network && isUntagged(network)) {
     check6
       .at('advertise')
@@ -75,7 +75,7 @@ function isUntagged(network: Network): boolean {
   return (type === 'bridge' || bridge !== undefined) && vlan === 0;
 }
 
-function doubtLease(check: Check, { leaseSeconds }: { leaseSeconds: number }): void {
+function doubtLease(check: Check, leaseSeconds: number): void {
   if (leaseSeconds >= SHORTEST_USUAL_LEASE) return;
   check.warn(
     `${leaseSeconds} is in seconds; with under ${SHORTEST_USUAL_LEASE}, guests renew all the time and lose their addresses in the briefest outage`,

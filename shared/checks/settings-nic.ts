@@ -1,155 +1,179 @@
-// The one check of a NIC's own settings: for a VM's annotation, a config's entry and an agent alike.
-// What is bad is left out, so that the pool's setting applies, and never costs an address.
+// Checks a NIC's own settings, whether they come from a VM's annotation, a config or a pool's status.
+// A bad value is left out, so that the pool's setting applies and the NIC still gets its address.
+import * as z from 'zod';
 import type { Subnet } from '../address.ts';
-import { isHostname, LONGEST_HOSTNAME } from '../ipam/holders.ts';
-import { memo } from '../memo.ts';
+import { isHostname as isDnsHostname, LONGEST_HOSTNAME } from '../ipam/holders.ts';
 import type { Finding, PoolFault } from '../resources/conditions.ts';
 import type { Config, NicDhcp } from '../resources/config.ts';
+import { DHCP_OPTIONS } from '../resources/dhcp-options/table.ts';
 import type { IPPool } from '../resources/ippool.ts';
+import { whyTooLong } from '../resources/list-limits.ts';
 import { qualifyNetwork } from '../resources/names.ts';
-import { quote } from '../text.ts';
-import { readBoot } from './boot.ts';
+import { nicDhcpSchema } from '../resources/settings-schema.ts';
+import { isMap, quote } from '../text.ts';
 import { storedBytes } from './limits.ts';
 import { checked } from './pool.ts';
 import { FieldCheck, newProblems, summarise, type Problem } from './problem.ts';
-import {
-  flag,
-  listOf,
-  mapOf,
-  text,
-  verified,
-  wholeListOf,
-  wholeNumber,
-  type Reader,
-} from './settings-shape.ts';
-import {
-  isHostname as fitsOption12,
-  readDomain,
-  readMtu,
-  readOption,
-  readRoute,
-} from './settings.ts';
+import { isHostname } from './settings.ts';
 
 type Check = FieldCheck<PoolFault>;
-type Item<Name extends 'routes' | 'options'> = NonNullable<NicDhcp[Name]>[number];
-type BootSpec = NonNullable<NicDhcp['boot']>;
 
 /** Enough for the longest script beside all that a reply can carry. */
 const MOST_NIC_BYTES = 96 * 1024;
-const MOST_SERVERS = 8;
 const PROBLEMS_SHOWN = 5;
+const UNKNOWN_FIELDS_SHOWN = 3;
 
-const address = verified(text, (check, value) => check.address(value));
-const domain = verified(text, readDomain);
+/** An annotation's scalars arrive as text, so each type also takes the spellings that kubectl takes. */
+const SCALARS = new Map<string, [expected: string, z.ZodType]>([
+  ['string', ['text', z.union([z.string(), z.number(), z.boolean()]).transform(String)]],
+  [
+    'number',
+    [
+      'a whole number',
+      z
+        .union([z.int(), z.string().regex(/^-?\d+$/)])
+        .transform((given) => Number(given) || 0)
+        .pipe(z.int()),
+    ],
+  ],
+  [
+    'boolean',
+    [
+      'true or false',
+      z
+        .boolean()
+        .or(z.stringbool({ truthy: ['true', 'yes', 'on'], falsy: ['false', 'no', 'off'] })),
+    ],
+  ],
+]);
 
-const servers = verified(listOf(address), (check, { length }) =>
-  length > MOST_SERVERS ? check.refuse(`has ${length} entries; the most is ${MOST_SERVERS}`) : true,
-);
+/**
+ * Returns the good part of `given`, with its fields in the schema's order. If a `subnet` is given,
+ * gateways must be on it.
+ */
+export function readNicFields(check: Check, given: unknown, subnet?: Subnet): NicDhcp {
+  const fields = conformMap(check, nicDhcpSchema, given, (name, value) => {
+    const option = DHCP_OPTIONS.get(name);
+    return keepValid(check.at(name), value, (inner, whole) =>
+      name === 'hostname'
+        ? readHostname(inner, String(whole))
+        : option?.read(inner, whole, { subnet, isNic: true }),
+    );
+  });
+  return nicDhcpSchema.parse(fields ?? {});
+}
 
-export const readHostname = verified(text, (check, name) =>
-  fitsOption12(name) ? name : check.refuse(`${quote(name)} is not a host name`),
-);
+/** Like `readNicFields`, within the limit on what is stored. Undefined if nothing is set. */
+export function readNicDhcp(check: Check, given: unknown, subnet?: Subnet): NicDhcp | undefined {
+  let bytesLeft = MOST_NIC_BYTES;
+  const fitting = Object.entries(readNicFields(check, given, subnet)).filter(([name, field]) => {
+    const bytes = storedBytes(field);
+    if (bytes > bytesLeft)
+      return check.at(name).refuse(`takes this NIC's settings over ${MOST_NIC_BYTES} bytes`);
+    bytesLeft -= bytes;
+    return true;
+  });
+  return fitting.length > 0 ? Object.fromEntries(fitting) : undefined;
+}
 
-/** A config's own `hostname`, which goes into the ledger in place of the VM's name. */
+export function readHostname(check: Check, name: string): string | undefined {
+  return isHostname(name) ? name : check.refuse(`${quote(name)} is not a host name`);
+}
+
+/**
+ * Converts `given` to the schema's shape. Parsing it as a whole would refuse every setting for one
+ * mistake, so this refuses only the part that is wrong. A refused item of a list becomes undefined,
+ * so that later messages give the other items' indexes as the user wrote them.
+ */
+function conform(check: Check, name: string, schema: z.core.$ZodType, given: unknown): unknown {
+  if (schema instanceof z.ZodOptional) return conform(check, name, schema.unwrap(), given);
+  if (schema instanceof z.ZodObject) return conformMap(check, schema, given);
+  if (schema instanceof z.ZodArray) {
+    // One value may stand for a list of one.
+    const items: unknown[] = Array.isArray(given) ? given : [given];
+    const tooLong = whyTooLong(name, items);
+    if (tooLong) return check.refuse(tooLong);
+    return items.map((item, index) => conform(check.at(index), '', schema.element, item));
+  }
+  const [expected = 'valid', lenient = schema] = SCALARS.get(schema._zod.def.type) ?? [];
+  const { success, data } = z.safeParse(lenient, given);
+  if (!success) return refuseType(check, given, expected);
+  // The API server would store other text than it was sent.
+  const isBadText = typeof data === 'string' && /\p{Surrogate}/u.test(data);
+  return isBadText ? check.refuse('is not valid Unicode') : data;
+}
+
+/** A list inside an item, such as an option's `ips`, would mean something else without one entry. */
+const onlyIfWhole = (_name: string, value: unknown) =>
+  Array.isArray(value) && value.includes(undefined) ? undefined : value;
+
+/** Undefined if the map lacks a required field, or if none of its fields is good. */
+function conformMap(check: Check, { shape }: z.ZodObject, given: unknown, keep = onlyIfWhole) {
+  if (!isMap(given)) return refuseType(check, given, 'a map');
+  const unknown = Object.keys(given).filter((name) => !Object.hasOwn(shape, name));
+  for (const name of unknown.slice(0, UNKNOWN_FIELDS_SHOWN)) {
+    check.refuse(`has no field ${quote(name)}; it takes ${Object.keys(shape).join(', ')}`);
+  }
+  const fields: Record<string, unknown> = {};
+  const required: string[] = [];
+  for (const [name, schema] of Object.entries<z.core.$ZodType>(shape)) {
+    if (!(schema instanceof z.ZodOptional)) required.push(name);
+    if (given[name] === undefined || given[name] === null) continue;
+    const conformed = conform(check.at(name), name, schema, given[name]);
+    const value = conformed === undefined ? undefined : keep(name, conformed);
+    if (value !== undefined) fields[name] = value;
+  }
+  if (required.some((name) => !(name in fields)))
+    return check.refuse(`needs a ${required.join(' and a ')}`);
+  return Object.keys(fields).length > 0 || Object.keys(given).length === 0 ? fields : undefined;
+}
+
+function refuseType(check: Check, given: unknown, expected: string): undefined {
+  const kind = Array.isArray(given) ? 'a list' : isMap(given) ? 'a map' : String(given);
+  return check.refuse(
+    `must be ${expected}, not ${typeof given === 'string' ? quote(given) : kind}`,
+  );
+}
+
+/**
+ * Returns a field as it was written, without the items or map entries that `read` refuses. If none is
+ * good, the result is undefined, because an empty value would take the pool's setting away.
+ */
+function keepValid(check: Check, value: unknown, read: (check: Check, value: unknown) => unknown) {
+  const problems: Problem<PoolFault>[] = [];
+  const inner = new FieldCheck(problems, 'InvalidOption', []);
+  const isList = Array.isArray(value);
+  const indexes = isList ? [...value.keys()].filter((index) => value[index] !== undefined) : [];
+  read(inner, isList ? indexes.map((index) => value[index]) : value);
+
+  const refused = new Set<unknown>();
+  for (const { field, message } of problems) {
+    const path = isList && field.length > 0 ? field.with(0, indexes[Number(field[0])] ?? 0) : field;
+    check.at(...path).refuse(message);
+    refused.add(path[0]);
+  }
+  // A problem with no path concerns the whole field.
+  if (refused.has(undefined)) return undefined;
+  if (isList) {
+    const good = indexes.filter((index) => !refused.has(index));
+    return good.length > 0 || value.length === 0 ? good.map((index) => value[index]) : undefined;
+  }
+  if (!isMap(value)) return value;
+  const filled = Object.entries(value).filter(([, field]) => field !== '');
+  const good = filled.filter(([name]) => !refused.has(name));
+  return good.length > 0 || filled.length === 0 ? Object.fromEntries(good) : undefined;
+}
+
+/** Checks a config's own `hostname`, which goes into the ledger in place of the VM's name. */
 export function checkVmHostname(name: string | undefined): Problem<PoolFault>[] {
-  if (!name || isHostname(name)) return [];
+  if (!name || isDnsHostname(name)) return [];
   const message = `${quote(name)} is not a host name of up to ${LONGEST_HOSTNAME} letters, digits, dots and hyphens`;
   return [{ field: ['hostname'], code: 'InvalidOption', message, severity: 'error' }];
 }
 
-const routeFields = mapOf<Item<'routes'>>({ destination: text, gateway: text });
-
-function route(subnet: Subnet | undefined): Reader<Item<'routes'>> {
-  return (check, value) => {
-    const { destination, gateway } = routeFields(check, value) ?? {};
-    if (!destination || !gateway) return check.refuse('needs a destination and a gateway');
-    return readRoute(check, { destination, gateway }, subnet) && { destination, gateway };
-  };
-}
-
-const optionFields = mapOf<Item<'options'>>({
-  code: wholeNumber,
-  text,
-  ips: wholeListOf(address),
-  hex: text,
-});
-
-const options: Reader<Item<'options'>[]> = (outer, list) => {
-  const seen = new Set<number>();
-  return listOf((check, value) => {
-    const { code, ...rest } = optionFields(check, value) ?? {};
-    if (code === undefined) return check.refuse('needs a code');
-    return readOption(check, { code, ...rest }, seen) && { code, ...rest };
-  })(outer, list);
-};
-
-const bootFields = mapOf<BootSpec>({
-  nextServer: text,
-  bios: text,
-  uefi: text,
-  uefiArm64: text,
-  uefiHttp: text,
-  uefiArm64Http: text,
-  default: text,
-  ipxe: text,
-  script: text,
-});
-
-const boot: Reader<BootSpec> = (check, value) => {
-  const given = bootFields(check, value);
-  if (!given) return undefined;
-  const accepted = new Map(Object.entries(readBoot(check, given)));
-  const filled = Object.entries(given).filter(([, field]) => field !== '');
-  const good = filled.filter(([name]) => accepted.get(name) !== undefined);
-  return good.length > 0 || filled.length === 0 ? Object.fromEntries(good) : undefined;
-};
-
-const nicFields = (subnet: Subnet | undefined) =>
-  mapOf<NicDhcp>({
-    defaultRoute: flag,
-    hostname: readHostname,
-    dns: servers,
-    domainName: (check, value) => (value === '' ? value : domain(check, value)),
-    domainSearch: listOf(domain),
-    // No host names, so that no tenant can make an agent resolve one.
-    ntp: servers,
-    leaseTime: wholeNumber,
-    mtu: verified(wholeNumber, readMtu),
-    routes: listOf(route(subnet)),
-    boot,
-    options,
-  });
-
-const anywhere = nicFields(undefined);
-const onSubnet = memo((subnet: Subnet) => nicFields(subnet));
-
-/**
- * The good part of `value`, with its fields in one order. Gateways must be on the `subnet`, if one
- * is given.
- */
-export function readNicFields(check: Check, value: unknown, subnet?: Subnet): NicDhcp {
-  return (subnet ? onSubnet(subnet) : anywhere)(check, value) ?? {};
-}
-
-/** The same, within the limit on what is stored; undefined if that sets nothing. */
-export function readNicDhcp(check: Check, value: unknown, subnet?: Subnet): NicDhcp | undefined {
-  let room = MOST_NIC_BYTES;
-  const fitting: [string, unknown][] = [];
-  for (const [name, field] of Object.entries(readNicFields(check, value, subnet))) {
-    const bytes = storedBytes(field);
-    if (bytes > room) {
-      check.at(name).refuse(`takes this NIC's settings over ${MOST_NIC_BYTES} bytes`);
-    } else {
-      room -= bytes;
-      fitting.push([name, field]);
-    }
-  }
-  return fitting.length > 0 ? Object.fromEntries(fitting) : undefined;
-}
-
 type PoolLookup = (network: string) => IPPool | undefined;
 
-/** What is wrong in itself is an error. What does not suit the network's pool is a warning. */
+/** A value that is invalid anywhere is an error. A value that does not suit the NIC's pool is a warning. */
 export function checkNicSettings(
   { metadata, spec }: Config,
   poolOf: PoolLookup,
@@ -172,7 +196,7 @@ export function checkNicSettings(
   return problems;
 }
 
-/** Problems with settings, as one Event gives them. `where` opens its message. */
+/** Joins problems with settings into one finding, whose message starts with `where`. */
 export function findingsOf(problems: Problem[], where = ''): Finding<'InvalidOption'>[] {
   if (problems.length === 0) return [];
   const message = `${where}${summarise(problems, PROBLEMS_SHOWN)}; the other settings apply`;

@@ -10,7 +10,7 @@ function read(config) {
 }
 
 test.for([undefined, 0, -1])('a lease time of %s means one year', (leaseTime) => {
-  expect(read({ leaseTime }).settings.leaseSeconds).toBe(31_536_000);
+  expect(read({ leaseTime }).settings.leaseTime).toBe(31_536_000);
 });
 
 test('a bad item is left out, and its neighbours stay', () => {

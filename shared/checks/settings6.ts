@@ -2,10 +2,11 @@
 import { parseIpv6, type Ipv6 } from '../address6.ts';
 import { IPV6 } from '../ipam/family.ts';
 import type { PoolFault } from '../resources/conditions.ts';
+import { isDomain, readDomain } from '../resources/dhcp-options/domains.ts';
+import { leaseSecondsOf } from '../resources/dhcp-options/table.ts';
 import type { Ipv6Config } from '../resources/ippool.ts';
 import { quote } from '../text.ts';
 import type { FieldCheck } from './problem.ts';
-import { isDomain, leaseSecondsOf, readDomain } from './settings.ts';
 
 export interface Settings6 {
   dns: Ipv6[];

@@ -9,7 +9,7 @@ import type { NicDhcp } from '../resources/config.ts';
 import type { DhcpOptions } from '../resources/foreign.ts';
 import { ANNOTATION } from '../resources/names.ts';
 import { specOf, type Machine, type Nic } from '../resources/nics.ts';
-import { TFTP_SERVER_NAME } from '../resources/option-codes.ts';
+import { TFTP_SERVER_NAME } from '../resources/dhcp-options/boot.ts';
 import { isMap } from '../text.ts';
 import { describeYamlError } from '../yaml-error.ts';
 

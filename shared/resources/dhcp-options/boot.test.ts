@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { describeProblem, FieldCheck } from '../../checks/problem.ts';
 import { readBoot } from './boot.ts';
-import { describeProblem, FieldCheck } from './problem.ts';
 
 const SCRIPT = '#!ipxe\nchain http://192.168.48.5/${net0/mac}\n';
 
