@@ -1,33 +1,40 @@
 import { isMainThread } from 'node:worker_threads';
 import { InputError } from '../shared/errors.ts';
 import { IPV6 } from '../shared/ipam/family.ts';
+import { KubeClient } from '../shared/kube/client.ts';
+import { loadKubeconfig } from '../shared/kube/kubeconfig.ts';
 import { keyOf } from '../shared/kube/object.ts';
+import { HttpTransport } from '../shared/kube/transport.ts';
 import { createLogger, type Logger } from '../shared/log.ts';
 import { runProgram, stopSignal, VERSION } from '../shared/program.ts';
-import { bootFeature } from './boot/feature.ts';
+import { BootService } from './boot/service.ts';
 import { SERVER_PORT } from './dhcp4/protocol.ts';
 import { Dhcp4Service } from './dhcp4/service.ts';
-import { advertisementsFeature, dhcp6Feature } from './dhcp6/feature.ts';
-import { dnsFeature } from './dns/feature.ts';
+import { Advertisements } from './dhcp6/advertisements.ts';
+import { Dhcp6Service } from './dhcp6/service.ts';
+import { DnsService } from './dns/service.ts';
 import { agentProgram, type AgentFlags } from './flags.ts';
 import { Features } from './link/features.ts';
 import { Link } from './link/link.ts';
+import { ApiSource } from './pool/api-source.ts';
+import { FileSource } from './pool/file-source.ts';
+import { serveAsWorker } from './pool/file-worker.ts';
 import { ServedPool } from './pool/served-pool.ts';
+import { Snapshot } from './pool/snapshot.ts';
 import type { PoolSource } from './pool/source.ts';
 import { TimeServers } from './pool/time-servers.ts';
 import { Activity } from './status/activity.ts';
-import { Findings } from './status/findings.ts';
-import { GuestFindings } from './status/guest-findings.ts';
+import { Findings, GuestFindings } from './status/findings.ts';
 import { openHttpPort } from './status/http-port.ts';
+import { lookUpMacs } from './survey/arp-lookup.ts';
 import { LookAhead } from './survey/look-ahead.ts';
-import { askFor } from './survey/neighbours.ts';
 import { RouterWatch } from './survey/router.ts';
 import { checkPrivileges } from './system/privileges.ts';
 
 async function run(flags: AgentFlags): Promise<void> {
   const signal = stopSignal();
   const log = createLogger(flags);
-  const source = await openSource(flags, log);
+  const source = openSource(flags, log);
   if (!flags.dryRun) await checkPrivileges(SERVER_PORT);
 
   const timeServers = new TimeServers(log);
@@ -42,25 +49,19 @@ async function run(flags: AgentFlags): Promise<void> {
   };
   const ipv6 = { findings: findings6, activity: new Activity(leases6, findings6) };
   pool.onChange(() => [activity, ipv6.activity].forEach((each) => each.leasesChanged()));
-  const dhcp4 = new Dhcp4Service({
-    pool,
-    source,
-    activity,
-    findings,
-    log,
-  });
+  const dhcp4 = new Dhcp4Service({ pool, source, activity, findings, log });
   const isCurrent = () => source.freshness.isCurrent();
   const services = [
     dhcp4,
     new RouterWatch(pool, findings, log),
-    new LookAhead({ pool, findings, isCurrent, askFor, log }),
+    new LookAhead({ pool, findings, isCurrent, lookUpMacs, log }),
   ];
   const features = new Features(
     [
-      bootFeature({ pool, log }),
-      dhcp6Feature({ pool, source, log, ...ipv6 }),
-      advertisementsFeature({ pool, stateDir: flags.stateDir }),
-      dnsFeature({ pool, log }),
+      new BootService({ pool, log }),
+      new Dhcp6Service({ pool, source, log, ...ipv6 }),
+      new Advertisements({ pool, stateDir: flags.stateDir }),
+      new DnsService({ pool, log }),
     ],
     { ...flags, log },
   );
@@ -89,18 +90,12 @@ async function run(flags: AgentFlags): Promise<void> {
   stopHttp();
 }
 
-/** Each source is loaded only if used, since either one's libraries cost megabytes. */
-async function openSource(flags: AgentFlags, log: Logger): Promise<PoolSource> {
+function openSource(flags: AgentFlags, log: Logger): PoolSource {
   const { ippoolRef, poolFile, stateDir } = flags;
   if (ippoolRef && poolFile) throw new InputError('give --ippool-ref or --pool-file, not both');
-  if (poolFile) return (await import('./pool/file.ts')).FileSource.open(poolFile, log);
+  if (poolFile) return FileSource.open(poolFile, log);
   if (!ippoolRef) throw new InputError('no pool to serve: give --ippool-ref or --pool-file');
 
-  const { KubeClient } = await import('../shared/kube/client.ts');
-  const { HttpTransport } = await import('../shared/kube/transport.ts');
-  const { loadKubeconfig } = await import('../shared/kube/kubeconfig.ts');
-  const { ApiSource } = await import('./pool/api.ts');
-  const { Snapshot } = await import('./pool/snapshot.ts');
   const kubeconfig = loadKubeconfig({ path: flags.kubeconfig, context: flags.kubecontext });
   const snapshot = stateDir ? new Snapshot(stateDir, keyOf(ippoolRef), log) : undefined;
   const transport = new HttpTransport(kubeconfig, `vm-dhcp-agent/${VERSION}`);
@@ -108,4 +103,4 @@ async function openSource(flags: AgentFlags, log: Logger): Promise<PoolSource> {
 }
 
 if (isMainThread) runProgram(agentProgram().action(run));
-else void import('./pool/file-worker.ts').then(({ serveAsWorker }) => serveAsWorker());
+else serveAsWorker();

@@ -1,7 +1,22 @@
 // Who gets which file. A guest is known by the address that it asks from.
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { messageOf } from '../../shared/errors.ts';
 import { BOOT_FILES } from '../pool/boot-files.ts';
-import { LOADER_NAMES, type Loaders } from './loaders.ts';
-import type { Refusal } from './refusals.ts';
+
+/** Why a guest did not get a file. The key is a metric's label, and the text is for people. */
+export const REFUSALS = {
+  no_lease: 'this address has no lease',
+  no_script: 'this lease has no boot.script',
+  unknown_file: 'no such file',
+  missing_loader: "the agent lacks this loader; see the agent's log",
+  unsupported: 'files can only be read, as bytes',
+  malformed: 'the request is malformed or too long',
+  rate_limited: 'this guest asks for too much',
+  too_many_connections: 'too many connections are open',
+} as const;
+
+export type Refusal = keyof typeof REFUSALS;
 
 /** The holder of a lease. */
 export interface BootGuest {
@@ -23,4 +38,43 @@ export function loaderFor(files: BootFiles, guest: BootGuest, name: string): Buf
 export function fileFor(files: BootFiles, guest: BootGuest, name: string): Buffer | Refusal {
   if (name !== BOOT_FILES.script) return loaderFor(files, guest, name);
   return guest.script === undefined ? 'no_script' : Buffer.from(guest.script);
+}
+
+const LOADER_NAMES: readonly string[] = [BOOT_FILES.bios, BOOT_FILES.uefi];
+
+/** The agent's own copies of iPXE. These two files are all that the boot service ever reads. */
+export class Loaders {
+  readonly #directory: string;
+  readonly #loaded = new Map<string, Buffer>();
+
+  constructor(directory = '/usr/lib/ipxe') {
+    this.#directory = directory;
+  }
+
+  /** Says what is missing, if anything. */
+  problem(): string | undefined {
+    const failures = LOADER_NAMES.flatMap((name) => this.#load(name) ?? []);
+    if (failures.length === 0) return undefined;
+    return `firmware that is not iPXE cannot boot: ${failures.join('; ')}; install Debian's package ipxe`;
+  }
+
+  /** A missing loader is looked for each time, so installing it needs no restart. */
+  get(name: string): Buffer | undefined {
+    if (LOADER_NAMES.includes(name)) this.#load(name);
+    return this.#loaded.get(name);
+  }
+
+  /** Returns why it failed. */
+  #load(name: string): string | undefined {
+    if (this.#loaded.has(name)) return undefined;
+    const path = join(this.#directory, name);
+    try {
+      const bytes = readFileSync(path);
+      if (bytes.length === 0) return `${path} is empty`;
+      this.#loaded.set(name, bytes);
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
 }

@@ -1,6 +1,6 @@
 // The little of HTTP/1.1 that firmware speaks. `node:http` would parse every request of a 64 kB read
 // before it could be stopped, which lets one guest that pipelines thousands hold up DHCP.
-import { REFUSALS, type Refusal } from './refusals.ts';
+import { REFUSALS, type Refusal } from './files.ts';
 
 export const LONGEST_HEAD = 4_096;
 

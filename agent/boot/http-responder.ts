@@ -1,8 +1,6 @@
 // Answers HTTP connections, with a bound on each thing that a guest can make them hold.
 import type { Socket } from 'node:net';
-import { Allowance } from './allowance.ts';
-import { Connections } from './connections.ts';
-import { fileFor, type BootFiles } from './files.ts';
+import { fileFor, type BootFiles, type Refusal } from './files.ts';
 import {
   fileResponse,
   LONGEST_HEAD,
@@ -10,27 +8,27 @@ import {
   refusalResponse,
   type HttpRequest,
 } from './http-messages.ts';
-import type { Outcomes } from './outcomes.ts';
-import type { Refusal } from './refusals.ts';
+import { ByteRateLimit, Connections } from './limits.ts';
+import type { Traffic } from './traffic.ts';
 
 /** For a whole request, however it trickles in. */
 const REQUEST_MS = 10_000;
 /** Then the connection is cut, even if the guest has not taken what it was sent. */
 const LIFETIME_MS = 60_000;
 /** UEFI needs two: HEAD, then GET. */
-const MOST_REQUESTS = 4;
-/** What a connection takes of its guest's allowance, besides the files. */
+const MAX_REQUESTS = 4;
+/** Each connection counts as this many bytes against its guest's rate limit. */
 const CONNECTION_BYTES = 8_192;
 
 export class HttpResponder {
   readonly #files: BootFiles;
-  readonly #outcomes: Pick<Outcomes, 'sent' | 'refused'>;
-  readonly #allowance = new Allowance();
+  readonly #traffic: Pick<Traffic, 'sent' | 'refused'>;
+  readonly #rateLimit = new ByteRateLimit();
   readonly #connections = new Connections<Socket>();
 
-  constructor(files: BootFiles, outcomes: Pick<Outcomes, 'sent' | 'refused'>) {
+  constructor(files: BootFiles, traffic: Pick<Traffic, 'sent' | 'refused'>) {
     this.#files = files;
-    this.#outcomes = outcomes;
+    this.#traffic = traffic;
   }
 
   get connections(): number {
@@ -42,19 +40,19 @@ export class HttpResponder {
     socket.on('error', () => {});
     const address = socket.remoteAddress ?? '';
     if (!this.#files.guestAt(address)) return this.#cut(socket, address, 'no_lease');
-    if (!this.#allowance.spend(address, CONNECTION_BYTES)) {
+    if (!this.#rateLimit.spend(address, CONNECTION_BYTES)) {
       return this.#cut(socket, address, 'rate_limited');
     }
     const evicted = this.#connections.add(address, socket);
     if (evicted) this.#cut(evicted.oldest, evicted.address, 'too_many_connections');
-    this.#converse(socket, address);
+    this.#serve(socket, address);
   }
 
   closeAll(): void {
     this.#connections.list().forEach(cut);
   }
 
-  #converse(socket: Socket, address: string): void {
+  #serve(socket: Socket, address: string): void {
     const waiting = setTimeout(() => socket.end(), REQUEST_MS);
     const lifetime = setTimeout(() => cut(socket), LIFETIME_MS);
     socket.on('close', () => {
@@ -66,7 +64,7 @@ export class HttpResponder {
     let received = '';
     let requests = 0;
     socket.setEncoding('latin1').on('data', (text: string) => {
-      if (socket.bytesRead > MOST_REQUESTS * LONGEST_HEAD) {
+      if (socket.bytesRead > MAX_REQUESTS * LONGEST_HEAD) {
         return this.#cut(socket, address, 'malformed');
       }
       received += text;
@@ -76,7 +74,7 @@ export class HttpResponder {
         if (request === 'malformed') return this.#refuse(socket, address, request);
         received = received.slice(request.length);
         waiting.refresh();
-        const keepAlive = request.keepAlive && ++requests < MOST_REQUESTS;
+        const keepAlive = request.keepAlive && ++requests < MAX_REQUESTS;
         this.#answer(socket, address, { ...request, keepAlive });
       }
     });
@@ -87,8 +85,7 @@ export class HttpResponder {
     const file = this.#fileFor(address, request);
     if (typeof file === 'string') return this.#refuse(socket, address, file, request);
     socket.write(fileResponse(name, file, keepAlive).head);
-    if (method === 'GET')
-      socket.write(file, (error) => error || this.#outcomes.sent(address, name));
+    if (method === 'GET') socket.write(file, (error) => error || this.#traffic.sent(address, name));
     if (!keepAlive) socket.end();
   }
 
@@ -98,18 +95,18 @@ export class HttpResponder {
     const guest = this.#files.guestAt(address);
     const file = guest ? fileFor(this.#files, guest, name) : 'no_lease';
     if (typeof file === 'string' || method === 'HEAD') return file;
-    return this.#allowance.spend(address, file.length) ? file : 'rate_limited';
+    return this.#rateLimit.spend(address, file.length) ? file : 'rate_limited';
   }
 
   #refuse(socket: Socket, address: string, refusal: Refusal, request?: HttpRequest): void {
-    this.#outcomes.refused(address, refusal, request?.name);
+    this.#traffic.refused(address, refusal, request?.name);
     const { head, body } = refusalResponse(refusal);
     socket.write(head);
     socket.end(request?.method === 'HEAD' ? '' : body);
   }
 
   #cut(socket: Socket, address: string, refusal: Refusal): void {
-    this.#outcomes.refused(address, refusal);
+    this.#traffic.refused(address, refusal);
     cut(socket);
   }
 }

@@ -1,26 +1,47 @@
 // Serves boot scripts and iPXE at the server address: the sockets, and the responders behind them.
+import { createServer, type Server } from 'node:net';
 import { createSocket, type Socket } from 'node:dgram';
 import { once, type EventEmitter } from 'node:events';
-import { createServer, type Server } from 'node:net';
 import { formatIpv4, parseIpv4 } from '../../shared/address.ts';
 import { aborted } from '../../shared/clock.ts';
 import { messageOf } from '../../shared/errors.ts';
-import type { FeatureService } from '../link/feature.ts';
+import type { Logger } from '../../shared/log.ts';
+import type { Feature, Port } from '../link/features.ts';
+import { BOOT_FILES } from '../pool/boot-files.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
 import { LogLimit } from '../system/log-limit.ts';
 import { gauge, type Metric } from '../system/metric.ts';
-import type { BootParts } from './feature.ts';
-import type { BootGuest } from './files.ts';
+import { Loaders, type BootGuest } from './files.ts';
 import { HttpResponder } from './http-responder.ts';
-import { Loaders } from './loaders.ts';
-import { Outcomes } from './outcomes.ts';
-import { HTTP_PORT, TFTP_PORTS } from './ports.ts';
 import { TftpResponder } from './tftp-responder.ts';
+import { Traffic } from './traffic.ts';
+
+const HTTP_PORT = 80;
+
+/**
+ * Each loader is sent from a port of its own, to which the client then sends its ACKs (RFC 1350 §4).
+ * That is how an owner that never saw the request knows which file is meant. Requests come to 69.
+ */
+const TFTP_PORTS: ReadonlyMap<string, number> = new Map([
+  [BOOT_FILES.uefi, 69],
+  [BOOT_FILES.bios, 1069],
+]);
 
 /** Room for an ACK from each of a thousand guests. The kernel caps it at `net.core.rmem_max`. */
 const RECEIVE_BUFFER_BYTES = 2 ** 20;
-const MOST_QUEUED_SENDS = 1_024;
+const MAX_QUEUED_SENDS = 1_024;
 
-export class BootService implements FeatureService {
+/** Many downloads may run at full speed, since a lost ACK costs firmware seconds. A lasting flood may not. */
+const FOR_FIRMWARE = { burst: 8_000, perSecond: 1_000, neverRefuses: true } as const;
+
+interface BootParts {
+  pool: ServedPool;
+  log: Logger;
+}
+
+export class BootService implements Feature {
+  readonly name = 'boot';
+  readonly runsOn = 'owner';
   readonly metrics: Metric[];
   readonly #parts: BootParts;
   readonly #loaders = new Loaders();
@@ -31,12 +52,27 @@ export class BootService implements FeatureService {
   constructor(parts: BootParts) {
     this.#parts = parts;
     this.#errors = new LogLimit(parts.log, 1);
-    const outcomes = new Outcomes(parts.log);
+    const traffic = new Traffic(parts.log);
     const files = { guestAt: (address: string) => this.#guestAt(address), loaders: this.#loaders };
-    this.#tftp = new TftpResponder(files, outcomes);
-    this.#http = new HttpResponder(files, outcomes);
+    this.#tftp = new TftpResponder(files, traffic);
+    this.#http = new HttpResponder(files, traffic);
     const open = gauge('boot_connections', 'Open HTTP connections.', () => this.#http.connections);
-    this.metrics = [...outcomes.metrics, open];
+    this.metrics = [...traffic.metrics, open];
+  }
+
+  wanted(): boolean {
+    return this.#parts.pool.nicOptions.hasScript;
+  }
+
+  ports(): Port[] {
+    return [
+      { protocol: 'tcp', port: HTTP_PORT, ...FOR_FIRMWARE },
+      ...Array.from(TFTP_PORTS.values(), (port): Port => ({
+        protocol: 'udp',
+        port,
+        ...FOR_FIRMWARE,
+      })),
+    ];
   }
 
   /** Guests that are iPXE already need no loader, so they are served meanwhile. */
@@ -80,7 +116,7 @@ export class BootService implements FeatureService {
       const reply = this.#tftp.answer(packet, client, loader);
       const sender = reply && sockets.get(reply.loader);
       // A client asks again for what is dropped here.
-      if (!sender || sender.getSendQueueCount() >= MOST_QUEUED_SENDS) return;
+      if (!sender || sender.getSendQueueCount() >= MAX_QUEUED_SENDS) return;
       sender.send(reply.packet, client.port, client.address, this.#onError);
     });
   }

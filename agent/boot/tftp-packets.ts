@@ -1,5 +1,5 @@
 // The packets of RFC 1350, with the option tsize of RFC 2347 and RFC 2349.
-import { REFUSALS, type Refusal } from './refusals.ts';
+import { REFUSALS, type Refusal } from './files.ts';
 
 /** Another size would be one more thing that a new owner cannot know. It also fits any MTU. */
 export const BLOCK_BYTES = 512;

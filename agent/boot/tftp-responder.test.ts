@@ -2,15 +2,15 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { ack, BIOS, NEIGHBOUR, read, sampleFiles, UEFI } from '../../test/wire/rig/boot-files.ts';
 import { recordingLogger } from '../../test/wire/rig/offline.ts';
 import { LEASED } from '../../test/wire/rig/pools.ts';
-import { Outcomes } from './outcomes.ts';
 import { TftpResponder } from './tftp-responder.ts';
+import { Traffic } from './traffic.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => vi.useRealTimers());
 
 function server(files = sampleFiles()) {
   const { lines, log } = recordingLogger();
-  const responder = new TftpResponder(files, new Outcomes(log));
+  const responder = new TftpResponder(files, new Traffic(log));
   const send = (packet, { address = LEASED, port = 2000, loader = UEFI } = {}) =>
     responder.answer(packet, { address, port }, loader);
   return { send, lines };

@@ -1,11 +1,9 @@
 // Answers TFTP without keeping a transfer: block N + 1 is the answer to ACK N, whoever sent block N.
 // So a download outlives the owner, and nothing is ever sent unasked. A client that misses a block
 // sends its ACK again.
-import { Recent } from '../system/recent.ts';
-import { Allowance } from './allowance.ts';
-import { loaderFor, type BootFiles, type BootGuest } from './files.ts';
-import type { Outcomes } from './outcomes.ts';
-import type { Refusal } from './refusals.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
+import { loaderFor, type BootFiles, type BootGuest, type Refusal } from './files.ts';
+import { ByteRateLimit } from './limits.ts';
 import {
   BLOCK_BYTES,
   blocksOf,
@@ -14,6 +12,7 @@ import {
   encodeError,
   encodeSize,
 } from './tftp-packets.ts';
+import type { Traffic } from './traffic.ts';
 
 export interface Client {
   readonly address: string;
@@ -28,17 +27,20 @@ export interface TftpReply {
 
 /** Longer than a round trip on a VLAN, and shorter than any client waits for a lost block. */
 const ECHO_MS = 100;
-const MOST_CLIENTS = 1_024;
+const MAX_CLIENTS = 1_024;
 
 export class TftpResponder {
   readonly #files: BootFiles;
-  readonly #outcomes: Pick<Outcomes, 'sent' | 'refused'>;
-  readonly #allowance = new Allowance();
-  readonly #latestAcks = new Recent<string, { port: number; block: number }>(MOST_CLIENTS, ECHO_MS);
+  readonly #traffic: Pick<Traffic, 'sent' | 'refused'>;
+  readonly #rateLimit = new ByteRateLimit();
+  readonly #latestAcks = new ExpiringMap<string, { port: number; block: number }>(
+    MAX_CLIENTS,
+    ECHO_MS,
+  );
 
-  constructor(files: BootFiles, outcomes: Pick<Outcomes, 'sent' | 'refused'>) {
+  constructor(files: BootFiles, traffic: Pick<Traffic, 'sent' | 'refused'>) {
     this.#files = files;
-    this.#outcomes = outcomes;
+    this.#traffic = traffic;
   }
 
   /** `loader` is the one whose port the packet came to. */
@@ -46,7 +48,7 @@ export class TftpResponder {
     const { address } = client;
     const guest = this.#files.guestAt(address);
     if (!guest) return this.#ignore(client, 'no_lease');
-    if (!this.#allowance.spend(address, BLOCK_BYTES)) return this.#ignore(client, 'rate_limited');
+    if (!this.#rateLimit.spend(address, BLOCK_BYTES)) return this.#ignore(client, 'rate_limited');
 
     const packet = decodeTftp(bytes);
     // Nothing can be sent to port 0.
@@ -74,17 +76,17 @@ export class TftpResponder {
     this.#latestAcks.set(address, { port, block });
 
     if (block < blocksOf(file)) return { packet: encodeData(file, block + 1), loader };
-    this.#outcomes.sent(address, loader);
+    this.#traffic.sent(address, loader);
     return undefined;
   }
 
   #refuse({ address }: Client, loader: string, refusal: Refusal, name?: string): TftpReply {
-    this.#outcomes.refused(address, refusal, name);
+    this.#traffic.refused(address, refusal, name);
     return { packet: encodeError(refusal), loader };
   }
 
   #ignore({ address }: Client, refusal: Refusal): undefined {
-    this.#outcomes.refused(address, refusal);
+    this.#traffic.refused(address, refusal);
     return undefined;
   }
 }

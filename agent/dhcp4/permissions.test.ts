@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { ApiContact } from '../pool/freshness.ts';
+import { ApiContact } from '../pool/source.ts';
 import { permissionsOf } from './permissions.ts';
 
 beforeEach(() => vi.useFakeTimers());

@@ -1,7 +1,7 @@
 // What a replica may do, given its role and how long ago it last knew that its pool was up to date.
 import type { Role } from '../../shared/agent-report.ts';
 import type { Attachment } from '../link/service.ts';
-import { CURRENT_FOR_MS, type Freshness } from '../pool/freshness.ts';
+import { CURRENT_FOR_MS, type Freshness } from '../pool/source.ts';
 
 /** What this replica may do at present. */
 export interface Permissions {

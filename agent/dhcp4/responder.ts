@@ -1,14 +1,15 @@
 // The packet path: decode, find the lease, decide, encode, send. No lease waits for the API.
+import type { PoolConfig } from '../pool/config.ts';
 import { Delays } from '../pool/delays.ts';
 import type { ServedLease } from '../pool/leases.ts';
-import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
 import type { Findings } from '../status/findings.ts';
+import { charge, type Debts } from '../system/guest-rate-limit.ts';
 import { decide, destinationOf, isReply, type Decision, type Destination } from './decide.ts';
 import type { Permissions } from './permissions.ts';
 import type { ReplyType } from './protocol.ts';
-import { withinRate } from './rate-limit.ts';
 import { encodeReply } from './reply.ts';
 import { decodeRequest, type Request } from './request.ts';
 import { Templates, type ReplyTemplate } from './templates.ts';
@@ -30,7 +31,7 @@ export interface Sender {
   send(packet: Buffer, to: Destination): boolean;
 }
 
-interface Question {
+interface PendingRequest {
   readonly request: Request;
   readonly receivedAt: number;
   readonly sender: Sender;
@@ -38,7 +39,7 @@ interface Question {
 
 export class Responder {
   readonly #pool: ResponderOptions['pool'];
-  readonly #delays: Delays<Question>;
+  readonly #delays: Delays<PendingRequest>;
   readonly #activity: Activity;
   readonly #findings: Findings;
   readonly #traffic: Traffic;
@@ -62,11 +63,11 @@ export class Responder {
     if (lease && !withinRate(request, this.#activity.recordOf(request.chaddr), receivedAt)) {
       return this.#traffic.decided(request, 'rate_limited', lease.address);
     }
-    const question = { request, receivedAt, sender };
+    const pending = { request, receivedAt, sender };
     const permissions = sender.permissions();
     if (!permissions.defers || !lease) {
-      this.#answer(question, lease, permissions);
-    } else if (!this.#delays.defer(question, this.#answerLate)) {
+      this.#answer(pending, lease, permissions);
+    } else if (!this.#delays.defer(pending, this.#answerLate)) {
       this.#traffic.received.add(request.type);
       this.#traffic.overloaded();
     }
@@ -76,23 +77,23 @@ export class Responder {
     return this.#pool.leases.get(chaddr);
   }
 
-  readonly #answerLate = (question: Question): void => {
-    this.#answer(question, this.#leaseOf(question.request), question.sender.permissions());
+  readonly #answerLate = (pending: PendingRequest): void => {
+    this.#answer(pending, this.#leaseOf(pending.request), pending.sender.permissions());
   };
 
-  readonly #answerChecked = (question: Question, confirmed: boolean): void => {
-    const permissions = question.sender.permissions();
+  readonly #answerChecked = (pending: PendingRequest, confirmed: boolean): void => {
+    const permissions = pending.sender.permissions();
     const mayNak = permissions.mayNak && confirmed;
-    this.#answer(question, this.#leaseOf(question.request), { ...permissions, mayNak }, confirmed);
+    this.#answer(pending, this.#leaseOf(pending.request), { ...permissions, mayNak }, confirmed);
   };
 
   #answer(
-    question: Question,
+    pending: PendingRequest,
     lease: ServedLease | undefined,
     permissions: Permissions,
     confirmed = false,
   ): void {
-    const { request, sender } = question;
+    const { request, sender } = pending;
     const { config } = this.#pool;
     if (!config || !lease) {
       this.#activity.unknownAsked(request.chaddr, request.type);
@@ -105,8 +106,7 @@ export class Responder {
       config.server,
       permissions,
     );
-    if (decision === 'NAK' && !confirmed)
-      return this.#delays.confirm(question, this.#answerChecked);
+    if (decision === 'NAK' && !confirmed) return this.#delays.confirm(pending, this.#answerChecked);
     const template = this.#templates.of(request.chaddr, config);
     if (isReply(decision)) {
       const { packet, omitted } = encodeReply(request, decision, lease, template, sender.mtu);
@@ -114,7 +114,7 @@ export class Responder {
       this.#send(packet, decision, to, sender);
       if (omitted.length > 0) this.#traffic.leftOut(request, omitted, template);
     }
-    this.#record(question, decision, lease, template);
+    this.#record(pending, decision, lease, template);
     this.#traffic.decided(request, decision, lease.address);
   }
 
@@ -126,12 +126,12 @@ export class Responder {
   }
 
   #record(
-    question: Question,
+    pending: PendingRequest,
     decision: Decision,
     lease: ServedLease,
     template: ReplyTemplate,
   ): void {
-    const { request, receivedAt } = question;
+    const { request, receivedAt } = pending;
     const leased = lease.address;
     const record = this.#activity.recordOf(request.chaddr);
     record.asked = request.type;
@@ -151,4 +151,12 @@ export class Responder {
     if (sender.send(packet, to)) this.#traffic.sent.add(type);
     else this.#traffic.overloaded();
   }
+}
+
+/** A reply to a relay is a unicast, and costs the other guests far less than a broadcast. */
+const RELAYED_SHARE = 1 / 20;
+
+function withinRate({ type, giaddr }: Request, debts: Debts, now: number): boolean {
+  if (type === 'DECLINE' || type === 'RELEASE') return true;
+  return charge(debts, type === 'INFORM', now, giaddr === undefined ? 1 : RELAYED_SHARE);
 }

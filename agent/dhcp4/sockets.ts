@@ -15,7 +15,7 @@ export interface SocketEvents {
 
 /** Holds a boot storm while a new ledger is read. The kernel caps it at `net.core.rmem_max`. */
 const RECEIVE_BUFFER_BYTES = 8 * 2 ** 20;
-const MOST_QUEUED_SENDS = 1_024;
+const MAX_QUEUED_SENDS = 1_024;
 const EVERYONE = formatIpv4(BROADCAST.address);
 
 export class DhcpSockets {
@@ -62,7 +62,7 @@ export class DhcpSockets {
       return true;
     }
     // A client hears a broadcast just as well. A relay would not.
-    if (to.port !== CLIENT_PORT || this.#broadcaster.getSendQueueCount() >= MOST_QUEUED_SENDS) {
+    if (to.port !== CLIENT_PORT || this.#broadcaster.getSendQueueCount() >= MAX_QUEUED_SENDS) {
       return false;
     }
     this.#broadcaster.send(packet, CLIENT_PORT, EVERYONE, this.#afterSend);

@@ -1,8 +1,9 @@
 // What replies are made from: one template for the pool, and one for each NIC that is told something
 // else. A NIC's is made when it first asks, and kept until the next version of the pool.
 import type { Server } from '../../shared/checks/pool.ts';
+import type { PoolConfig } from '../pool/config.ts';
 import { settingsFor, type NicSettings } from '../pool/nic-options-merge.ts';
-import type { PoolConfig, ServedPool } from '../pool/served-pool.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
 import { planBoot, type BootPlan } from './boot-choice.ts';
 import { encodeOpenings, encodeSettings, type EncodedSettings, type Openings } from './options.ts';
 
@@ -16,7 +17,7 @@ export interface ReplyTemplate extends EncodedSettings {
 }
 
 /** Each NIC's has a copy of the pool's options. This is room for 20,000 that fill the usual reply. */
-const MOST_BYTES = 8 * 2 ** 20;
+const MAX_BYTES = 8 * 2 ** 20;
 
 export class Templates {
   readonly #pool: Pick<ServedPool, 'nicOptions'>;
@@ -46,7 +47,7 @@ export class Templates {
     const settings = this.#pool.nicOptions.settingsOf(mac, config);
     if (!settings) return shared;
     const template = templateOf(config.server, settings, shared.openings);
-    if (this.#bytes > MOST_BYTES) this.#forgetAll();
+    if (this.#bytes > MAX_BYTES) this.#forgetAll();
     this.#byMac.set(mac, template);
     this.#bytes += template.bytes.length;
     return template;

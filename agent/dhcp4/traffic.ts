@@ -2,13 +2,13 @@
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
+import { formatMac } from '../pool/leases.ts';
+import { LogLimit } from '../system/log-limit.ts';
+import { Counts } from '../system/metric.ts';
 import { REFUSALS, type Decision } from './decide.ts';
 import { OPTION, REQUEST_TYPES, type ReplyType } from './protocol.ts';
 import { valueOf } from './received-options.ts';
 import { MALFORMATIONS, senderOf, type Malformation, type Request } from './request.ts';
-import { formatMac } from '../pool/leases.ts';
-import { Counts } from '../system/counts.ts';
-import { LogLimit } from '../system/log-limit.ts';
 
 export const DROP_REASONS = [...MALFORMATIONS, ...REFUSALS, 'overloaded', 'send_failed'] as const;
 export type DropReason = (typeof DROP_REASONS)[number];

@@ -1,16 +1,16 @@
 // DHCPv6 gives no prefix length, and many guests do not try it unless told to. Router advertisements do
 // both, and radvd sends them.
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSubnet6 } from '../../shared/address6.ts';
 import { messageOf } from '../../shared/errors.ts';
 import { quote } from '../../shared/text.ts';
-import type { FeatureService } from '../link/feature.ts';
-import type { PoolConfig6 } from '../pool/served-pool.ts';
+import type { Feature } from '../link/features.ts';
+import type { PoolConfig6 } from '../pool/config.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import { streamCommand } from '../system/command.ts';
-import { obstacleOn, untilLinkLocal } from './link-local.ts';
+import { ipv6ProblemOn, untilLinkLocal } from './link-local.ts';
 
 export interface AdvertisementParts {
   pool: Pick<ServedPool, 'config6' | 'onChange'>;
@@ -53,7 +53,9 @@ export function radvdConfig(nic: string, { prefix, settings }: PoolConfig6): str
 /** With the parent-death signal it ends even if the agent is killed. It logs to standard error. */
 const RADVD = 'exec setpriv --pdeathsig TERM radvd --nodaemon --logmethod stderr "$@" 2>&1';
 
-export class Advertisements implements FeatureService {
+export class Advertisements implements Feature {
+  readonly name = 'advertisements';
+  readonly runsOn = 'all';
   readonly metrics = [];
   readonly #parts: AdvertisementParts;
   #runningOn: string | undefined;
@@ -62,9 +64,13 @@ export class Advertisements implements FeatureService {
     this.#parts = parts;
   }
 
+  wanted(): boolean {
+    return this.#parts.pool.config6?.settings.advertise === true;
+  }
+
   /** radvd waits in silence while its NIC has no IPv6. */
   problem(): string | undefined {
-    return this.#runningOn && obstacleOn(this.#runningOn)?.message;
+    return this.#runningOn && ipv6ProblemOn(this.#runningOn)?.message;
   }
 
   async run(nic: string, signal: AbortSignal, onServing: () => void): Promise<void> {

@@ -5,20 +5,20 @@ import { sleep } from '../../shared/clock.ts';
 /** `IFA_F_DADFAILED` and `IFA_F_TENTATIVE` in linux/if_addr.h. */
 const FLAG = { duplicate: 0x08, tentative: 0x40 };
 /** Duplicate address detection takes up to two seconds. */
-const PATIENCE_MS = 5_000;
+const TIMEOUT_MS = 5_000;
 const POLL_MS = 50;
 
-export interface Obstacle {
+export interface Ipv6Problem {
   readonly message: string;
   /** Whether a moment's wait may remove it. */
-  readonly passing: boolean;
+  readonly temporary: boolean;
 }
 
 /** `read` gives a file under /proc, or undefined if there is none. */
-export function obstacleOn(nic: string, read = readIfPresent): Obstacle | undefined {
-  const lasting = (message: string) => ({ message, passing: false });
+export function ipv6ProblemOn(nic: string, read = readIfPresent): Ipv6Problem | undefined {
+  const permanent = (message: string) => ({ message, temporary: false });
   const addresses = read('/proc/net/if_inet6');
-  if (addresses === undefined) return lasting("the node's kernel has no IPv6");
+  if (addresses === undefined) return permanent("the node's kernel has no IPv6");
   const flags = addresses
     .split('\n')
     .map((line) => line.split(/ +/))
@@ -27,25 +27,25 @@ export function obstacleOn(nic: string, read = readIfPresent): Obstacle | undefi
   if (flags.some((each) => (each & (FLAG.duplicate | FLAG.tentative)) === 0)) return undefined;
 
   const disabled = read(`/proc/sys/net/ipv6/conf/${nic}/disable_ipv6`)?.trim();
-  if (disabled === undefined) return lasting(`${nic} has no IPv6, which needs an MTU of 1280`);
+  if (disabled === undefined) return permanent(`${nic} has no IPv6, which needs an MTU of 1280`);
   if (disabled !== '0') {
-    return lasting(
+    return permanent(
       `IPv6 is turned off on ${nic}: net.ipv6.conf.${nic}.disable_ipv6 is ${disabled}`,
     );
   }
   if (flags.some((each) => each & FLAG.duplicate)) {
-    return lasting(`another host has the IPv6 link-local address of ${nic}`);
+    return permanent(`another host has the IPv6 link-local address of ${nic}`);
   }
-  return { message: `${nic} has no usable IPv6 link-local address`, passing: true };
+  return { message: `${nic} has no usable IPv6 link-local address`, temporary: true };
 }
 
 /** Waits while the address is tentative. Rejects with the cause if there is to be none. */
 export async function untilLinkLocal(nic: string, signal: AbortSignal): Promise<void> {
-  const deadline = performance.now() + PATIENCE_MS;
+  const deadline = performance.now() + TIMEOUT_MS;
   while (!signal.aborted) {
-    const obstacle = obstacleOn(nic);
-    if (!obstacle) return;
-    if (!obstacle.passing || performance.now() > deadline) throw new Error(obstacle.message);
+    const problem = ipv6ProblemOn(nic);
+    if (!problem) return;
+    if (!problem.temporary || performance.now() > deadline) throw new Error(problem.message);
     await sleep(POLL_MS, signal);
   }
 }

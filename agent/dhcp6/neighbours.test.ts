@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { parseEntry } from './neighbour-table.ts';
-import { MOST_PROBES, MOST_WAITING, Neighbours } from './neighbours.ts';
+import { MAX_PROBES, MAX_WAITING, Neighbours } from './neighbours.ts';
 
 const [GUEST, OTHER] = [0x02_00_00_00_00_01, 0x02_00_00_00_00_02];
 const ADDRESS = 'fe80::1';
@@ -90,17 +90,17 @@ test('a thousand guests that boot at once are all found, a few at a time', async
   for (const address of addresses) neighbours.identify(address, address);
   await vi.advanceTimersByTimeAsync(500);
   expect(seen.known).toHaveLength(1_000);
-  expect(seen.mostEntries).toBe(MOST_PROBES);
+  expect(seen.mostEntries).toBe(MAX_PROBES);
 });
 
 test('in a flood from made-up addresses, a guest that has been served goes first', async () => {
   const { neighbours, seen, ask } = await onLink({ [ADDRESS]: GUEST });
   await ask('before', 1_000);
-  for (let i = 0; i < 3 * MOST_WAITING; i++) neighbours.identify(`fe80::bad:${i}`, 'flood');
-  expect(seen.failures).toEqual(Array(2 * MOST_WAITING).fill('overloaded'));
+  for (let i = 0; i < 3 * MAX_WAITING; i++) neighbours.identify(`fe80::bad:${i}`, 'flood');
+  expect(seen.failures).toEqual(Array(2 * MAX_WAITING).fill('overloaded'));
   await ask('during', 110);
   expect(seen.known.at(-1)).toEqual(['during', GUEST]);
-  expect(seen.mostEntries).toBe(MOST_PROBES);
+  expect(seen.mostEntries).toBe(MAX_PROBES);
 });
 
 test('a permanent entry needs no look-up, and an address that is not link-local gets none', async () => {

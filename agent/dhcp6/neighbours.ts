@@ -35,14 +35,14 @@ interface LookUp<Message> {
 }
 
 /** Between two sweeps. By default the kernel has room for 1,024 entries. */
-export const MOST_PROBES = 256;
+export const MAX_PROBES = 256;
 /** Messages in all. Those from a familiar address have as many places again. */
-export const MOST_WAITING = 1_024;
-const MOST_WAITING_PER_ADDRESS = 128;
+export const MAX_WAITING = 1_024;
+const MAX_WAITING_PER_ADDRESS = 128;
 const SWEEP_AFTER_MS = 750;
 const LEAST_SWEEP_GAP_MS = 100;
 /** How long an address may take to answer: usually, and while others wait for their turn. */
-const PATIENCE_MS = { usual: 2_500, crowded: LEAST_SWEEP_GAP_MS / 2 };
+const TIMEOUT_MS = { usual: 2_500, crowded: LEAST_SWEEP_GAP_MS / 2 };
 
 export class Neighbours<Message> {
   readonly #options: NeighboursOptions<Message>;
@@ -73,9 +73,9 @@ export class Neighbours<Message> {
     if (!isLinkLocal(address)) return onFailure('not_link_local', address);
 
     const lookUp = this.#lookUps.get(address);
-    const room = this.#familiar.has(address) ? 2 * MOST_WAITING : MOST_WAITING;
+    const room = this.#familiar.has(address) ? 2 * MAX_WAITING : MAX_WAITING;
     if (this.#waiting >= room) this.#crowd();
-    if (this.#waiting >= room || lookUp?.messages.length === MOST_WAITING_PER_ADDRESS) {
+    if (this.#waiting >= room || lookUp?.messages.length === MAX_WAITING_PER_ADDRESS) {
       return onFailure('overloaded', address);
     }
     this.#waiting++;
@@ -95,7 +95,7 @@ export class Neighbours<Message> {
     if (mac === undefined) return;
     if (kind === 'permanent') return this.#found(this.#permanent, { address, mac });
     if (this.#lookUps.get(address)?.probed) return this.#found(this.#learnt, { address, mac });
-    if (this.#unasked.size < MOST_PROBES) this.#unasked.add(address);
+    if (this.#unasked.size < MAX_PROBES) this.#unasked.add(address);
     else this.#hurry();
   }
 
@@ -118,7 +118,7 @@ export class Neighbours<Message> {
   #probe(address: string, lookUp: LookUp<Message>): void {
     if (this.#sweeping) return;
     if (this.#unasked.has(address)) return this.#hurry();
-    if (this.#probes >= MOST_PROBES) return this.#crowd();
+    if (this.#probes >= MAX_PROBES) return this.#crowd();
     this.#probes++;
     lookUp.probed = true;
     lookUp.firstProbedAt ??= performance.now();
@@ -182,8 +182,8 @@ export class Neighbours<Message> {
     const now = performance.now();
     for (const [address, lookUp] of this.#lookUps) {
       lookUp.probed = false;
-      const yields = this.#crowded && now - (lookUp.firstProbedAt ?? now) >= PATIENCE_MS.crowded;
-      if (!yields && now - lookUp.startedAt < PATIENCE_MS.usual) continue;
+      const yields = this.#crowded && now - (lookUp.firstProbedAt ?? now) >= TIMEOUT_MS.crowded;
+      if (!yields && now - lookUp.startedAt < TIMEOUT_MS.usual) continue;
       this.#end(address).forEach(() => this.#options.onFailure('no_neighbour', address));
     }
   }

@@ -44,8 +44,8 @@ export interface Request {
 
 /** These bound the memory of requests that wait, and the size of a reply. */
 const LONGEST_REQUEST = 1_500;
-const MOST_IAS = 16;
-const MOST_ADDRESSES_PER_IA = 8;
+const MAX_IAS = 16;
+const MAX_ADDRESSES_PER_IA = 8;
 
 /** Never throws: a packet that is not a client's valid message yields the reason why. */
 export function decodeRequest(packet: Buffer): Request | Malformation {
@@ -135,7 +135,7 @@ function readIa({ ias }: Request, code: Ia['code'], bytes: Buffer): Malformation
     if (address !== 0n) ia.addresses.push(address);
   }
   ias.push(ia);
-  const isTooLarge = ias.length > MOST_IAS || ia.addresses.length > MOST_ADDRESSES_PER_IA;
+  const isTooLarge = ias.length > MAX_IAS || ia.addresses.length > MAX_ADDRESSES_PER_IA;
   return isTooLarge ? 'too_large' : undefined;
 }
 

@@ -1,14 +1,23 @@
 // The packet path from a known sender on: find the lease, decide, encode, send.
 import type { Ipv6 } from '../../shared/address6.ts';
+import type { PoolConfig6 } from '../pool/config.ts';
 import { Delays } from '../pool/delays.ts';
-import { charge } from '../pool/guest-rate.ts';
 import type { ServedLease } from '../pool/leases.ts';
-import type { PoolConfig6, ServedPool } from '../pool/served-pool.ts';
+import type { ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from '../status/activity.ts';
-import type { GuestFindings } from '../status/guest-findings.ts';
-import { matchAddresses, commits, decide, isAnswer, isDenial } from './decide.ts';
-import type { AddressMatch, Decision, Server } from './decide.ts';
+import type { GuestFindings } from '../status/findings.ts';
+import { charge } from '../system/guest-rate-limit.ts';
+import {
+  commits,
+  decide,
+  isAnswer,
+  isDenial,
+  matchAddresses,
+  type AddressMatch,
+  type Decision,
+  type Server,
+} from './decide.ts';
 import type { Neighbour } from './neighbours.ts';
 import { encodePoolOptions, serverDuid } from './options.ts';
 import { encodeReply, type ReplyTemplate } from './reply.ts';
@@ -25,7 +34,7 @@ export interface ResponderOptions {
   send: (packet: Buffer, to: string) => boolean;
 }
 
-interface Question {
+interface PendingRequest {
   readonly request: Request;
   readonly sender: Neighbour;
   readonly receivedAt: number;
@@ -33,7 +42,7 @@ interface Question {
 
 export class Responder {
   readonly #options: ResponderOptions;
-  readonly #delays: Delays<Question>;
+  readonly #delays: Delays<PendingRequest>;
   #template: (ReplyTemplate & Server & { config: PoolConfig6 }) | undefined;
 
   constructor(options: ResponderOptions) {
@@ -43,31 +52,35 @@ export class Responder {
 
   receive(request: Request, sender: Neighbour): void {
     const { pool, source, activity, traffic } = this.#options;
-    const question = { request, sender, receivedAt: performance.now() };
+    const pending = { request, sender, receivedAt: performance.now() };
     const lease = pool.leases6.get(sender.mac);
-    if (!lease) return this.#answer(question, lease);
+    if (!lease) return this.#answer(pending, lease);
 
     const informing = request.type === 'INFORMATION_REQUEST';
-    if (!charge(activity.recordOf(sender.mac), informing, question.receivedAt)) {
-      traffic.decided(handledOf(question, lease), 'rate_limited');
+    if (!charge(activity.recordOf(sender.mac), informing, pending.receivedAt)) {
+      traffic.decided(handledOf(pending, lease), 'rate_limited');
     } else if (source.freshness.isCurrent()) {
-      this.#answer(question, lease);
-    } else if (!this.#delays.defer(question, this.#answerLate)) {
+      this.#answer(pending, lease);
+    } else if (!this.#delays.defer(pending, this.#answerLate)) {
       traffic.lost('overloaded', sender.address);
     }
   }
 
-  readonly #answerLate = (question: Question, confirmed?: boolean) =>
-    this.#answer(question, this.#options.pool.leases6.get(question.sender.mac), confirmed);
+  readonly #answerLate = (pending: PendingRequest, confirmed?: boolean) =>
+    this.#answer(pending, this.#options.pool.leases6.get(pending.sender.mac), confirmed);
 
   /** `confirmed` is the result of a check of the ledger, if one has been made since the request. */
-  #answer(question: Question, lease: ServedLease<Ipv6> | undefined, confirmed?: boolean): void {
+  #answer(
+    pending: PendingRequest,
+    lease: ServedLease<Ipv6> | undefined,
+    confirmed?: boolean,
+  ): void {
     const { pool, source, activity, traffic, send } = this.#options;
-    const { request, sender } = question;
+    const { request, sender } = pending;
     const config = pool.config6;
     if (!config || !lease) {
       activity.unknownAsked(sender.mac, request.type);
-      return traffic.decided(handledOf(question, lease), 'unknown_mac');
+      return traffic.decided(handledOf(pending, lease), 'unknown_mac');
     }
 
     const template = this.#templateOf(config);
@@ -75,13 +88,13 @@ export class Responder {
     const match = matchAddresses(request, leased);
     const mayDeny = match.other !== undefined && (confirmed ?? source.freshness.isCurrent());
     const decision = decide(request, match, template, mayDeny);
-    if (isDenial(decision) && !confirmed) return this.#delays.confirm(question, this.#answerLate);
+    if (isDenial(decision) && !confirmed) return this.#delays.confirm(pending, this.#answerLate);
     if (isAnswer(decision)) {
       const sent = send(encodeReply(request, decision, match, leased, template), sender.address);
       if (sent) traffic.sent.add(decision === 'ADVERTISE' ? decision : 'REPLY');
       else traffic.lost('overloaded', sender.address);
     }
-    this.#record(question, match, decision, lease, config);
+    this.#record(pending, match, decision, lease, config);
   }
 
   #templateOf(config: PoolConfig6): ReplyTemplate & Server {
@@ -94,15 +107,15 @@ export class Responder {
   }
 
   #record(
-    question: Question,
+    pending: PendingRequest,
     match: AddressMatch,
     decision: Decision,
     lease: ServedLease<Ipv6>,
     { settings }: PoolConfig6,
   ): void {
     const { activity, findings, traffic } = this.#options;
-    const { request, sender, receivedAt } = question;
-    const handled = handledOf(question, lease, match);
+    const { request, sender, receivedAt } = pending;
+    const handled = handledOf(pending, lease, match);
     const record = activity.recordOf(sender.mac);
     record.asked = request.type;
     record.askedAt = receivedAt;
@@ -121,7 +134,7 @@ export class Responder {
 }
 
 function handledOf(
-  { request, sender }: Question,
+  { request, sender }: PendingRequest,
   lease: ServedLease<Ipv6> | undefined,
   match?: AddressMatch,
 ): Handled {

@@ -1,6 +1,6 @@
 // DHCPv6 on the link. Clients send everything to a group, so every replica answers and none has a role.
 import type { Logger } from '../../shared/log.ts';
-import type { FeatureService } from '../link/feature.ts';
+import type { Feature } from '../link/features.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import { keepRunning } from '../system/command.ts';
 import { FailureLog } from '../system/failure-log.ts';
@@ -21,7 +21,9 @@ export interface Dhcp6Parts extends Pick<ResponderOptions, 'source' | 'activity'
 
 const REJOIN_MS = 60_000;
 
-export class Dhcp6Service implements FeatureService {
+export class Dhcp6Service implements Feature {
+  readonly name = 'dhcp6';
+  readonly runsOn = 'all';
   readonly metrics: Metric[];
   readonly #parts: Dhcp6Parts;
   readonly #traffic: Traffic;
@@ -33,6 +35,10 @@ export class Dhcp6Service implements FeatureService {
       ...this.#traffic.metrics(),
       gauge('dhcp6_leases', 'MACs that have an IPv6 address.', () => parts.pool.leases6.size),
     ];
+  }
+
+  wanted(): boolean {
+    return this.#parts.pool.config6 !== undefined;
   }
 
   async run(nic: string, outer: AbortSignal, onServing: () => void): Promise<void> {

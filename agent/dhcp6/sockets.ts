@@ -14,7 +14,7 @@ export interface SocketEvents {
 
 /** Holds a boot storm, or the probes of one. The kernel caps it at `net.core.[rw]mem_max`. */
 const BUFFER_BYTES = 8 * 2 ** 20;
-const MOST_QUEUED_SENDS = 1_024;
+const MAX_QUEUED_SENDS = 1_024;
 /** RFC 863. No DHCP client sees what is sent there. */
 const DISCARD_PORT = 9;
 const NOTHING = Buffer.alloc(0);
@@ -52,14 +52,14 @@ export class Dhcp6Sockets {
 
   /** Returns false, and queues nothing, if too much is waiting already. */
   send(packet: Buffer, to: string): boolean {
-    if (this.#closed || this.#server.getSendQueueCount() >= MOST_QUEUED_SENDS) return false;
+    if (this.#closed || this.#server.getSendQueueCount() >= MAX_QUEUED_SENDS) return false;
     this.#server.send(packet, CLIENT_PORT, to, this.#afterSend);
     return true;
   }
 
   /** Makes the kernel ask for an address's MAC. A failure shows as a look-up with no answer. */
   probe(address: string): void {
-    if (this.#closed || this.#prober.getSendQueueCount() >= MOST_QUEUED_SENDS) return;
+    if (this.#closed || this.#prober.getSendQueueCount() >= MAX_QUEUED_SENDS) return;
     this.#prober.send(NOTHING, DISCARD_PORT, address);
   }
 

@@ -16,9 +16,9 @@ const NEXT_SERVER_MS = 700;
 /** Before a stub resolver's own 5 s are up. */
 const GIVE_UP_MS = 4_000;
 /** How long a server that did not answer is asked last. */
-const DISTRUST_MS = 30_000;
+const DEMOTION_MS = 30_000;
 
-const UNDER_WAY = { total: 512, perClient: 128, perClientWhenScarce: 8 };
+const IN_FLIGHT = { total: 512, perClient: 128, perClientWhenScarce: 8 };
 const EACH_SECOND = { total: 4_000, perClient: 1_000, perClientWhenScarce: 20 };
 
 /** Another server may know better. */
@@ -32,9 +32,9 @@ function outcomeOf(reply: Buffer | undefined): UpstreamOutcome {
 export class Forwarder {
   readonly #ask: Ask;
   readonly #traffic: Pick<Traffic, 'asked'>;
-  readonly #underWay = new Quota(UNDER_WAY);
+  readonly #inFlight = new Quota(IN_FLIGHT);
   readonly #thisSecond = new Quota(EACH_SECOND);
-  readonly #distrusted = new Map<string, NodeJS.Timeout>();
+  readonly #demoted = new Map<string, NodeJS.Timeout>();
   readonly #cancels = new Set<() => void>();
 
   constructor(ask: Ask, traffic: Pick<Traffic, 'asked'>) {
@@ -42,8 +42,8 @@ export class Forwarder {
     this.#traffic = traffic;
   }
 
-  get underWay(): number {
-    return this.#underWay.taken;
+  get inFlight(): number {
+    return this.#inFlight.taken;
   }
 
   /** Returns false, and does nothing, if the client or all together are over a limit. */
@@ -55,8 +55,8 @@ export class Forwarder {
     onReply: OnReply,
   ): boolean {
     if (!this.#admit(client)) return false;
-    const isDistrusted = (server: string) => Number(this.#distrusted.has(server));
-    const unasked = upstreams.servers.toSorted((a, b) => isDistrusted(a) - isDistrusted(b));
+    const isDemoted = (server: string) => Number(this.#demoted.has(server));
+    const unasked = upstreams.servers.toSorted((a, b) => isDemoted(a) - isDemoted(b));
     /** How to close the socket of each server that is awaited. */
     const awaited = new Map<string, () => void>();
     let failure: Buffer | undefined;
@@ -69,7 +69,7 @@ export class Forwarder {
         to,
         this.#ask(query, route, (reply) => heard(to, reply)),
       );
-      patience.refresh();
+      nextServerTimer.refresh();
     };
     const heard = (server: string, reply: Buffer | undefined) => {
       const close = awaited.get(server);
@@ -90,15 +90,15 @@ export class Forwarder {
       onReply(reply);
     };
     const cancel = () => {
-      [patience, deadline].forEach(clearTimeout);
+      [nextServerTimer, deadline].forEach(clearTimeout);
       const closers = [...awaited.values()];
       awaited.clear();
       for (const close of closers) close();
       this.#cancels.delete(cancel);
-      this.#underWay.giveBack(client);
+      this.#inFlight.release(client);
     };
 
-    const patience = setTimeout(askNext, NEXT_SERVER_MS);
+    const nextServerTimer = setTimeout(askNext, NEXT_SERVER_MS);
     const deadline = setTimeout(() => finish(failure, [...awaited.keys()]), GIVE_UP_MS);
     this.#cancels.add(cancel);
     askNext();
@@ -111,19 +111,19 @@ export class Forwarder {
   }
 
   #admit(client: string): boolean {
-    if (!this.#underWay.take(client)) return false;
+    if (!this.#inFlight.take(client)) return false;
     if (this.#thisSecond.taken === 0) setTimeout(() => this.#thisSecond.clear(), 1_000).unref();
     if (this.#thisSecond.take(client)) return true;
-    this.#underWay.giveBack(client);
+    this.#inFlight.release(client);
     return false;
   }
 
   /** One that fails a name is up all the same, and any guest can find such a name. */
   #note(server: string, outcome: UpstreamOutcome): void {
     this.#traffic.asked(server, outcome);
-    clearTimeout(this.#distrusted.get(server));
-    if (outcome !== 'silent') return void this.#distrusted.delete(server);
-    const forgive = setTimeout(() => this.#distrusted.delete(server), DISTRUST_MS);
-    this.#distrusted.set(server, forgive.unref());
+    clearTimeout(this.#demoted.get(server));
+    if (outcome !== 'silent') return void this.#demoted.delete(server);
+    const expiry = setTimeout(() => this.#demoted.delete(server), DEMOTION_MS);
+    this.#demoted.set(server, expiry.unref());
   }
 }

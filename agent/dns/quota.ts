@@ -30,7 +30,7 @@ export class Quota {
     return true;
   }
 
-  giveBack(client: string): void {
+  release(client: string): void {
     const held = (this.#held.get(client) ?? 0) - 1;
     if (held > 0) this.#held.set(client, held);
     else this.#held.delete(client);

@@ -169,7 +169,7 @@ describe('forwarding', () => {
     dns.asked[0].answer(answer(5));
     dns.asked[1].answer(undefined);
     expect(rcodeSent()).toBe('REFUSED');
-    expect(dns.forwarder.underWay).toBe(0);
+    expect(dns.forwarder.inFlight).toBe(0);
   });
 
   test('ends in one SERVFAIL if nobody answers in time', () => {
@@ -193,9 +193,9 @@ describe('forwarding', () => {
       ).length;
     expect([10, 11, 12].map((host) => accepted(host, 130))).toEqual([128, 128, 8]);
     for (let host = 100; host < 140; host++) accepted(host, 8);
-    expect(dns.forwarder.underWay).toBe(512);
+    expect(dns.forwarder.inFlight).toBe(512);
     vi.advanceTimersByTime(4_000);
-    expect(dns.forwarder.underWay).toBe(0);
+    expect(dns.forwarder.inFlight).toBe(0);
     expect(dns.lines).toHaveLength(10);
   });
 

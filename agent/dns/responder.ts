@@ -1,7 +1,7 @@
 // Decides what becomes of a query: the zones answer it, it is forwarded, or it is refused.
 import { inSubnet, type Ipv4 } from '../../shared/address.ts';
+import type { DnsConfig } from './config.ts';
 import type { Forwarder } from './forwarder.ts';
-import type { Policy } from './policy.ts';
 import {
   CLASS_IN,
   EDNS_BYTES,
@@ -30,36 +30,36 @@ export interface Channel {
 /** A query's id takes its first two bytes. The rest is the same each time that it is asked. */
 const ID_BYTES = 2;
 /** A full cache starts afresh. Clients can vary the case of a name, so there has to be a limit. */
-const MOST_CACHED_REPLIES = 16_384;
+const MAX_CACHED_REPLIES = 16_384;
 const LONGEST_CACHED_QUERY = 255;
 
 export class Responder {
-  #policy: Policy;
+  #config: DnsConfig;
   readonly #forwarder: Pick<Forwarder, 'forward'>;
   readonly #traffic: Traffic;
   /** Positive replies, by their flags and query. Both are text with a character for each byte. */
   readonly #cache = new Map<string, string>();
 
-  constructor(policy: Policy, forwarder: Pick<Forwarder, 'forward'>, traffic: Traffic) {
-    this.#policy = policy;
+  constructor(config: DnsConfig, forwarder: Pick<Forwarder, 'forward'>, traffic: Traffic) {
+    this.#config = config;
     this.#forwarder = forwarder;
     this.#traffic = traffic;
-    traffic.unnamed(policy.names.unnamed);
+    traffic.unnamed(config.names.unnamed);
   }
 
-  get policy(): Policy {
-    return this.#policy;
+  get config(): DnsConfig {
+    return this.#config;
   }
 
-  set policy(policy: Policy) {
-    this.#policy = policy;
+  set config(config: DnsConfig) {
+    this.#config = config;
     this.#cache.clear();
-    this.#traffic.unnamed(policy.names.unnamed);
+    this.#traffic.unnamed(config.names.unnamed);
   }
 
   /** Sends one reply, now or later. Returns false, and sends none, if the message is no query. */
   receive(message: Buffer, client: Client, ip: Ipv4, channel: Channel): boolean {
-    const { zones, subnet, upstreams } = this.policy;
+    const { zones, subnet, upstreams } = this.config;
     // What one of our upstreams asks may be what we asked it.
     const recurses =
       upstreams.servers.length > 0 &&
@@ -94,7 +94,7 @@ export class Responder {
 
   #remember(key: string, reply: Buffer): void {
     if (key.length > LONGEST_CACHED_QUERY) return;
-    if (this.#cache.size >= MOST_CACHED_REPLIES) this.#cache.clear();
+    if (this.#cache.size >= MAX_CACHED_REPLIES) this.#cache.clear();
     this.#cache.set(key, reply.toString('latin1'));
   }
 
@@ -107,7 +107,7 @@ export class Responder {
       else if (transport === 'tcp' || answer.length <= query.udpBytes) channel.send(answer, client);
       else reply({ rcode: RCODE.NOERROR }, FLAG.truncated);
     };
-    if (this.#forwarder.forward(query, client.address, transport, this.policy.upstreams, relay)) {
+    if (this.#forwarder.forward(query, client.address, transport, this.config.upstreams, relay)) {
       return this.#traffic.forwarded(query, client.address);
     }
     // Told so at once, a guest turns to its next server.

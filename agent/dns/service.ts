@@ -1,22 +1,27 @@
-// The DNS server: its index, its sockets, and what the pool's latest version has it say.
+// The DNS server. It opens the sockets, and gives the responder each new version of the pool.
 import { aborted } from '../../shared/clock.ts';
 import { messageOf } from '../../shared/errors.ts';
-import type { FeatureService } from '../link/feature.ts';
+import type { Logger } from '../../shared/log.ts';
+import type { Feature, Port } from '../link/features.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import { gauge, type Metric } from '../system/metric.ts';
-import type { DnsParts } from './feature.ts';
+import { dnsConfigOf } from './config.ts';
 import { Forwarder } from './forwarder.ts';
-import { policyOf } from './policy.ts';
+import { NeighbourLimit } from './neighbour-limit.ts';
 import { DNS_PORT } from './protocol.ts';
 import { Quota } from './quota.ts';
 import { Responder } from './responder.ts';
-import { Strangers } from './strangers.ts';
 import { CONNECTIONS, listenOnTcp } from './tcp.ts';
 import { Traffic } from './traffic.ts';
 import { listenOnUdp } from './udp.ts';
 import { askUpstream } from './upstream.ts';
 
-export class DnsService implements FeatureService {
+/** The limit for one sender. No resolver comes near it. */
+const PACKETS_PER_SECOND = 50_000;
+
+export class DnsService implements Feature {
+  readonly name = 'dns';
+  readonly runsOn = 'owner';
   readonly metrics: Metric[];
   readonly #pool: ServedPool;
   readonly #traffic: Traffic;
@@ -24,7 +29,7 @@ export class DnsService implements FeatureService {
   readonly #connections = new Quota(CONNECTIONS);
   #responder: Responder | undefined;
 
-  constructor({ pool, log }: DnsParts) {
+  constructor({ pool, log }: { pool: ServedPool; log: Logger }) {
     this.#pool = pool;
     this.#traffic = new Traffic(log);
     this.#forwarder = new Forwarder(askUpstream, this.#traffic);
@@ -33,11 +38,23 @@ export class DnsService implements FeatureService {
       gauge(
         'dns_names',
         'Addresses that this replica answers for by name.',
-        () => this.#responder?.policy.names.size ?? 0,
+        () => this.#responder?.config.names.size ?? 0,
       ),
       gauge('dns_connections', 'Open DNS connections.', () => this.#connections.taken),
-      gauge('dns_forwarding', 'Forwarded queries under way.', () => this.#forwarder.underWay),
+      gauge('dns_forwarding', 'Forwarded queries under way.', () => this.#forwarder.inFlight),
     ];
+  }
+
+  wanted(): boolean {
+    return this.#pool.config?.dnsServer !== undefined;
+  }
+
+  ports(): Port[] {
+    const both = (fields: Partial<Port>) =>
+      (['udp', 'tcp'] as const).map((protocol) => ({ protocol, port: DNS_PORT, ...fields }));
+    const listening = both({ perSecond: PACKETS_PER_SECOND });
+    const forwards = this.#pool.config?.dnsServer?.upstreams.length;
+    return forwards ? [...listening, ...both({ outgoing: true })] : listening;
   }
 
   async run(_nic: string, signal: AbortSignal, onServing: () => void): Promise<void> {
@@ -47,9 +64,9 @@ export class DnsService implements FeatureService {
       const responder = this.#follow(ended.signal);
       if (!responder || signal.aborted) return;
       const parts = { responder, traffic: this.#traffic };
-      const { serverIP } = responder.policy;
+      const { serverIP } = responder.config;
       closers.push(
-        await listenOnUdp(serverIP, parts, new Strangers(this.#pool)).catch(explain('UDP')),
+        await listenOnUdp(serverIP, parts, new NeighbourLimit(this.#pool)).catch(explain('UDP')),
       );
       closers.push(await listenOnTcp(serverIP, parts, this.#connections).catch(explain('TCP')));
       onServing();
@@ -63,12 +80,12 @@ export class DnsService implements FeatureService {
   }
 
   #follow(signal: AbortSignal): Responder | undefined {
-    const policy = policyOf(this.#pool);
-    if (!policy) return undefined;
-    const responder = new Responder(policy, this.#forwarder, this.#traffic);
+    const config = dnsConfigOf(this.#pool);
+    if (!config) return undefined;
+    const responder = new Responder(config, this.#forwarder, this.#traffic);
     this.#responder = responder;
     this.#pool.onChange(() => {
-      responder.policy = policyOf(this.#pool) ?? responder.policy;
+      responder.config = dnsConfigOf(this.#pool) ?? responder.config;
     }, signal);
     return responder;
   }

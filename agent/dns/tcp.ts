@@ -13,9 +13,9 @@ export const CONNECTIONS = { total: 128, perClient: 16, perClientWhenScarce: 2 }
 /** From the last whole query, so that a trickle of bytes keeps nothing open. */
 const IDLE_MS = 10_000;
 const QUERIES_PER_TURN = 8;
-const MOST_UNANSWERED = 16;
+const MAX_UNANSWERED = 16;
 /** For a client that does not read: what may wait here, besides what the kernel holds. */
-const MOST_UNSENT_BYTES = 128 * 1024;
+const MAX_UNSENT_BYTES = 128 * 1024;
 const BUFFER_BYTES = 4 * 1024;
 
 /** Resolves once listening, to what closes the port and every connection. */
@@ -37,7 +37,7 @@ export async function listenOnTcp(
     sockets.add(socket);
     socket.on('close', () => {
       sockets.delete(socket);
-      connections.giveBack(address);
+      connections.release(address);
     });
     serveConnection(socket, { address, port }, ip, parts);
   });
@@ -70,7 +70,7 @@ export function serveConnection(
       unanswered--;
       if (socket.destroyed) return;
       socket.write(frame(reply));
-      if (socket.writableLength <= MOST_UNSENT_BYTES) return resume();
+      if (socket.writableLength <= MAX_UNSENT_BYTES) return resume();
       parts.traffic.dropped('overloaded', client.address);
       reset();
     },
@@ -83,7 +83,7 @@ export function serveConnection(
     if (unanswered === 0 && socket.readableEnded) socket.end();
   }
   function takeQuery(): boolean {
-    if (socket.destroyed || socket.writableNeedDrain || unanswered >= MOST_UNANSWERED) return false;
+    if (socket.destroyed || socket.writableNeedDrain || unanswered >= MAX_UNANSWERED) return false;
     const message = frames.next();
     if (!message) return false;
     if (message === 'malformed') parts.traffic.dropped('malformed', client.address);

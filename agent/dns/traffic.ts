@@ -1,9 +1,8 @@
 // Counts queries and logs the notable ones, a few lines of each kind however many there are.
 import type { Logger } from '../../shared/log.ts';
 import { quote } from '../../shared/text.ts';
-import { Counts } from '../system/counts.ts';
 import { LogLimit } from '../system/log-limit.ts';
-import { counter, type Metric } from '../system/metric.ts';
+import { counter, Counts, type Metric } from '../system/metric.ts';
 import { RCODE, type Rcode } from './protocol.ts';
 import type { Query } from './query.ts';
 

@@ -4,9 +4,9 @@ import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { parseIpv4 } from '../../shared/address.ts';
 import { numericLookup } from '../system/numeric-lookup.ts';
+import type { NeighbourLimit } from './neighbour-limit.ts';
 import { DNS_PORT } from './protocol.ts';
-import type { Channel, Responder } from './responder.ts';
-import type { Strangers } from './strangers.ts';
+import type { Channel, Client, Responder } from './responder.ts';
 import type { Traffic } from './traffic.ts';
 
 export interface ListenerParts {
@@ -16,15 +16,38 @@ export interface ListenerParts {
 
 /** The kernel caps these. A reply to a client that ignores ARP stays in the send buffer for seconds. */
 const BUFFERS = { recvBufferSize: 2 ** 20, sendBufferSize: 4 * 2 ** 20 };
-const MOST_QUEUED_SENDS = 256;
+const MAX_QUEUED_SENDS = 256;
 /** Echo, daytime, chargen and time would answer our answer, for ever. Port 0 cannot be sent to. */
 const UNANSWERED_PORTS = new Set([0, 7, 13, 19, 37]);
+
+interface Datagram {
+  message: Buffer;
+  client: Client;
+}
+
+/**
+ * Collects what one turn of the event loop brings, and handles it at the end of that turn. Reading,
+ * answering and sending each run faster many times in a row than in turn with one another.
+ */
+class Batch<Item> {
+  readonly #handle: (item: Item) => void;
+  readonly #items: Item[] = [];
+
+  constructor(handle: (item: Item) => void) {
+    this.#handle = handle;
+  }
+
+  add(item: Item): void {
+    if (this.#items.push(item) === 1)
+      setImmediate(() => this.#items.splice(0).forEach(this.#handle));
+  }
+}
 
 /** Resolves once listening, to what closes the socket. */
 export async function listenOnUdp(
   serverIP: string,
   { responder, traffic }: ListenerParts,
-  strangers: Strangers,
+  neighbours: NeighbourLimit,
 ): Promise<() => Promise<void>> {
   const socket = createSocket({ type: 'udp4', lookup: numericLookup(4), ...BUFFERS });
   const afterSend = (error: Error | null) => error && traffic.socketFailed(error);
@@ -34,20 +57,23 @@ export async function listenOnUdp(
     return new Promise<void>((closed) => socket.close(closed));
   };
 
+  const replies = new Batch<Datagram>(({ message, client: { address, port } }) => {
+    if (!isOpen) return;
+    if (socket.getSendQueueCount() >= MAX_QUEUED_SENDS) traffic.dropped('overloaded', address);
+    else socket.send(message, port, address, afterSend);
+  });
   const channel: Channel = {
     transport: 'udp',
-    send(reply, { address, port }) {
-      if (!isOpen) return;
-      if (socket.getSendQueueCount() >= MOST_QUEUED_SENDS) traffic.dropped('overloaded', address);
-      else socket.send(reply, port, address, afterSend);
-    },
+    send: (message, client) => replies.add({ message, client }),
   };
-  socket.on('message', (message, client) => {
+  const queries = new Batch<Datagram>(({ message, client }) => {
+    if (!isOpen) return;
     const ip = parseIpv4(client.address);
-    if (ip === undefined || !strangers.admits(ip)) traffic.dropped('strangers', client.address);
+    if (ip === undefined || !neighbours.admits(ip)) traffic.dropped('strangers', client.address);
     else if (UNANSWERED_PORTS.has(client.port)) traffic.dropped('malformed', client.address);
     else responder.receive(message, client, ip, channel);
   });
+  socket.on('message', (message, client) => queries.add({ message, client }));
 
   const listening = once(socket, 'listening');
   socket.bind(DNS_PORT, serverIP);

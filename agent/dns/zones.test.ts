@@ -192,7 +192,7 @@ test.each(Object.keys(FORMS))(
     const state = () => [
       lookUp(dns, `nic-1.db.team-a.${ZONE}`, 'A'),
       lookUp(dns, arpa(DB.ipv4), 'PTR').split(' ')[0],
-      dns.responder.policy.names.size,
+      dns.responder.config.names.size,
     ];
     expect(state()).toEqual([DB.ipv4, `db.team-a.${ZONE}`, 1]);
     dns.update(holding([DB], { ip: DB.ipv4 }));

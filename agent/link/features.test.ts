@@ -17,27 +17,32 @@ function ownerFeature() {
     await setImmediate();
     state.steps.push('close');
   };
-  const load = vi.fn(async () => ({ metrics: [], run }));
   const ports = () => [53, 8080].map((port) => ({ protocol: 'tcp', port }));
-  const feature = { name: 'dns', runsOn: 'owner', wanted: () => state.wanted, ports, load };
+  const feature = {
+    name: 'dns',
+    runsOn: 'owner',
+    wanted: () => state.wanted,
+    ports,
+    run,
+    metrics: ['queries'],
+  };
   const features = new Features([feature], { nic: 'eth1', httpPort: 8080, log });
-  return { features, state, load, lines };
+  return { features, state, lines };
 }
 
-test('a feature that is not asked for is not loaded, and opens no port', async () => {
-  const { features, state, load } = ownerFeature();
+test('a feature that is not asked for does not run, and has no port and no metric', async () => {
+  const { features, state } = ownerFeature();
   state.wanted = false;
   features.runIn({ all: 'nic', owner: 'first' });
   await features.stopped();
-  expect(load).not.toHaveBeenCalled();
-  expect(features.ports).toEqual([]);
+  expect([state.steps, features.ports, features.metrics]).toEqual([[], [], []]);
 });
 
-test("a standby loads it and opens its ports, but never the agent's HTTP port", async () => {
-  const { features, state, load } = ownerFeature();
+test("a standby shows its metrics and opens its ports, but never the agent's HTTP port", async () => {
+  const { features, state } = ownerFeature();
   features.runIn({ all: 'nic' });
   await features.stopped();
-  expect(load).toHaveBeenCalledOnce();
+  expect(features.metrics).toEqual(['queries']);
   expect(state.steps).toEqual([]);
   expect(features.ports).toEqual([{ protocol: 'tcp', port: 53 }]);
 });

@@ -1,16 +1,48 @@
 // The features that the pool asks for: where each runs, and what they need of the NIC.
-import type { AgentStatus } from '../../shared/agent-report.ts';
+import type { AgentStatus, FeatureName } from '../../shared/agent-report.ts';
+import { sleep } from '../../shared/clock.ts';
+import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { Metric } from '../system/metric.ts';
-import { FeatureRunner } from './feature-runner.ts';
-import type { Feature, Port } from './feature.ts';
+
+/** A port that the firewall opens to guests, at the server address. */
+export interface Port {
+  readonly protocol: 'udp' | 'tcp';
+  readonly port: number;
+  /** The port is another host's, and the agent connects to it from the server address. */
+  readonly outgoing?: true;
+  /** Packets from one sender. Only the kernel can keep a flood out of a buffer that all share. */
+  readonly perSecond?: number;
+  /** How many may come at once. The default is a tenth of `perSecond`. */
+  readonly burst?: number;
+  /** Its clients give up for good if they are refused once. */
+  readonly neverRefuses?: true;
+}
+
+/** A service that a pool has to ask for. Until then it opens no port and starts no process. */
+export interface Feature {
+  readonly name: FeatureName;
+  /** Only the owner can bind to the server address, and only the owner gets what is sent there. */
+  readonly runsOn: 'owner' | 'all';
+  readonly metrics: Metric[];
+  wanted(): boolean;
+  ports?(): Port[];
+  /** What the feature lacks although it runs. This is reported like a failure. */
+  problem?(): string | undefined;
+  /**
+   * Serves until aborted, and resolves once all is closed. A change of the NIC or, for the owner, of
+   * the server address aborts it. If this rejects, the feature is run again, and the message is
+   * reported until a run calls `onServing`.
+   */
+  run(nic: string, signal: AbortSignal, onServing: () => void): Promise<void>;
+}
 
 /** For each kind of feature, any value that changes when it has to start afresh. */
 export type Places = Partial<Record<Feature['runsOn'], unknown>>;
 
 export interface FeaturesOptions {
   nic: string;
-  /** The agent's own, which no feature may open to guests. */
+  /** The agent's own port, which no feature may open to guests. */
   httpPort: number;
   log: Logger;
 }
@@ -27,7 +59,7 @@ export class Features {
     this.#httpPort = httpPort;
   }
 
-  /** A standby opens them too, so that taking over needs no more than binding. */
+  /** A standby opens these ports too, so that it only has to bind them when it takes over. */
   get ports(): Port[] {
     return this.#runners
       .flatMap(({ feature }) => (feature.wanted() && feature.ports?.()) || [])
@@ -39,30 +71,85 @@ export class Features {
   }
 
   get failures(): NonNullable<AgentStatus['failures']> {
-    return this.#runners.flatMap(({ feature, failure, service }) => {
+    return this.#runners.flatMap(({ feature, failure }) => {
       if (!feature.wanted()) return [];
       const shut = feature.ports && this.refusal && `its ports cannot be opened: ${this.refusal}`;
-      const message = failure ?? shut ?? service?.problem?.();
+      const message = failure ?? shut ?? feature.problem?.();
       return message ? { feature: feature.name, message } : [];
     });
   }
 
-  /** Of those that are loaded. */
+  /** A feature has no metrics until its pool has asked for it. */
   get metrics(): Metric[] {
-    return this.#runners.flatMap(({ service }) => service?.metrics ?? []);
+    return this.#runners.flatMap(({ feature, wasWanted }) => (wasWanted ? feature.metrics : []));
   }
 
   runIn(places: Places): void {
     for (const runner of this.#runners) {
       const { feature } = runner;
       const wanted = feature.wanted();
-      // A standby loads it too, so as to take over at once. Any failure shows when it is run.
-      if (wanted && places.all) runner.load().catch(() => {});
+      runner.wasWanted ||= wanted;
       runner.runIn(wanted ? places[feature.runsOn] : undefined);
     }
   }
 
   async stopped(): Promise<void> {
     await Promise.all(this.#runners.map(({ stopped }) => stopped));
+  }
+}
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 5_000;
+
+/** Keeps one feature running for as long as it has a place to run in. */
+class FeatureRunner {
+  readonly feature: Feature;
+  /** Whether the pool has ever asked for the feature. */
+  wasWanted = false;
+  /** Why the feature does not serve although it should. */
+  failure: string | undefined;
+  /** Whether the feature has yet to serve or fail in its present place. */
+  starting = false;
+  /** Resolves once the latest run has ended. */
+  stopped = Promise.resolve();
+
+  readonly #nic: string;
+  readonly #log: Logger;
+  #current: { place: unknown; stop: AbortController } | undefined;
+
+  constructor(feature: Feature, nic: string, log: Logger) {
+    this.feature = feature;
+    this.#nic = nic;
+    this.#log = log;
+  }
+
+  /** A different `place` restarts the feature, and undefined stops it. */
+  runIn(place: unknown): void {
+    if (place === this.#current?.place) return;
+    this.#current?.stop.abort();
+    this.#current = this.failure = undefined;
+    this.starting = place !== undefined;
+    if (place === undefined) return;
+    const stop = new AbortController();
+    this.#current = { place, stop };
+    this.stopped = this.stopped.then(() => this.#keepRunning(stop.signal));
+  }
+
+  async #keepRunning(signal: AbortSignal): Promise<void> {
+    const settle = (failure: string | undefined) => {
+      if (signal.aborted) return;
+      const { name } = this.feature;
+      if (!failure) this.#log.info(`${name} is serving`);
+      else if (failure !== this.failure) this.#log.warn(`${name} is not serving: ${failure}`);
+      [this.failure, this.starting] = [failure, false];
+    };
+    for (let wait = FIRST_RETRY_MS; !signal.aborted; wait = Math.min(wait * 2, LONGEST_RETRY_MS)) {
+      try {
+        await this.feature.run(this.#nic, signal, () => settle(undefined));
+      } catch (error) {
+        settle(messageOf(error));
+      }
+      await sleep(wait, signal);
+    }
   }
 }

@@ -1,15 +1,14 @@
 // Closes the NIC to all but what is served, with nftables. In a pod `/proc/sys` is read-only, so neither
 // forwarding nor router advertisements can be turned off there.
 import { formatIpv4, parseMac, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
+import { MOST_REPORTED } from '../../shared/agent-report.ts';
 import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
 import { runCommand } from '../system/command.ts';
 import { FailureLog } from '../system/failure-log.ts';
-import { removalOf } from '../system/nftables.ts';
-import type { Port } from './feature.ts';
-import { forgetAdvertisements } from './ipv6.ts';
-import { DHCP_PORT } from './plan.ts';
+import type { Port } from './features.ts';
+import { forgetAdvertisements } from './iproute.ts';
+import { DHCP_PORT } from './network-plan.ts';
 
 /** Other hosts that have lately used the server address. A UDP socket cannot see their MACs. */
 export interface Overheard {
@@ -18,7 +17,10 @@ export interface Overheard {
 }
 
 const TABLE = 'vm-dhcp';
-const MOST_SENDERS = 16_384;
+const MAX_SENDERS = 16_384;
+
+/** A table must exist before it can be deleted, so this creates it first. */
+const removalOf = (table: string): string => `table ${table}\ndelete table ${table}\n`;
 
 const REMOVAL = removalOf(`inet ${TABLE}`) + removalOf(`arp ${TABLE}`);
 
@@ -35,7 +37,7 @@ function limitOf(port: Port, index: number): { set: string; rule: string } | [] 
   const burst = port.burst ?? Math.ceil(perSecond / 10);
   const limit = `limit rate over ${perSecond}/second burst ${burst} packets`;
   return {
-    set: `set senders${index} { type ether_addr . ipv4_addr; flags dynamic, timeout; timeout 10s; size ${MOST_SENDERS}; }`,
+    set: `set senders${index} { type ether_addr . ipv4_addr; flags dynamic, timeout; timeout 10s; size ${MAX_SENDERS}; }`,
     rule: `${matchOf(port)} update @senders${index} { ether saddr . ip saddr ${limit} } drop`,
   };
 }

@@ -86,3 +86,25 @@ export function watchNetwork(
   };
   return keepRunning(monitor, (error) => failures.failed(error), signal);
 }
+
+interface Route6 {
+  dst: string;
+  dev?: string;
+  protocol?: string;
+  expires?: number;
+}
+
+/** Undoes what router advertisements did between the pod's start and the agent's. */
+export async function forgetAdvertisements(nic: string): Promise<void> {
+  const { stdout } = await runCommand('ip', ['-6', '-json', 'route', 'show']);
+  const routes: Route6[] = JSON.parse(stdout || '[]');
+  const learnt = routes.filter(
+    ({ dev, protocol, expires }) => dev === nic && (protocol === 'ra' || expires !== undefined),
+  );
+  if (learnt.length === 0) return;
+  const commands = [
+    `address flush dev ${nic} dynamic`,
+    ...learnt.map(({ dst }) => `route flush exact ${dst} dev ${nic}`),
+  ];
+  await runCommand('ip', ['-6', '-batch', '-'], { input: `${commands.join('\n')}\n` });
+}

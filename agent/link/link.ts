@@ -73,7 +73,11 @@ export class Link {
       await this.#wakeup.wait(pause, signal);
     }
     await this.#withdraw('stopping', 'info', false).catch((error: unknown) => this.#failed(error));
-    await Promise.all([this.#address.shut(false), this.#options.features.stopped(), watching]);
+    await Promise.all([
+      this.#address.setIdleFirewall(false),
+      this.#options.features.stopped(),
+      watching,
+    ]);
   }
 
   async #converge(): Promise<void> {
@@ -81,7 +85,7 @@ export class Link {
     const { server, unready } = pool;
     if (unready) return this.#withdraw(unready, 'info');
 
-    const state = await this.#nic.readRaisingIfNew();
+    const state = await this.#nic.readAndBringUp();
     const { nic } = state;
     if (!nic) return this.#withdraw(`NIC ${name} does not exist; waiting for it`, 'warn');
     if (!nic.up) return this.#withdraw(`NIC ${name} is down`, 'warn');
@@ -96,7 +100,7 @@ export class Link {
   async #serveWithoutIpv4(): Promise<void> {
     const closed = !this.#options.source.standalone;
     await this.#address.leave(closed);
-    await this.#address.shut(closed);
+    await this.#address.setIdleFirewall(closed);
     if (this.#idleReason) await this.#nic.finishChecksumsInSoftware();
   }
 
@@ -113,7 +117,7 @@ export class Link {
     this.#nicInUse = undefined;
     this.#runFeatures();
     this.#goIdle(reason, level);
-    void this.#address.shut(closed);
+    void this.#address.setIdleFirewall(closed);
     await this.#address.leave(closed);
   }
 

@@ -3,10 +3,10 @@ import { messageOf } from '../../shared/errors.ts';
 import type { Logger } from '../../shared/log.ts';
 import { runCommand } from '../system/command.ts';
 import { changeNetwork, readNetwork, type NetworkState } from './iproute.ts';
-import { planNetwork, type WantedNetwork } from './plan.ts';
+import { planNetwork, type WantedNetwork } from './network-plan.ts';
 
 /** A release, a set-up, and a spare for a change that came between reading and writing. */
-const MOST_ROUNDS = 3;
+const MAX_ROUNDS = 3;
 
 export class Nic {
   readonly #name: string;
@@ -23,7 +23,7 @@ export class Nic {
   }
 
   /** A NIC that arrives down is brought up. One that somebody takes down later is left down. */
-  async readRaisingIfNew(): Promise<NetworkState> {
+  async readAndBringUp(): Promise<NetworkState> {
     const state = await this.read();
     const raise = state.nic && !state.nic.up && state.nic.index !== this.#seenIndex;
     if (raise) await changeNetwork([`link set dev ${this.#name} up`]);
@@ -39,7 +39,7 @@ export class Nic {
   }
 
   /** A reply to an address that ignores ARP waits in its socket's buffer, which all guests share. */
-  async queueLittleForArp(): Promise<void> {
+  async shortenArpQueue(): Promise<void> {
     await changeNetwork([`ntable change name arp_cache dev ${this.#name} queue 3`]).catch(
       (error: unknown) =>
         this.#log.warn(`cannot shorten the ARP queue of ${this.#name}: ${messageOf(error)}`),
@@ -52,7 +52,7 @@ export class Nic {
     for (let round = 1; ; round++) {
       const commands = planNetwork(state, this.#name, wanted);
       if (commands.length === 0) return state;
-      if (round > MOST_ROUNDS) throw new Error(`"ip ${commands[0]}" has no lasting effect`);
+      if (round > MAX_ROUNDS) throw new Error(`"ip ${commands[0]}" has no lasting effect`);
       this.#log.debug({ commands }, 'changing the network');
       await changeNetwork(commands);
       state = await this.read();

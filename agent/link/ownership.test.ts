@@ -150,16 +150,6 @@ describe.each([
     expect(standby.ownership.report().probingForMs).toBeUndefined();
   });
 
-  test('an owner does not give way to a replica that answers only while it binds', async () => {
-    const vlan = createVlan(status);
-    const owner = vlan.replica(B);
-    await pass(10_000);
-    let answered = 0;
-    vlan.host(A, () => answered++ === 0);
-    await pass(10_000);
-    expect([owner.changes, answered > 1]).toEqual([1, true]);
-  });
-
   test('losing every third answer for an hour changes no role', async () => {
     const vlan = createVlan(status);
     const { standby } = await startPair(vlan);

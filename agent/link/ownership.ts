@@ -1,8 +1,7 @@
 // Keeps asking who has the server address, and works out from the answers whether this replica
 // should be the owner. For a moment there may be two owners, or none.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { HEARD_WITHIN_MS } from '../../shared/agent-report-limits.ts';
-import type { VlanReport } from '../../shared/agent-report.ts';
+import { HEARD_WITHIN_MS, type VlanReport } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
@@ -13,11 +12,18 @@ import { LogLimit } from '../system/log-limit.ts';
 import { Wakeup } from '../system/wakeup.ts';
 import { Announcer } from './announcer.ts';
 import type { Arp, ArpListener } from './arp.ts';
-import { Claimants } from './claimants.ts';
 import type { Overheard } from './firewall.ts';
-import { Identifier } from './identify.ts';
-import { answers, isUnknown, OVERDUE_MS, planRole, STRANGER_GONE_MS } from './role.ts';
-import type { Claimant, Situation } from './role.ts';
+import { HostClassifier } from './host-classifier.ts';
+import { OtherHosts } from './other-hosts.ts';
+import {
+  answers,
+  isUnknown,
+  OVERDUE_MS,
+  planRole,
+  STRANGER_GONE_MS,
+  type OtherHost,
+  type RoleInputs,
+} from './role.ts';
 
 export interface OwnershipOptions {
   serverIP: Ipv4;
@@ -34,7 +40,7 @@ export interface OwnershipOptions {
   log: Logger;
 }
 
-export type ClaimReport = Pick<VlanReport, 'probingForMs' | 'peers' | 'strangers' | 'proxyArp'>;
+export type OwnershipReport = Pick<VlanReport, 'probingForMs' | 'peers' | 'strangers' | 'proxyArp'>;
 
 /** Silence counts only after these. With `OVERDUE_MS`, a dead owner is replaced within 3 s. */
 const CONFIRMATION = { probes: 4, listenMs: 250 };
@@ -48,10 +54,10 @@ const NOBODY: ReadonlySet<Mac> = new Set();
 
 export class Ownership {
   readonly #options: OwnershipOptions;
-  readonly #claimants = new Claimants(() => this.#listed);
+  readonly #otherHosts = new OtherHosts(() => this.#listed);
   readonly #wakeup = new Wakeup();
   readonly #announcer: Announcer;
-  readonly #identifier: Identifier;
+  readonly #classifier: HostClassifier;
   readonly #failures: FailureLog;
   readonly #warnings: LogLimit<'stranger'>;
   #wanted = false;
@@ -73,16 +79,16 @@ export class Ownership {
     this.#announcer = new Announcer((signal) =>
       announcing.attempt(arp.announce(serverIP, signal), signal),
     );
-    this.#identifier = new Identifier({
+    this.#classifier = new HostClassifier({
       arp,
-      claimants: this.#claimants,
-      hasNewcomer: () => this.#claimants.list().some(({ kind }) => kind === 'newcomer'),
+      otherHosts: this.#otherHosts,
+      hasNewcomer: () => this.#otherHosts.list().some(({ kind }) => kind === 'newcomer'),
       unusedAddresses: (count) => pool.unusedAddresses(count),
       isStale: () => !source.freshness.isCurrent(),
       overhear,
       log,
     });
-    this.#wanted = planRole(this.#situation()).owner;
+    this.#wanted = planRole(this.#inputs()).owner;
   }
 
   /** Whether this replica should be the owner. */
@@ -101,9 +107,9 @@ export class Ownership {
   /** Whether a host that is known to serve DHCP answers for the address. Announcing proves too little. */
   get peerServes(): boolean {
     const listed = this.#listed;
-    const serves = ({ mac, silentMs }: Claimant) =>
-      silentMs < HEARD_WITHIN_MS && (listed?.has(mac) || this.#claimants.has(mac, 'answers DHCP'));
-    return !listed || this.#claimants.list().some(serves);
+    const serves = ({ mac, silentMs }: OtherHost) =>
+      silentMs < HEARD_WITHIN_MS && (listed?.has(mac) || this.#otherHosts.has(mac, 'answers DHCP'));
+    return !listed || this.#otherHosts.list().some(serves);
   }
 
   /** Call when the name or the list of replicas may have changed. */
@@ -117,8 +123,8 @@ export class Ownership {
     this.#announcer.setOwner(holding);
   }
 
-  report(): ClaimReport {
-    const all = this.#claimants.list();
+  report(): OwnershipReport {
+    const all = this.#otherHosts.list();
     const lately = all.filter(({ silentMs }) => silentMs < STRANGER_GONE_MS);
     const since = this.#probingSince;
     return {
@@ -146,9 +152,9 @@ export class Ownership {
   async #keepDeciding(listener: ArpListener, onProbed: () => void): Promise<void> {
     const { signal } = listener;
     while (!signal.aborted) {
-      const { probe, claimants } = this.#decide();
+      const { probe, otherHosts } = this.#decide();
       if (!probe) {
-        await this.#wakeup.wait(untilOverdue(claimants), signal);
+        await this.#wakeup.wait(untilOverdue(otherHosts), signal);
         continue;
       }
       const sent = await this.#probe(listener);
@@ -170,15 +176,15 @@ export class Ownership {
   }
 
   #answered(mac: Mac, signal: AbortSignal): void {
-    this.#claimants.answered(mac, this.#wanted);
-    if (this.#listed?.has(mac) === false) void this.#identifier.look(signal);
+    this.#otherHosts.answered(mac, this.#wanted);
+    if (this.#listed?.has(mac) === false) void this.#classifier.look(signal);
     this.#wakeup.wake();
   }
 
-  #decide(): { probe: boolean; claimants: Claimant[] } {
-    const situation = this.#situation();
-    const { named, claimants } = situation;
-    const { owner, probe } = planRole(situation);
+  #decide(): { probe: boolean; otherHosts: OtherHost[] } {
+    const inputs = this.#inputs();
+    const { named, otherHosts } = inputs;
+    const { owner, probe } = planRole(inputs);
     if (!owner && !probe) this.#probes = 0;
     if (owner !== this.#wanted) {
       this.#wanted = owner;
@@ -188,20 +194,20 @@ export class Ownership {
     }
     // Guests may have heard the rival. An owner with no name may yet give way, so it says nothing
     // until the rival has gone. Announcing all the while is also what moves a stale owner.
-    const contested = claimants.some(
+    const contested = otherHosts.some(
       (each) => answers(each) && (each.kind === 'peer' || each.kind === 'newcomer'),
     );
     if (owner && (contested ? named : this.#contested)) this.#announcer.burst();
     this.#contested = contested;
-    this.#warnOfStrangers(situation);
-    return { probe, claimants };
+    this.#warnOfStrangers(inputs);
+    return { probe, otherHosts };
   }
 
-  #warnOfStrangers({ claimants, held }: Situation): void {
+  #warnOfStrangers({ otherHosts, held }: RoleInputs): void {
     const { source, serverIP, log } = this.#options;
-    const isStranger = (each: Claimant) =>
+    const isStranger = (each: OtherHost) =>
       source.standalone ? isUnknown(each) : each.kind === 'stranger';
-    const strangers = claimants.filter(isStranger).map(({ mac }) => mac);
+    const strangers = otherHosts.filter(isStranger).map(({ mac }) => mac);
     for (const mac of strangers) {
       if (this.#strangers.includes(mac) || !this.#warnings.allows('stranger')) continue;
       const outcome = held ? 'serving on' : 'leaving it alone, and answering broadcasts only';
@@ -210,7 +216,7 @@ export class Ownership {
     this.#strangers = strangers;
   }
 
-  #situation(): Situation {
+  #inputs(): RoleInputs {
     const { mac, isNamed } = this.#options;
     const listed = this.#listed;
     const included = mac !== undefined && listed?.has(mac);
@@ -220,7 +226,7 @@ export class Ownership {
       named: isNamed(),
       list: !listed ? 'none' : included ? 'has this replica' : 'lacks this replica',
       held: this.held,
-      claimants: this.#claimants.list(),
+      otherHosts: this.#otherHosts.list(),
       probed: this.#probingSince !== undefined,
       confirmed: this.#probes >= this.#confirmation.probes,
     };
@@ -236,8 +242,8 @@ export class Ownership {
 }
 
 /** How long the decision stands if no further answer comes. */
-function untilOverdue(claimants: Claimant[]): number {
-  const deadlines = claimants.flatMap(({ silentMs }) => [
+function untilOverdue(otherHosts: OtherHost[]): number {
+  const deadlines = otherHosts.flatMap(({ silentMs }) => [
     OVERDUE_MS - silentMs,
     STRANGER_GONE_MS - silentMs,
   ]);

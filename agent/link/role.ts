@@ -2,7 +2,7 @@
 import type { Mac } from '../../shared/address.ts';
 
 /** Another host that has answered ARP for the server address. */
-export interface Claimant {
+export interface OtherHost {
   mac: Mac;
   /** A `newcomer` is a stranger that may yet turn out to be a replica. */
   kind: 'peer' | 'newcomer' | 'stranger' | 'proxy';
@@ -12,15 +12,15 @@ export interface Claimant {
   contestedMs: number;
 }
 
-export interface Situation {
+export interface RoleInputs {
   mac: Mac | undefined;
   owner: boolean;
   named: boolean;
-  /** Without a list of the replicas' MACs, every claimant is a peer. */
+  /** Without a list of the replicas' MACs, every other host is a peer. */
   list: 'none' | 'has this replica' | 'lacks this replica';
   /** Whether the pool has held the address before, so that any stranger came later. */
   held: boolean;
-  claimants: Claimant[];
+  otherHosts: OtherHost[];
   /** Whether a probe has gone out at all. */
   probed: boolean;
   /** Whether enough probes have gone out since the last reason to stand by. */
@@ -37,23 +37,20 @@ export interface RolePlan {
 export const OVERDUE_MS = 1_250;
 /** A router that is only restarting must find its address free. */
 export const STRANGER_GONE_MS = 15_000;
-/**
- * Of two owners with no name, the higher MAC gives way first, so that they do not both. It waits
- * for a second answer, since a replica of the first release answers for a moment as it starts.
- */
-const GIVES_WAY_AFTER_MS = { higher: 400, lower: 1_800 };
+/** Of two owners that are not named, the higher MAC gives way at once. The lower waits, so that one is left. */
+const LOWER_MAC_GIVES_WAY_AFTER_MS = 1_800;
 
-export const answers = ({ silentMs }: Claimant): boolean => silentMs < OVERDUE_MS;
+export const answers = ({ silentMs }: OtherHost): boolean => silentMs < OVERDUE_MS;
 
-export const isUnknown = ({ kind }: Claimant): boolean =>
+export const isUnknown = ({ kind }: OtherHost): boolean =>
   kind === 'newcomer' || kind === 'stranger';
 
-export function planRole(situation: Situation): RolePlan {
-  const { owner, named, list, held, claimants, probed, confirmed } = situation;
-  const taken = claimants.some((each) => isUnknown(each) && each.silentMs < STRANGER_GONE_MS);
+export function planRole(inputs: RoleInputs): RolePlan {
+  const { owner, named, list, held, otherHosts, probed, confirmed } = inputs;
+  const taken = otherHosts.some((each) => isUnknown(each) && each.silentMs < STRANGER_GONE_MS);
   if (taken && !held) return { owner: false, probe: !probed };
 
-  const present = claimants.filter(answers);
+  const present = otherHosts.filter(answers);
   const peers = present.filter(({ kind }) => kind === 'peer');
   if (named) {
     const sure = probed && (held || confirmed || peers.length > 0);
@@ -61,16 +58,17 @@ export function planRole(situation: Situation): RolePlan {
     return { owner: takes, probe: !takes || !probed };
   }
   if (owner) {
-    const givesWay = peers.some((peer) => outlasts(peer, situation.mac));
+    const givesWay = peers.some((peer) => givesWayTo(peer, inputs.mac));
     return { owner: !givesWay, probe: !givesWay && peers.length > 0 };
   }
   // A list that lacks this replica may lack the owner too.
-  const mayBePeer = ({ kind }: Claimant) =>
+  const mayBePeer = ({ kind }: OtherHost) =>
     kind === 'stranger' ? list === 'lacks this replica' : kind !== 'proxy';
   if (present.some(mayBePeer)) return { owner: false, probe: !probed };
   return { owner: confirmed, probe: !confirmed };
 }
 
-function outlasts({ mac, contestedMs }: Claimant, own: Mac | undefined): boolean {
-  return contestedMs >= GIVES_WAY_AFTER_MS[own && own < mac ? 'lower' : 'higher'];
+function givesWayTo({ mac, contestedMs }: OtherHost, own: Mac | undefined): boolean {
+  const hasLowerMac = own !== undefined && own < mac;
+  return !hasLowerMac || contestedMs >= LOWER_MAC_GIVES_WAY_AFTER_MS;
 }

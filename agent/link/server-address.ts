@@ -11,15 +11,14 @@ import { arping } from './arp.ts';
 import type { Features } from './features.ts';
 import { Firewall } from './firewall.ts';
 import type { NetworkState, NicState } from './iproute.ts';
+import { routesFor, type AddressSetup } from './network-plan.ts';
 import type { Nic } from './nic.ts';
-import { Ownership, type ClaimReport } from './ownership.ts';
-import type { Presence } from './plan.ts';
-import { routesFor } from './routes.ts';
+import { Ownership, type OwnershipReport } from './ownership.ts';
 import type { Attachment, Service } from './service.ts';
 
 export interface LinkOptions {
   nic: string;
-  /** This replica's. */
+  /** This replica's name. */
   name: string;
   pool: ServedPool;
   source: PoolSource;
@@ -28,7 +27,7 @@ export interface LinkOptions {
   log: Logger;
 }
 
-export type LinkReport = ClaimReport & Pick<VlanReport, 'mac' | 'serverIP' | 'holdsServerIP'>;
+export type LinkReport = OwnershipReport & Pick<VlanReport, 'mac' | 'serverIP' | 'holdsServerIP'>;
 
 interface Attached extends Attachment {
   mtu: number;
@@ -36,7 +35,7 @@ interface Attached extends Attachment {
   mac: Mac | undefined;
   ownership: Ownership;
   stop: AbortController;
-  queuesLittle?: Promise<void>;
+  arpQueueShortened?: Promise<void>;
 }
 
 interface Events {
@@ -54,8 +53,8 @@ export class ServerAddress {
   readonly #events: Events;
   #attachment: Attached | undefined;
   #heldAddress: Ipv4 | undefined;
-  /** What the NIC was last configured for. */
-  #reach: Pick<Presence, 'ports' | 'routes'> | undefined;
+  /** The ports and routes that the NIC was last configured with. */
+  #configured: Pick<AddressSetup, 'ports' | 'routes'> | undefined;
 
   constructor(options: LinkOptions, nic: Nic, events: Events) {
     this.#options = options;
@@ -82,7 +81,7 @@ export class ServerAddress {
     const held = this.#attachment;
     if (!held && !this.#options.pool.server) return;
     if (!held || !this.#servesPool(held)) return this.#events.onDrift();
-    if (!isDeepStrictEqual(this.#reach, this.#wantedReach())) this.#events.onDrift();
+    if (!isDeepStrictEqual(this.#configured, this.#wantedPortsAndRoutes())) this.#events.onDrift();
     held.ownership.reconsider();
     if (this.role === 'idle') return;
     for (const service of this.#options.services) service.poolChanged?.();
@@ -105,20 +104,20 @@ export class ServerAddress {
     await this.#nic.configure({ closed });
   }
 
-  /** The firewall of a NIC that has no server address. */
-  shut(closed: boolean): Promise<unknown> {
+  /** Closes or opens the firewall of a NIC that has no server address. */
+  setIdleFirewall(closed: boolean): Promise<unknown> {
     return closed ? this.#firewall.close(undefined) : this.#firewall.open();
   }
 
-  #wantedReach(): Pick<Presence, 'ports' | 'routes'> {
+  #wantedPortsAndRoutes(): Pick<AddressSetup, 'ports' | 'routes'> {
     const { features, pool } = this.#options;
     const { ports } = features;
     return { ports, routes: routesFor(ports.length > 0 ? pool.config : undefined) };
   }
 
-  #presence(server: Server, role: Presence['role']): Presence {
-    this.#reach = this.#wantedReach();
-    return { server, role, ...this.#reach };
+  #setup(server: Server, role: AddressSetup['role']): AddressSetup {
+    this.#configured = this.#wantedPortsAndRoutes();
+    return { server, role, ...this.#configured };
   }
 
   #servesPool(attachment: Attachment): boolean {
@@ -131,12 +130,12 @@ export class ServerAddress {
     const { ownership, signal } = attachment;
     this.#attachment = attachment;
     try {
-      // A replica serves as a standby while it probes. A standalone agent has no such role to fill.
+      // A replica serves as a standby while it probes. A standalone agent has no such role, so it probes first.
       if (source.standalone) await ownership.start(signal);
       for (const service of services) await service.reserve?.();
-      const presence = this.#presence(server, ownership.wanted ? 'owner' : 'binding');
+      const setup = this.#setup(server, ownership.wanted ? 'owner' : 'binding');
       [state] = await Promise.all([
-        this.#nic.configure({ closed: this.#closes(server, state), presence }, state),
+        this.#nic.configure({ closed: this.#closes(server, state), setup }, state),
         this.#nic.finishChecksumsInSoftware(),
       ]);
       for (const service of services) await service.attached(attachment);
@@ -146,7 +145,7 @@ export class ServerAddress {
       throw error;
     }
     if (!source.standalone) void ownership.start(signal);
-    await this.#guard(attachment, state);
+    await this.#applyFirewall(attachment, state);
   }
 
   #newAttachment(server: Server, { mtu, index, mac }: NicState): Attached {
@@ -157,7 +156,7 @@ export class ServerAddress {
       heldBefore: this.#heldAddress === server.serverIP,
       pool,
       source,
-      isNamed: () => source.names(name, pool.ownerName),
+      isNamed: () => source.isNamedOwner(name, pool.ownerName),
       arp: arping(nic),
       overhear: () => this.#firewall.overhear(),
       onChange: () => this.#events.onDrift(),
@@ -172,24 +171,24 @@ export class ServerAddress {
   /** Also after each link change, which gives a standby its local route back. */
   async #assertRole(attachment: Attached, state: NetworkState): Promise<void> {
     await this.#takeRole(attachment, state);
-    await this.#guard(attachment, state);
+    await this.#applyFirewall(attachment, state);
   }
 
   async #takeRole({ server, ownership }: Attached, state: NetworkState): Promise<void> {
     const role = ownership.wanted ? 'owner' : 'standby';
     // Stop unicasting before giving the address up; start only once it is held.
     if (role === 'standby' && this.role === 'owner') this.#become(role, server, ownership);
-    const presence = this.#presence(server, role);
-    await this.#nic.configure({ closed: this.#closes(server, state), presence }, state);
+    const setup = this.#setup(server, role);
+    await this.#nic.configure({ closed: this.#closes(server, state), setup }, state);
     this.#become(ownership.wanted ? role : 'standby', server, ownership);
   }
 
-  /** Guests are answered meanwhile, but the agent is not Ready before this. */
-  async #guard(attachment: Attached, state: NetworkState): Promise<void> {
+  /** Guests are answered meanwhile, but the agent is not Ready until this has ended. */
+  async #applyFirewall(attachment: Attached, state: NetworkState): Promise<void> {
     const { server } = attachment;
-    const ports = this.#reach?.ports ?? [];
+    const ports = this.#configured?.ports ?? [];
     if (this.#closes(server, state)) {
-      if (ports.length > 0) await (attachment.queuesLittle ??= this.#nic.queueLittleForArp());
+      if (ports.length > 0) await (attachment.arpQueueShortened ??= this.#nic.shortenArpQueue());
       await this.#firewall.close(server.serverIP, ports);
     } else {
       await this.#firewall.open();

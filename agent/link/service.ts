@@ -1,7 +1,7 @@
 import type { Role } from '../../shared/agent-report.ts';
 import type { Server } from '../../shared/checks/pool.ts';
 
-/** One spell of serving, with one address on one incarnation of the NIC. */
+/** One period of serving, with one address on one incarnation of the NIC. */
 export interface Attachment {
   readonly nic: string;
   readonly server: Server;
@@ -9,7 +9,7 @@ export interface Attachment {
   readonly mtu: number;
   /** Whether another replica answers for the server address. */
   peerServes(): boolean;
-  /** Aborts when the spell ends. */
+  /** Aborts when the period ends. */
   readonly signal: AbortSignal;
 }
 

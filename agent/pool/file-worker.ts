@@ -9,7 +9,7 @@ import { readPoolFile } from './pool-file.ts';
 /** As JSON, which is quicker to take in than a structured clone. */
 type Outcome = { json: string } | { error: string };
 
-export async function readPoolFileAside(path: string, signal: AbortSignal): Promise<IPPool> {
+export async function readPoolFileInWorker(path: string, signal: AbortSignal): Promise<IPPool> {
   // The program is one file, so the worker runs that too; main.ts sends it to `serveAsWorker`.
   const worker = new Worker(__filename, {
     workerData: path,
@@ -25,10 +25,10 @@ export async function readPoolFileAside(path: string, signal: AbortSignal): Prom
   return JSON.parse(outcome.json);
 }
 
-export async function serveAsWorker(): Promise<void> {
+export function serveAsWorker(): void {
   const post = (outcome: Outcome) => parentPort?.postMessage(outcome);
   try {
-    post({ json: JSON.stringify(await readPoolFile(workerData)) });
+    post({ json: JSON.stringify(readPoolFile(workerData)) });
   } catch (error) {
     post({ error: messageOf(error) });
   }

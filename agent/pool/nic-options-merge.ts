@@ -1,21 +1,12 @@
 // The rules by which a NIC's own settings, and the pool's DNS server, change what a guest is told.
 import type { Ipv4 } from '../../shared/address.ts';
-import type { DnsServer } from '../../shared/checks/dns-server.ts';
-import type { Server } from '../../shared/checks/pool.ts';
 import { FieldCheck } from '../../shared/checks/problem.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
 import { namespaceOf } from '../../shared/ipam/holders.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
 import { isDomain } from '../../shared/resources/dhcp-options/domains.ts';
 import { readOptions } from '../../shared/resources/dhcp-options/table.ts';
-
-interface PoolSettings {
-  server: Server;
-  settings: Settings;
-  dnsServer?: DnsServer | undefined;
-  /** The pool's NTP servers, with their host names resolved. */
-  ntp: Ipv4[];
-}
+import type { PoolConfig } from './config.ts';
 
 export interface NicSettings extends Settings {
   /** The NIC's own host name, which is sent even without `sendHostname`. */
@@ -23,7 +14,7 @@ export interface NicSettings extends Settings {
 }
 
 /** `own` has been through `readNicFields`. `vm` is the NIC's VM, as `NS/NAME`. */
-export function settingsFor(pool: PoolSettings, own: NicDhcp = {}, vm = ''): NicSettings {
+export function settingsFor(pool: PoolConfig, own: NicDhcp = {}, vm = ''): NicSettings {
   const { server, settings, dnsServer } = pool;
   // A NIC's own `dns` replaces the agents too, since they forward only to the pool's servers.
   const inherited = { ...settings, dns: dnsOf(pool), ntp: pool.ntp, options: [] };
@@ -45,7 +36,7 @@ export function settingsFor(pool: PoolSettings, own: NicDhcp = {}, vm = ''): Nic
   });
 }
 
-function dnsOf({ server: { serverIP }, settings: { dns }, dnsServer }: PoolSettings): Ipv4[] {
+function dnsOf({ server: { serverIP }, settings: { dns }, dnsServer }: PoolConfig): Ipv4[] {
   return dnsServer?.forward ? [serverIP, ...dns.filter((each) => each !== serverIP)] : dns;
 }
 

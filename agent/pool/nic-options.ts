@@ -1,7 +1,6 @@
-// What each MAC is told: the pool's settings, with those of its NIC over them. A NIC's are read only
-// when it asks, so a version of the pool costs the same however many have their own.
+// What each MAC is told: the pool's settings, overridden by those of its NIC. A NIC's settings are parsed
+// only when that NIC asks, so that thousands of them do not delay each new version of the pool.
 import { parseMac, type Subnet } from '../../shared/address.ts';
-import type { Boot } from '../../shared/resources/dhcp-options/boot.ts';
 import { FieldCheck, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { readHostname, readNicFields } from '../../shared/checks/settings-nic.ts';
 import { KEY_SEPARATOR } from '../../shared/guests/layout.ts';
@@ -9,20 +8,24 @@ import { nicOfHolder } from '../../shared/ipam/holders.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { PoolFault } from '../../shared/resources/conditions.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
+import type { Boot } from '../../shared/resources/dhcp-options/boot.ts';
 import type { GuestsStatus } from '../../shared/resources/ippool.ts';
 import { quote } from '../../shared/text.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
 import { LogLimit } from '../system/log-limit.ts';
 import { counter, gauge, type Metric } from '../system/metric.ts';
-import { Recent } from '../system/recent.ts';
-import { formatMac, macToNumber } from './leases.ts';
+import type { PoolConfig } from './config.ts';
+import { formatMac, macToNumber, type Leases } from './leases.ts';
 import { settingsFor, type NicSettings } from './nic-options-merge.ts';
-import type { PoolConfig, ServedPool } from './served-pool.ts';
 
-type Pool = Pick<ServedPool, 'config' | 'leases'>;
+interface Pool {
+  readonly config: PoolConfig | undefined;
+  readonly leases: Leases;
+}
 
 const PROBLEMS_LOGGED = 5;
-/** Each may have its own copy of a long script. */
-const BOOTS_KEPT = { most: 128, ms: 60_000 };
+/** TFTP needs a guest's boot settings for each block. The cache is small because a script may be long. */
+const BOOT_CACHE = { size: 128, ms: 60_000 };
 
 export class NicOptions {
   readonly metrics: Metric[] = [
@@ -42,7 +45,10 @@ export class NicOptions {
   #keys = new Map<number, string>();
   #hostnames = new Map<number, string>();
   #nicHasScript = false;
-  readonly #boots = new Recent<number, { boot: Boot | undefined }>(BOOTS_KEPT.most, BOOTS_KEPT.ms);
+  readonly #boots = new ExpiringMap<number, { boot: Boot | undefined }>(
+    BOOT_CACHE.size,
+    BOOT_CACHE.ms,
+  );
   #invalid = 0;
 
   constructor(pool: Pool, log: Logger) {

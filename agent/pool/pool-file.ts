@@ -1,15 +1,19 @@
 import { readFileSync, statSync } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { parseMac } from '../../shared/address.ts';
+import { checkedFamily } from '../../shared/checks/pool.ts';
 import { InputError, messageOf } from '../../shared/errors.ts';
-import { IPV6 } from '../../shared/ipam/family.ts';
+import { IPV4, IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
+import { formatHolderEntry, reservationHolder } from '../../shared/ipam/holders.ts';
+import { readLeases } from '../../shared/ipam/ledger.ts';
+import { ownerOf } from '../../shared/ipam/reservations.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import { withReservations } from './file-reservations.ts';
-import { parsePoolText } from './pool-text.ts';
+import { parsePool } from './parse-pool.ts';
 
 const LARGEST_FILE_MB = 16;
 
-/** Rejects with an `InputError` that names the file and the cause. */
-export async function readPoolFile(path: string): Promise<IPPool> {
+/** Throws an `InputError` that names the file and the cause. */
+export function readPoolFile(path: string): IPPool {
   try {
     const file = statSync(path);
     if (!file.isFile()) throw new Error('it is not a regular file');
@@ -19,8 +23,8 @@ export async function readPoolFile(path: string): Promise<IPPool> {
       );
     }
     // Windows PowerShell's `>` writes UTF-16, with a byte-order mark.
-    const pool = await parsePoolText(legacyHookDecode(readFileSync(path)));
-    // A file that came from a cluster has no controller to take an edit of its subnet on.
+    const pool = parsePool(legacyHookDecode(readFileSync(path)));
+    // In a cluster, an edited subnet is served once the controller has noted it here. A file has no controller.
     delete pool.status?.ipv4?.cidr;
     delete pool.status?.ipv6?.cidr;
     respellIpv6(pool);
@@ -46,4 +50,43 @@ function respellIpv6({ status }: IPPool): void {
     });
     status.ipv6[field] = Object.fromEntries(entries);
   }
+}
+
+/**
+ * A pool file has no controller to put its reservations by MAC into the ledger, so this does it. A
+ * reservation moves its own MAC, but never takes an address that the file gives to another MAC.
+ */
+export function withReservations(pool: IPPool): IPPool {
+  return withReservationsIn(withReservationsIn(pool, IPV4), IPV6);
+}
+
+function withReservationsIn<A extends Address>(pool: IPPool, family: Family<A>): IPPool {
+  const { byMac } = checkedFamily(pool, family).reservations;
+  if (byMac.size === 0) return pool;
+  const stored = pool.status?.[family.name];
+  const [allocated, holders] = [{ ...stored?.allocated }, { ...stored?.holders }];
+  const leases = readLeases(family, stored, pool.status?.guests);
+  const leaseOf = new Map(Array.from(leases.values(), (lease) => [lease.mac, lease]));
+
+  const waitingReservations = [];
+  for (const [mac, reservation] of byMac) {
+    const ip = family.format(reservation.address);
+    const holder = parseMac(allocated[ip] ?? '');
+    if (holder && holder !== mac) {
+      const message = `the reservation for ${ownerOf(reservation)} waits: allocated gives ${ip} to ${holder}`;
+      waitingReservations.push({ ip, message });
+      continue;
+    }
+    const before = leaseOf.get(mac);
+    if (before) Reflect.deleteProperty(allocated, family.format(before.address));
+    allocated[ip] = mac;
+    holders[ip] = formatHolderEntry({
+      holder: before?.holder ?? reservationHolder(mac),
+      held: false,
+      extraNic: before?.extraNic ?? false,
+      hostname: reservation.name ?? leases.get(reservation.address)?.hostname,
+    });
+  }
+  const ledger = { ...stored, allocated, holders, waitingReservations };
+  return { ...pool, status: { ...pool.status, [family.name]: ledger } };
 }

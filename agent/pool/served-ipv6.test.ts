@@ -29,7 +29,7 @@ function scratch() {
   return directory;
 }
 
-function readAsFile(pool) {
+async function readAsFile(pool) {
   const path = join(scratch(), 'pool.json');
   writeFileSync(path, JSON.stringify(pool));
   return readPoolFile(path);

@@ -20,11 +20,11 @@ import {
 } from '../../shared/checks/pool.ts';
 import { describeProblem, isError } from '../../shared/checks/problem.ts';
 import type { Settings } from '../../shared/checks/settings.ts';
-import type { Settings6 } from '../../shared/checks/settings6.ts';
-import { IPV4, IPV6, type Prefix } from '../../shared/ipam/family.ts';
+import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
 import type { Logger } from '../../shared/log.ts';
 import { conditionOf, isTrue } from '../../shared/resources/conditions.ts';
 import { hasOnlyIpv6, type IPPool, type LedgerStatus } from '../../shared/resources/ippool.ts';
+import type { PoolConfig, PoolConfig6 } from './config.ts';
 import {
   buildLeaseTable,
   emptyLeaseTable,
@@ -34,20 +34,6 @@ import {
 } from './leases.ts';
 import { NicOptions } from './nic-options.ts';
 import type { TimeServers } from './time-servers.ts';
-
-/** Everything about IPv4 but the ledger. It stays the same object for as long as nothing in it changes. */
-export interface PoolConfig {
-  readonly server: Server;
-  readonly settings: Settings;
-  readonly ntp: Ipv4[];
-  readonly dnsServer?: DnsServer | undefined;
-}
-
-/** The same for IPv6. */
-export interface PoolConfig6 {
-  readonly prefix: Prefix<Ipv6>;
-  readonly settings: Settings6;
-}
 
 const PROBLEMS_LOGGED = 20;
 

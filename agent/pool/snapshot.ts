@@ -1,21 +1,43 @@
-// The last pool version on disk, for a restart while the API is away. It is only ever a help, so
-// nothing that goes wrong with it is more than a warning.
+// The last pool version on disk, for a restart while the API is away. The agent can work without
+// it, so a failure to read or write it is only a warning.
 import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf } from '../../shared/errors.ts';
 import { refOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
+import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
+import { parseKnown } from '../../shared/resources/parse.ts';
+import { formatPath, valueAt } from './yaml.ts';
 
 const VERSION = 1;
 const RETRY_MS = 5_000;
+
+import * as z from 'zod';
+
+const snapshotSchema = z.object({
+  ippool: z.string(),
+  spec: ipPoolSpecSchema.optional(),
+  status: ipPoolStatusSchema.optional(),
+});
+
+/** Throws if the text is damaged, or is in another version of the format. */
+function parseSnapshot(text: string): z.infer<typeof snapshotSchema> {
+  const data: unknown = JSON.parse(text);
+  if (valueAt(data, ['version']) !== VERSION) throw new Error(`it is not of version ${VERSION}`);
+  // An agent that is held on an old image sees fields that only the newer CRD knows.
+  const result = parseKnown(snapshotSchema, data);
+  if (result.success) return result.data;
+  const [issue] = result.error.issues;
+  throw new Error(`${formatPath(issue?.path ?? [])}: ${issue?.message}`);
+}
 
 export class Snapshot {
   readonly #directory: string;
   readonly #path: string;
   readonly #key: string;
   readonly #log: Logger;
-  /** The version to write next. One that is overtaken while it waits is never written. */
+  /** The version to write next. If a newer version comes first, this one is never written. */
   #pending: { pool: IPPool | undefined } | undefined;
   #writing = Promise.resolve();
   #failing = false;
@@ -32,9 +54,7 @@ export class Snapshot {
   async load(): Promise<IPPool | undefined> {
     try {
       const text = await readFile(this.#path, 'utf8');
-      // Most agents never read a snapshot, and so never pay the memory for the schemas.
-      const { parseSnapshot } = await import('./snapshot-text.ts');
-      const { ippool, spec, status } = parseSnapshot(text, VERSION);
+      const { ippool, spec, status } = parseSnapshot(text);
       if (ippool !== this.#key) throw new Error(`it is of another pool, ${ippool}`);
       return { metadata: refOf(ippool), spec, status };
     } catch (error) {
@@ -84,7 +104,7 @@ export class Snapshot {
       await writeFile(draft, JSON.stringify({ version: VERSION, ippool: this.#key, spec, status }));
       await rename(draft, this.#path);
     } catch (error) {
-      // After a restart the old one could give a guest an address that is now another's.
+      // After a restart the old snapshot could give a guest an address that is now another's.
       await rm(this.#path, { force: true });
       throw error;
     } finally {

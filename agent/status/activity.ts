@@ -1,12 +1,15 @@
 // What each guest last asked, and was told.
 import { parseMac, type Ipv4 } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
-import type { Acks, LeaseActivity, UnknownMacs } from '../../shared/agent-report.ts';
+import {
+  MOST_REPORTED,
+  type Acks,
+  type LeaseActivity,
+  type UnknownMacs,
+} from '../../shared/agent-report.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
-import { GuestRecord } from '../pool/guest-record.ts';
 import { formatMac, macToNumber, type Leases } from '../pool/leases.ts';
-import { Recent } from '../system/recent.ts';
-import type { GuestFindings } from './guest-findings.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
+import type { GuestFindings } from './findings.ts';
 
 const UNKNOWN_KEPT_MS = 60 * 60_000;
 const SINCE = new Date(performance.timeOrigin).toISOString();
@@ -16,11 +19,29 @@ function timeOf(at: number): string {
   return new Date(Date.now() - Math.floor(performance.now() - at)).toISOString();
 }
 
+/** What a guest last asked, and what it was told. Times are those of `performance.now()`. */
+export class GuestRecord<A extends Address = Ipv4> {
+  asked = '';
+  askedAt = 0;
+  /** The address that the message named, or 0. */
+  askedFor: A | 0 = 0;
+  answered: string | undefined;
+  dropped: string | undefined;
+  /** Its present address, once that has been ACKed; otherwise 0. */
+  acked: A | 0 = 0;
+  ackedAt = 0;
+  /** The lease time that the ACK gave. */
+  leaseSeconds = 0;
+  /** For the limit on a guest's rate. */
+  leasingPaidAt = 0;
+  informingPaidAt = 0;
+}
+
 export class Activity<A extends Address = Ipv4> {
   readonly #pool: { readonly leases: Leases<A> };
   readonly #findings: GuestFindings<A>;
   readonly #records = new Map<number, GuestRecord<A>>();
-  readonly #unknown = new Recent<number, { asked: string; askedAt: number; count: number }>(
+  readonly #unknown = new ExpiringMap<number, { asked: string; askedAt: number; count: number }>(
     MOST_REPORTED,
     UNKNOWN_KEPT_MS,
   );

@@ -1,11 +1,63 @@
 // What the services have noticed on the VLAN, for the controller to record.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
-import type { VlanReport } from '../../shared/agent-report.ts';
-import { IPV4 } from '../../shared/ipam/family.ts';
+import { MOST_ACKS_REPORTED, MOST_REPORTED, type VlanReport } from '../../shared/agent-report.ts';
+import { IPV4, type Address, type Family } from '../../shared/ipam/family.ts';
 import type { LinkReport } from '../link/server-address.ts';
-import type { Leases } from '../pool/leases.ts';
-import { GuestFindings } from './guest-findings.ts';
+import { formatMac, type Leases } from '../pool/leases.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
+
+const MINUTE_MS = 60_000;
+
+/** What a DHCP service has noticed about its guests. Each key is a MAC as a number. */
+export class GuestFindings<A extends Address> {
+  readonly family: Family<A>;
+  /** The server that a guest chose instead of us. */
+  readonly otherServers = new ExpiringMap<number, A>(MOST_REPORTED, 60 * MINUTE_MS);
+  /** The address of a guest's first ACK since it got that address. */
+  readonly acked = new ExpiringMap<number, A>(MOST_ACKS_REPORTED, 10 * MINUTE_MS);
+  readonly #declines = new ExpiringMap<number, { address: A; count: number }>(
+    MOST_REPORTED,
+    10 * MINUTE_MS,
+  );
+
+  constructor(family: Family<A>) {
+    this.family = family;
+  }
+
+  declined(mac: number, address: A): void {
+    const before = this.#declines.get(mac);
+    this.#declines.set(mac, { address, count: before?.address === address ? before.count + 1 : 1 });
+  }
+
+  /** A finding is reported only while its guest still has the lease that it is about. */
+  reportOn(leases: Leases<A>): Pick<VlanReport, 'otherServers' | 'declines' | 'acked'> {
+    const { family } = this;
+    const holds = (mac: number, address: A) => leases.get(mac)?.address === address;
+    return {
+      otherServers: this.otherServers
+        .list()
+        .filter(({ key }) => leases.has(key))
+        .map(({ key, value, msAgo }) => ({
+          server: family.format(value),
+          mac: formatMac(key),
+          msAgo,
+        })),
+      declines: this.#declines
+        .list()
+        .filter(({ key, value }) => holds(key, value.address))
+        .map(({ key, value: { address, count }, msAgo }) => ({
+          mac: formatMac(key),
+          address: family.format(address),
+          count,
+          msAgo,
+        })),
+      acked: this.acked
+        .list()
+        .filter(({ key, value }) => holds(key, value))
+        .map(({ key, value }) => ({ mac: formatMac(key), address: family.format(value) })),
+    };
+  }
+}
 
 /** The result of a look at the next free addresses. */
 export interface Survey {

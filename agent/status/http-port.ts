@@ -1,18 +1,16 @@
 // The agent's HTTP port: probes, metrics, and what it reports of itself.
+import { networkInterfaces } from 'node:os';
 import type { Ipv6 } from '../../shared/address6.ts';
-import { FEATURES } from '../../shared/agent-report-limits.ts';
-import type { AgentStatus, UnknownMacs } from '../../shared/agent-report.ts';
+import { FEATURES, type AgentStatus, type UnknownMacs } from '../../shared/agent-report.ts';
 import { serveHttp } from '../../shared/http.ts';
 import type { Logger } from '../../shared/log.ts';
 import { VERSION } from '../../shared/program.ts';
 import type { Features } from '../link/features.ts';
-import { isIpv6AddressOf } from '../link/ipv6.ts';
 import type { Link } from '../link/link.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { PoolSource } from '../pool/source.ts';
 import type { Activity } from './activity.ts';
-import type { Findings } from './findings.ts';
-import type { GuestFindings } from './guest-findings.ts';
+import type { Findings, GuestFindings } from './findings.ts';
 import { dumpLeases } from './lease-dump.ts';
 import { createMetrics, type Measured } from './metrics.ts';
 
@@ -61,6 +59,13 @@ export function openHttpPort(
   });
 }
 
+/** The firewall keeps guests off this port over IPv4, but the kernel also gives the NIC IPv6 addresses. */
+function isIpv6AddressOf(nic: string, address: string): boolean {
+  if (address.includes('.')) return false;
+  const [unscoped] = address.split('%');
+  return networkInterfaces()[nic]?.some((each) => each.address === unscoped) ?? false;
+}
+
 /** A guest with an address of one family is known, though it may ask in vain for the other. */
 function reportUnknown({ pool, activity, ipv6 }: Reported): UnknownMacs {
   const isKnown = (mac: number) => pool.leases.has(mac) || pool.leases6.has(mac);
@@ -70,11 +75,11 @@ function reportUnknown({ pool, activity, ipv6 }: Reported): UnknownMacs {
   return { ...v4, macs: latestFirst.filter(({ mac }) => !seen.has(mac) && seen.add(mac)) };
 }
 
-const DRY_RUN_PATIENCE_MS = 2_000;
+const DRY_RUN_TIMEOUT_MS = 2_000;
 
 /** A dry run is Ready whatever the pool's state, but gives the first read a moment to finish. */
 function whyDryRunIsUnready({ freshness }: PoolSource): string | undefined {
-  return freshness.isCurrent() || freshness.ageMs() > DRY_RUN_PATIENCE_MS ? undefined : 'starting';
+  return freshness.isCurrent() || freshness.ageMs() > DRY_RUN_TIMEOUT_MS ? undefined : 'starting';
 }
 
 function reportStatus(

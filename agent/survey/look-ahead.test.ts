@@ -16,7 +16,7 @@ const poolOf = (last, ledger = {}) =>
 function start(first, answerFor) {
   const { pool } = offlineAgent(first);
   const world = { asked: [], current: true, findings: {} };
-  const askFor = async (_nic, addresses) => {
+  const lookUpMacs = async (_nic, addresses) => {
     world.asked.push(...addresses.map(formatIpv4));
     await sleep(2_500);
     return new Map(
@@ -25,7 +25,7 @@ function start(first, answerFor) {
   };
   const { log } = recordingLogger();
   const isCurrent = () => world.current;
-  const service = new LookAhead({ pool, findings: world.findings, isCurrent, askFor, log });
+  const service = new LookAhead({ pool, findings: world.findings, isCurrent, lookUpMacs, log });
   onTestFinished(() => service.detached());
   service.roleChanged('owner');
   const update = (next) => (pool.update(next), service.poolChanged());

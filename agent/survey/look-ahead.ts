@@ -1,24 +1,23 @@
 // The owner asks for the next few free addresses before they are given out, so that the controller
 // can skip one that another host uses, and no allocation waits for a probe.
 import { formatIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
-import type { Role } from '../../shared/agent-report.ts';
+import { MOST_REPORTED, type Role } from '../../shared/agent-report.ts';
 import { sleep } from '../../shared/clock.ts';
 import type { Logger } from '../../shared/log.ts';
-import { proxiesAmong } from '../link/proxy-arp.ts';
+import { proxiesAmong } from '../link/arp.ts';
 import type { Attachment, Service } from '../link/service.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 import type { Findings } from '../status/findings.ts';
 import { FailureLog } from '../system/failure-log.ts';
 import { Wakeup } from '../system/wakeup.ts';
-import type { askFor } from './neighbours.ts';
+import type { lookUpMacs } from './arp-lookup.ts';
 
 export interface LookAheadOptions {
   pool: Pick<ServedPool, 'freeAddresses' | 'unusedAddresses'>;
   findings: Pick<Findings, 'survey'>;
   /** A stale ledger may call an address free that a guest has since been given. */
   isCurrent: () => boolean;
-  askFor: typeof askFor;
+  lookUpMacs: typeof lookUpMacs;
   log: Logger;
 }
 
@@ -27,7 +26,7 @@ const FIRST_LOOK_AFTER_MS = 500;
 const CATCH_UP_MS = 100;
 const EVERY_MS = 25_000;
 /** After each look, so that a burst of allocations does not become a scan of the subnet. */
-const REST_MS = 2_500;
+const PAUSE_MS = 2_500;
 
 export class LookAhead implements Service {
   readonly #options: LookAheadOptions;
@@ -78,10 +77,10 @@ export class LookAhead implements Service {
         dueAt = performance.now() + EVERY_MS;
         asked = next;
         await this.#failures.attempt(this.#look(next, signal), signal);
-        await sleep(REST_MS, signal);
+        await sleep(PAUSE_MS, signal);
       } else {
         findings.survey = undefined;
-        await sleep(REST_MS, signal);
+        await sleep(PAUSE_MS, signal);
       }
     }
   }
@@ -100,10 +99,10 @@ export class LookAhead implements Service {
   }
 
   async #look(free: Ipv4[], signal: AbortSignal): Promise<void> {
-    const { pool, findings, askFor, log } = this.#options;
+    const { pool, findings, lookUpMacs, log } = this.#options;
     // A pool that is nearly full has too few free addresses to show proxy ARP for what it is.
     const further = free.length > 0 && free.length < AHEAD ? pool.unusedAddresses(AHEAD) : [];
-    const answers = await askFor(this.#nic, [...new Set([...free, ...further])], signal);
+    const answers = await lookUpMacs(this.#nic, [...new Set([...free, ...further])], signal);
     if (signal.aborted) return;
     const proxies = proxiesAmong(answers.values());
     const inUse = new Map<Ipv4, Mac>();

@@ -1,4 +1,3 @@
-// Packets wait while JavaScript runs, so long work is done in turns.
 import { setImmediate } from 'node:timers/promises';
 
 /** Node reads up to 32 packets from a socket in each turn of its loop. */

@@ -1,7 +1,7 @@
 // The DNS server with no socket, for unit tests.
 import { decode, encode, RECURSION_DESIRED, type Packet, type RecordType } from 'dns-packet';
+import { dnsConfigOf } from '../../../agent/dns/config.ts';
 import { Forwarder } from '../../../agent/dns/forwarder.ts';
-import { policyOf } from '../../../agent/dns/policy.ts';
 import type { Transport } from '../../../agent/dns/protocol.ts';
 import { Responder } from '../../../agent/dns/responder.ts';
 import { Traffic } from '../../../agent/dns/traffic.ts';
@@ -22,8 +22,8 @@ export function offlineDns(first: IPPool) {
   const pool = new ServedPool(new TimeServers(log), log);
   pool.update(first);
   const traffic = new Traffic(log);
-  const policy = () => {
-    const found = policyOf(pool);
+  const config = () => {
+    const found = dnsConfigOf(pool);
     if (!found) throw new Error(`the pool has no DNS server: ${lines.join('')}`);
     return found;
   };
@@ -34,7 +34,7 @@ export function offlineDns(first: IPPool) {
     asked.push(upstream);
     return () => (upstream.open = false);
   }, traffic);
-  const responder = new Responder(policy(), forwarder, traffic);
+  const responder = new Responder(config(), forwarder, traffic);
 
   const sent: Buffer[] = [];
   const receive = (message: Buffer, address = WEB.ipv4, transport: Transport = 'udp') => {
@@ -48,7 +48,7 @@ export function offlineDns(first: IPPool) {
   };
   const update = (next: IPPool) => {
     pool.update(next);
-    responder.policy = policy();
+    responder.config = config();
   };
   return { pool, responder, forwarder, traffic, asked, sent, lines, receive, ask, update };
 }

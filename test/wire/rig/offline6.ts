@@ -5,9 +5,13 @@ import { Traffic } from '../../../agent/dhcp6/traffic.ts';
 import { ServedPool } from '../../../agent/pool/served-pool.ts';
 import { TimeServers } from '../../../agent/pool/time-servers.ts';
 import { Activity } from '../../../agent/status/activity.ts';
-import { GuestFindings } from '../../../agent/status/guest-findings.ts';
-import { buildMessage, parseMessage } from '../../../lab/network/dhcp6-messages.ts';
-import type { Answer6, Question6 } from '../../../lab/network/dhcp6-messages.ts';
+import { GuestFindings } from '../../../agent/status/findings.ts';
+import {
+  buildMessage,
+  parseMessage,
+  type Answer6,
+  type Question6,
+} from '../../../lab/network/dhcp6-messages.ts';
 import { IPV6 } from '../../../shared/ipam/family.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
 import { DUID } from './ipv6.ts';

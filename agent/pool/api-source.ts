@@ -8,10 +8,8 @@ import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { letPacketsIn } from '../system/turns.ts';
-import { ApiContact } from './freshness.ts';
-import { shareCheck } from './shared-check.ts';
 import type { Snapshot } from './snapshot.ts';
-import type { PoolSource } from './source.ts';
+import { ApiContact, type PoolSource } from './source.ts';
 
 /** How long the API gets to answer before the snapshot is served. */
 const HEAD_START_MS = 500;
@@ -48,7 +46,7 @@ export class ApiSource implements PoolSource {
   }
 
   /** The controller may have named another replica since the last contact. */
-  names(replica: string, ownerName: string | undefined): boolean {
+  isNamedOwner(replica: string, ownerName: string | undefined): boolean {
     return replica === ownerName && this.freshness.isCurrent();
   }
 
@@ -127,4 +125,20 @@ export class ApiSource implements PoolSource {
     if (!caughtUp()) await sleep(WATCH_LAG_MS, signal);
     return caughtUp();
   }
+}
+
+/**
+ * Lets any number of callers share runs of `check`, one at a time and at least `gapMs` apart. Each
+ * caller gets the result of a run that began after it asked. `check` must not reject.
+ */
+export function shareCheck<T>(check: () => Promise<T>, gapMs: number): () => Promise<T> {
+  let free: Promise<unknown> = Promise.resolve();
+  let next: Promise<T> | undefined;
+  return () =>
+    (next ??= free.then(() => {
+      next = undefined;
+      const result = check();
+      free = Promise.all([result, sleep(gapMs)]);
+      return result;
+    }));
 }

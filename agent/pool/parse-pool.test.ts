@@ -1,7 +1,7 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { parsePoolText } from './pool-text.ts';
+import { parsePool } from './parse-pool.ts';
 
 const YAML = `apiVersion: network.harvesterhci.io/v1alpha1
 kind: IPPool
@@ -27,7 +27,7 @@ status:
 `;
 const POOL = parse(YAML);
 const JSON_TEXT = JSON.stringify(POOL, null, '\t');
-const read = (bytes) => parsePoolText(legacyHookDecode(Buffer.from(bytes)));
+const read = async (bytes) => parsePool(legacyHookDecode(Buffer.from(bytes)));
 
 const BOMB = Array.from(
   { length: 10 },

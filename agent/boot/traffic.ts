@@ -2,22 +2,21 @@
 import type { Logger } from '../../shared/log.ts';
 import { quote } from '../../shared/text.ts';
 import { BOOT_FILES } from '../pool/boot-files.ts';
-import { Counts } from '../system/counts.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
 import { LogLimit } from '../system/log-limit.ts';
-import { counter, type Metric } from '../system/metric.ts';
-import { Recent } from '../system/recent.ts';
-import { REFUSALS, type Refusal } from './refusals.ts';
+import { counter, Counts, type Metric } from '../system/metric.ts';
+import { REFUSALS, type Refusal } from './files.ts';
 
 const LINES_PER_TOPIC = 20;
 const REPEAT_MS = 30_000;
-const MOST_REMEMBERED = 1_024;
+const MAX_REMEMBERED = 1_024;
 
-export class Outcomes {
+export class Traffic {
   readonly #sent = new Counts<string>(Object.values(BOOT_FILES));
   readonly #refused = new Counts(Object.keys(REFUSALS));
   readonly #log: Logger;
   readonly #limit: LogLimit<string>;
-  readonly #logged = new Recent<string, true>(MOST_REMEMBERED, REPEAT_MS);
+  readonly #logged = new ExpiringMap<string, true>(MAX_REMEMBERED, REPEAT_MS);
 
   readonly metrics: Metric[] = [
     counter('boot_files_sent_total', 'Scripts and loaders sent.', () => this.#sent, 'file'),
@@ -36,20 +35,20 @@ export class Outcomes {
 
   sent(address: string, file: string): void {
     this.#sent.add(file);
-    if (this.#isNews(address, file)) this.#log.info({ address, file }, 'sent a boot file');
+    if (this.#shouldLog(address, file)) this.#log.info({ address, file }, 'sent a boot file');
   }
 
   refused(address: string, reason: Refusal, file?: string): void {
     this.#refused.add(reason);
     // Anyone can make up any number of addresses that have no lease.
-    if (!this.#isNews(reason === 'no_lease' ? '' : address, reason)) return;
+    if (!this.#shouldLog(reason === 'no_lease' ? '' : address, reason)) return;
     const level = reason === 'missing_loader' ? 'warn' : 'info';
     const what = file === undefined ? 'a boot request' : `the boot file ${quote(file)}`;
     this.#log[level]({ address, reason }, `refused ${what}: ${REFUSALS[reason]}`);
   }
 
   /** One line of a topic for each guest, so that none can use up the others' lines. */
-  #isNews(address: string, topic: string): boolean {
+  #shouldLog(address: string, topic: string): boolean {
     const key = `${address} ${topic}`;
     if (this.#logged.get(key)) return false;
     this.#logged.set(key, true);

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withReservations } from './file-reservations.ts';
+import { withReservations } from './pool-file.ts';
 
 const ip = (host) => `10.0.0.${host}`;
 const mac = (n) => `02:00:00:00:00:0${n}`;

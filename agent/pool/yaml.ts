@@ -1,4 +1,4 @@
-// YAML and JSON as people save them.
+// Parses YAML and JSON within limits on their size, and finds the line on which a field stands.
 import { CORE_SCHEMA, loadAll, Type, YAMLException, type LoadOptions } from 'js-yaml';
 import { InputError } from '../../shared/errors.ts';
 import { quote } from '../../shared/text.ts';
@@ -14,13 +14,13 @@ const SCHEMA = CORE_SCHEMA.extend({
 });
 
 /** More than a ledger that fills the largest file has. */
-const MOST_VALUES = 500_000;
-const MOST_ADDED_BY_ALIASES = 100_000;
+const MAX_VALUES = 500_000;
+const MAX_ADDED_BY_ALIASES = 100_000;
 
 /** One value for each document in the text. */
 export function parseDocuments(text: string): unknown[] {
-  if (hasMoreValues(text, MOST_VALUES)) {
-    throw new InputError(`it has more than ${MOST_VALUES} lines and values`);
+  if (hasMoreValues(text, MAX_VALUES)) {
+    throw new InputError(`it has more than ${MAX_VALUES} lines and values`);
   }
   try {
     return [JSON.parse(text)];
@@ -63,9 +63,9 @@ function limitAliases(textLength: number): LoadOptions['listener'] {
     }
     const total = open.length > 0 ? size + (open.pop() ?? 0) : undefined;
     if (total !== undefined) open.push(total);
-    if ((total ?? size) <= textLength + MOST_ADDED_BY_ALIASES) return;
+    if ((total ?? size) <= textLength + MAX_ADDED_BY_ALIASES) return;
     throw new InputError(
-      `line ${line + 1}: aliases add more than ${MOST_ADDED_BY_ALIASES} characters to the file`,
+      `line ${line + 1}: aliases add more than ${MAX_ADDED_BY_ALIASES} characters to the file`,
     );
   };
 }
@@ -85,4 +85,38 @@ export function formatPath(path: Path): string {
     return /^\w{1,80}$/.test(String(key)) ? `.${String(key)}` : `[${quote(String(key))}]`;
   };
   return path.map(step).join('').replace(/^\./, '');
+}
+
+/** The line of the last key on `path` that the text has. The path starts with a document's index. */
+export function lineOfField(text: string, path: Path): number | undefined {
+  try {
+    return linesAlong(text, path).findLast((line) => line !== undefined);
+  } catch (error) {
+    // JSON may be nested deeper than js-yaml allows.
+    if (error instanceof YAMLException) return undefined;
+    throw error;
+  }
+}
+
+/** js-yaml keeps no positions, so they are noted as it parses. */
+function linesAlong(text: string, path: Path): (number | undefined)[] {
+  const keyLines = new WeakMap<object, Map<string, number>>();
+  /** The keys seen so far in each node that is being parsed, outermost first. */
+  const open: Map<string, number>[] = [];
+  const colon = /[ \t]*:/y;
+  const documents = loadAll(text, null, {
+    // JSON allows a key to be repeated.
+    json: true,
+    listener(event, { result, input, position, line }) {
+      if (event === 'open') return void open.push(new Map());
+      const keys = open.pop();
+      if (isObject(result) && keys?.size) keyLines.set(result, keys);
+      colon.lastIndex = position;
+      if (colon.test(input)) open.at(-1)?.set(String(result), line + 1);
+    },
+  });
+  return path.map((key, depth) => {
+    const parent = valueAt(documents, path.slice(0, depth));
+    return isObject(parent) ? keyLines.get(parent)?.get(String(key)) : undefined;
+  });
 }

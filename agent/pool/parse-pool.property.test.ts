@@ -25,12 +25,12 @@ const PATIENT = { timeout: process.env.FUZZ_RUNS ? 0 : 120_000 };
 
 /** Reads each text that it is sent, and serves a guest from it. */
 const READER = `
-  import { parsePoolText } from './agent/pool/pool-text.ts';
+  import { parsePool } from './agent/pool/parse-pool.ts';
   import { InputError } from './shared/errors.ts';
   import { offlineAgent } from './test/wire/rig/offline.ts';
   process.on('message', async (text) => {
     const before = process.cpuUsage();
-    const outcome = await parsePoolText(text)
+    const outcome = await Promise.resolve(text).then(parsePool)
       .then((pool) => void offlineAgent(pool).ask({ type: 'DISCOVER', mac: '${MAC}' }))
       .catch((error) => (error instanceof InputError ? { refusal: error.message } : { fault: error.stack }));
     process.send({ ...outcome, cpuSeconds: process.cpuUsage(before).user / 1e6 });

@@ -2,13 +2,13 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { ipv4, parseIpv4 } from '../../shared/address.ts';
 import { offlineDns } from '../../test/wire/dns/offline.ts';
 import { namedPool, WEB } from '../../test/wire/dns/pools.ts';
-import { Strangers } from './strangers.ts';
+import { NeighbourLimit } from './neighbour-limit.ts';
 
 test('forged neighbours are answered only so far, and shut out nobody who was known', async () => {
   const { pool } = offlineDns(namedPool([WEB], { cidr: '192.168.0.0/16', dns: ['192.168.0.53'] }));
   vi.useFakeTimers();
   onTestFinished(() => vi.useRealTimers());
-  const strangers = new Strangers(pool);
+  const strangers = new NeighbourLimit(pool);
   const admits = (text) => strangers.admits(parseIpv4(text));
   const flood = (first) =>
     Array.from({ length: 2_000 }, (_, index) => ipv4(parseIpv4(first) + index)).filter((ip) =>

@@ -1,21 +1,22 @@
-// Reads an IPPool from the text of a file.
+// Parses and checks the text of a pool file.
 import * as z from 'zod';
 import { checkLimits } from '../../shared/checks/limits.ts';
 import { checkPool } from '../../shared/checks/pool.ts';
 import { describeProblem } from '../../shared/checks/problem.ts';
 import { InputError } from '../../shared/errors.ts';
-import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
+import { ipPoolSpecSchema, ipPoolStatusSchema } from '../../shared/resources/ippool-schema.ts';
 import { guestsSchema } from '../../shared/resources/settings-schema.ts';
 import { quote } from '../../shared/text.ts';
 import {
   formatPath,
   hasMoreValues,
   isObject,
+  lineOfField,
   parseDocuments,
   valueAt,
   type Path,
-} from './document.ts';
+} from './yaml.ts';
 
 const fileSchema = z.object({
   metadata: z.object({ name: z.string().optional(), namespace: z.string().optional() }).optional(),
@@ -27,7 +28,7 @@ const fileSchema = z.object({
 /** Deeper than any field of a pool. JSON may be nested deeper than the stack allows. */
 const DEEPEST_FIELD = 6;
 /** Finding a line takes a kilobyte of memory for each value. This is enough for a cluster's ledger. */
-const MOST_VALUES_TO_SEARCH = 50_000;
+const MAX_VALUES_TO_SEARCH = 50_000;
 
 /** The maps whose size only the file's limits bound. */
 const MAPS_OF_TEXT: Path[] = [
@@ -38,13 +39,12 @@ const MAPS_OF_TEXT: Path[] = [
   ['spec', 'agent', 'nodeSelector'],
 ];
 
-/** Rejects with an `InputError` that names the field and its line. */
-export async function parsePoolText(text: string): Promise<IPPool> {
+/** Throws an `InputError` that names the field and its line. */
+export function parsePool(text: string): IPPool {
   const documents = parseDocuments(text);
   const root = findPool(documents);
-  const refusal = async (path: Path, problem: string) => {
-    if (hasMoreValues(text, MOST_VALUES_TO_SEARCH)) return new InputError(problem);
-    const { lineOfField } = await import('./field-line.ts');
+  const refusal = (path: Path, problem: string) => {
+    if (hasMoreValues(text, MAX_VALUES_TO_SEARCH)) return new InputError(problem);
     const line = lineOfField(text, [...root, ...path]);
     return new InputError(line ? `line ${line}: ${problem}` : problem);
   };
@@ -53,15 +53,15 @@ export async function parsePoolText(text: string): Promise<IPPool> {
   for (const path of MAPS_OF_TEXT) cutToFirstFault(data, path);
   unsetNulls(data, DEEPEST_FIELD);
   const excess = checkLimits(valueAt(data, ['spec']));
-  if (excess) throw await refusal(['spec', ...excess.field], describeProblem(excess));
+  if (excess) throw refusal(['spec', ...excess.field], describeProblem(excess));
   const result = fileSchema.safeParse(data);
-  if (!result.success) throw await refusal(...explain(result.error.issues, data));
+  if (!result.success) throw refusal(...explain(result.error.issues, data));
 
   const { metadata, spec, status } = result.data;
   const { server, settings6, problems } = checkPool(spec);
   const [problem] = problems;
   if (!server && !settings6 && problem)
-    throw await refusal(['spec', ...problem.field], describeProblem(problem));
+    throw refusal(['spec', ...problem.field], describeProblem(problem));
 
   const conditions = status?.conditions?.length
     ? status.conditions

@@ -11,7 +11,7 @@ const LISTEN_MS = 2_500;
 const COMPLETE = 0x2;
 
 /** Who answers for each address. The requests come from the server address, so only the owner may. */
-export async function askFor(
+export async function lookUpMacs(
   nic: string,
   addresses: Ipv4[],
   signal: AbortSignal,

@@ -1,11 +1,11 @@
 // From what the kernel has and what the agent wants to the `ip` commands between them.
-import { formatIpv4 } from '../../shared/address.ts';
+import { formatIpv4, formatSubnet, inSubnet, type Subnet } from '../../shared/address.ts';
 import type { Server } from '../../shared/checks/pool.ts';
-import type { Port } from './feature.ts';
+import type { PoolConfig } from '../pool/config.ts';
+import type { Port } from './features.ts';
 import type { NetworkState } from './iproute.ts';
-import type { NicRoute } from './routes.ts';
 
-export interface Presence {
+export interface AddressSetup {
   server: Server;
   /**
    * Without the address's local route the kernel answers no ARP for it, but still sends from it.
@@ -20,7 +20,7 @@ export interface Presence {
 export interface WantedNetwork {
   /** Whether nothing that comes in on the NIC is to be passed on. */
   closed: boolean;
-  presence?: Presence;
+  setup?: AddressSetup;
 }
 
 // The pool may be the nodes' own subnet, and a route to it in the main table would send the answers
@@ -45,30 +45,30 @@ const BACKSTOP = `unreachable default table ${TABLE} metric 1000`;
 
 /** Commands for `ip -batch`. There are none once `state` is as wanted. */
 export function planNetwork(state: NetworkState, nic: string, wanted: WantedNetwork): string[] {
-  const { closed, presence } = wanted;
+  const { closed, setup } = wanted;
   const closing = closed
     ? `rule add pref ${CLOSING_RULE} iif ${nic} blackhole`
     : `rule del pref ${CLOSING_RULE}`;
   const commands = closed === hasRule(state, CLOSING_RULE) ? [] : [closing];
-  const address = presence && formatIpv4(presence.server.serverIP);
+  const address = setup && formatIpv4(setup.server.serverIP);
   // The source rule doubles as the record of the address that an earlier run left on the NIC.
   const claimed = state.rules.find((rule) => isOurs(rule, SOURCE_RULE))?.src;
-  if (claimed !== undefined && (claimed !== address || hasFormerPrefix(state, presence))) {
+  if (claimed !== undefined && (claimed !== address || hasFormerPrefix(state, setup))) {
     return [...commands, ...planRelease(state, nic, claimed)];
   }
-  return presence ? [...commands, ...planPresence(state, nic, presence)] : commands;
+  return setup ? [...commands, ...planSetup(state, nic, setup)] : commands;
 }
 
 /** The kernel would go on taking the former subnet's last address for a broadcast address. */
-function hasFormerPrefix({ nic }: NetworkState, presence: Presence | undefined): boolean {
-  if (!presence) return false;
-  const { serverIP, subnet } = presence.server;
+function hasFormerPrefix({ nic }: NetworkState, setup: AddressSetup | undefined): boolean {
+  if (!setup) return false;
+  const { serverIP, subnet } = setup.server;
   const held = nic?.addresses.find(({ local }) => local === formatIpv4(serverIP));
   // An address with a route to its subnet is the host's own, not one that an agent added.
   return held?.noprefixroute === true && held.prefixlen !== subnet.prefixLength;
 }
 
-function planPresence(state: NetworkState, nic: string, wanted: Presence): string[] {
+function planSetup(state: NetworkState, nic: string, wanted: AddressSetup): string[] {
   const address = formatIpv4(wanted.server.serverIP);
   const { prefixLength } = wanted.server.subnet;
   const localRoute = `table local local ${address} dev ${nic}`;
@@ -171,4 +171,38 @@ function hasLocalRoute({ routes }: NetworkState, table: string, address: string)
 
 function hasBackstop({ routes }: NetworkState): boolean {
   return routes.some(({ table, type }) => table === TABLE && type === 'unreachable');
+}
+
+/** Out of the NIC, spelt as `ip` shows it. */
+export interface NicRoute {
+  dst: string;
+  gateway?: string | undefined;
+}
+
+/**
+ * DHCP talks only to neighbours, and needs no `config`. With one, other subnets are reached as a
+ * guest would reach them.
+ */
+export function routesFor(config: PoolConfig | undefined): NicRoute[] {
+  if (!config) return [{ dst: 'default' }];
+  const { routes, router = 0 } = config.settings;
+  const { subnet } = config.server;
+  // A guest on the subnet is answered directly, whatever its neighbours are told.
+  const outward = routes.filter(
+    ({ destination }) =>
+      !inSubnet(subnet, destination.network) || destination.prefixLength < subnet.prefixLength,
+  );
+  const gateways = new Map([
+    ['default', router],
+    ...outward.map(({ destination, gateway }) => [spell(destination), gateway] as const),
+    [spell(subnet), 0],
+  ] as const);
+  return Array.from(gateways, ([dst, via]) => ({
+    dst,
+    gateway: via ? formatIpv4(via) : undefined,
+  }));
+}
+
+function spell(subnet: Subnet): string {
+  return subnet.prefixLength === 0 ? 'default' : formatSubnet(subnet).replace(/\/32$/, '');
 }

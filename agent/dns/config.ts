@@ -1,4 +1,4 @@
-// What one version of the pool has the DNS server do.
+// What the DNS server needs from one version of the pool.
 import { formatIpv4, type Subnet } from '../../shared/address.ts';
 import { prefixOf } from '../../shared/ipam/family.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
@@ -6,17 +6,17 @@ import type { Upstreams } from './forwarder.ts';
 import { NameIndex } from './name-index.ts';
 import { Zones } from './zones.ts';
 
-export interface Policy {
+export interface DnsConfig {
   serverIP: string;
   names: NameIndex;
   zones: Zones;
-  /** Only its hosts have their queries forwarded. */
+  /** Only hosts in this subnet have their queries forwarded. */
   subnet: Subnet;
   upstreams: Upstreams;
 }
 
 /** Undefined if the pool has no DNS server. */
-export function policyOf(pool: ServedPool): Policy | undefined {
+export function dnsConfigOf(pool: ServedPool): DnsConfig | undefined {
   const { config, config6 } = pool;
   if (!config?.dnsServer) return undefined;
   const { zone, upstreams } = config.dnsServer;

@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { sleep } from '../../shared/clock.ts';
-import { shareCheck } from './shared-check.ts';
+import { shareCheck } from './api-source.ts';
 
 afterEach(() => vi.useRealTimers());
 

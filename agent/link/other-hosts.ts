@@ -1,8 +1,8 @@
 // The other hosts that answer ARP for the server address, and what each is known to be.
 import type { Mac } from '../../shared/address.ts';
-import { MOST_REPORTED } from '../../shared/agent-report-limits.ts';
-import { Recent } from '../system/recent.ts';
-import { STRANGER_GONE_MS, type Claimant } from './role.ts';
+import { MOST_REPORTED } from '../../shared/agent-report.ts';
+import { ExpiringMap } from '../system/expiring-map.ts';
+import { STRANGER_GONE_MS, type OtherHost } from './role.ts';
 
 /** What a host has shown itself to be: a replica, proxy ARP, an owner, or a DHCP server at our address. */
 export type Evidence =
@@ -23,8 +23,8 @@ const REMEMBERED_FOR_MS = 60_000;
 /** One lost answer does not end a contest. */
 const CONTEST_ENDS_AFTER_MS = 2_500;
 
-export class Claimants {
-  readonly #histories = new Recent<Mac, History>(MOST_REPORTED, REMEMBERED_FOR_MS);
+export class OtherHosts {
+  readonly #histories = new ExpiringMap<Mac, History>(MOST_REPORTED, REMEMBERED_FOR_MS);
   readonly #listed: () => ReadonlySet<Mac> | undefined;
 
   /** `listed` gives the replicas' MACs, if they are known. */
@@ -58,7 +58,7 @@ export class Claimants {
     return this.#histories.get(mac)?.evidence.has(evidence) ?? false;
   }
 
-  list(): Claimant[] {
+  list(): OtherHost[] {
     const listed = this.#listed();
     return this.#histories.list().map(({ key: mac, value: history, msAgo: silentMs }) => ({
       mac,
@@ -69,7 +69,7 @@ export class Claimants {
   }
 }
 
-function kindOf({ evidence, firstAt, lastAt }: History): Claimant['kind'] {
+function kindOf({ evidence, firstAt, lastAt }: History): OtherHost['kind'] {
   if (firstAt === undefined || evidence.has('was listed')) return 'peer';
   if (evidence.has('keeps announcing') || evidence.has('answers DHCP')) return 'peer';
   if (evidence.has('answers for any address')) return 'proxy';

@@ -7,8 +7,7 @@ import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { letPacketsIn } from '../system/turns.ts';
-import { ALWAYS_CURRENT } from './freshness.ts';
-import { readPoolFileAside } from './file-worker.ts';
+import { readPoolFileInWorker } from './file-worker.ts';
 import { readPoolFile } from './pool-file.ts';
 import type { PoolSource } from './source.ts';
 
@@ -19,7 +18,8 @@ const POLL_MS = 100;
 
 export class FileSource implements PoolSource {
   readonly key: string;
-  readonly freshness = ALWAYS_CURRENT;
+  /** A pool file is the original, so it is never out of date. */
+  readonly freshness = { ageMs: () => 0, isCurrent: () => true };
   readonly standalone = true;
   readonly #path: string;
   readonly #log: Logger;
@@ -34,12 +34,12 @@ export class FileSource implements PoolSource {
     this.key = keyOf(first.metadata);
   }
 
-  /** Rejects with an `InputError` if the file is not a pool. */
-  static async open(path: string, log: Logger): Promise<FileSource> {
-    return new FileSource(path, stampOf(path), await readPoolFile(path), log);
+  /** Throws an `InputError` if the file is not a pool. */
+  static open(path: string, log: Logger): FileSource {
+    return new FileSource(path, stampOf(path), readPoolFile(path), log);
   }
 
-  names(): boolean {
+  isNamedOwner(): boolean {
     return true;
   }
 
@@ -75,7 +75,9 @@ export class FileSource implements PoolSource {
   async #reload(onPool: (pool: IPPool) => void, signal: AbortSignal): Promise<void> {
     try {
       const large = sizeOf(this.#path) > LARGE_FILE_BYTES;
-      const pool = await (large ? readPoolFileAside(this.#path, signal) : readPoolFile(this.#path));
+      const pool = large
+        ? await readPoolFileInWorker(this.#path, signal)
+        : readPoolFile(this.#path);
       await letPacketsIn();
       if (stampOf(this.#path) !== this.#readStamp) return;
       onPool(pool);

@@ -3,14 +3,14 @@
 import { inSubnet, type Ipv4 } from '../../shared/address.ts';
 import type { ServedPool } from '../pool/served-pool.ts';
 
-const MOST = 128;
+const MAX_STRANGERS = 128;
 /** The kernel reuses a place that has been idle for this long. */
 const WINDOW_MS = 5_000;
 
-export class Strangers {
+export class NeighbourLimit {
   readonly #pool: Pick<ServedPool, 'config' | 'macAt'>;
   #current = new Set<Ipv4>();
-  /** Those of the window before keep their places, so a flood shuts out only newcomers. */
+  /** Senders from the previous window keep their places, so a flood shuts out only new senders. */
   #previous = new Set<Ipv4>();
   #windowEnd = 0;
 
@@ -26,13 +26,13 @@ export class Strangers {
       this.#windowEnd = now + WINDOW_MS;
     }
     if (this.#current.has(ip)) return true;
-    if (!this.#previous.delete(ip) && this.#current.size + this.#previous.size >= MOST)
+    if (!this.#previous.delete(ip) && this.#current.size + this.#previous.size >= MAX_STRANGERS)
       return false;
     this.#current.add(ip);
     return true;
   }
 
-  /** All that lies behind the router takes only the router's place. */
+  /** A stranger is a neighbour that has no lease. Hosts behind the router share the router's entry. */
   #isStranger(ip: Ipv4): boolean {
     const { config } = this.#pool;
     if (!config || this.#pool.macAt(ip) !== undefined) return false;

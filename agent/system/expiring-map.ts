@@ -1,12 +1,12 @@
-/** The latest few values by key, each for a limited time, so that guests cannot make it grow. */
-export class Recent<Key, Value> {
-  readonly #most: number;
+/** A map that keeps only its latest entries, each for a limited time, so that guests cannot make it grow. */
+export class ExpiringMap<Key, Value> {
+  readonly #maxSize: number;
   readonly #keepMs: number;
   /** Oldest first. */
   readonly #entries = new Map<Key, { value: Value; at: number }>();
 
-  constructor(most: number, keepMs: number) {
-    this.#most = most;
+  constructor(maxSize: number, keepMs: number) {
+    this.#maxSize = maxSize;
     this.#keepMs = keepMs;
   }
 
@@ -18,13 +18,13 @@ export class Recent<Key, Value> {
   set(key: Key, value: Value): void {
     this.#entries.delete(key);
     this.#entries.set(key, { value, at: performance.now() });
-    if (this.#entries.size <= this.#most) return;
+    if (this.#entries.size <= this.#maxSize) return;
     const [oldest = key] = this.#entries.keys();
     this.#entries.delete(oldest);
   }
 
   delete(key: Key): void {
-    if (this.#entries.size > 0) this.#entries.delete(key);
+    this.#entries.delete(key);
   }
 
   clear(): void {

@@ -3,14 +3,13 @@ import type { Ipv4, Mac } from '../../shared/address.ts';
 import { sleep } from '../../shared/clock.ts';
 import type { Logger } from '../../shared/log.ts';
 import { FailureLog } from '../system/failure-log.ts';
-import type { Arp } from './arp.ts';
-import type { Claimants } from './claimants.ts';
+import { proxiesAmong, PROXY_ARP_ADDRESSES, type Arp } from './arp.ts';
 import type { Overheard } from './firewall.ts';
-import { proxiesAmong, PROXY_ARP_ADDRESSES } from './proxy-arp.ts';
+import type { OtherHosts } from './other-hosts.ts';
 
-export interface IdentifierOptions {
+export interface HostClassifierOptions {
   arp: Arp;
-  claimants: Claimants;
+  otherHosts: OtherHosts;
   hasNewcomer: () => boolean;
   unusedAddresses: (count: number) => Ipv4[];
   /** A current replica has no need to guess: the controller lists its peers. */
@@ -20,7 +19,7 @@ export interface IdentifierOptions {
 }
 
 /** Answers come each second, so this makes a look of every other one. */
-const REST_MS = 1_900;
+const PAUSE_MS = 1_900;
 const LOOKS_IN_A_ROW_WITHIN_MS = 4_000;
 /** A host that takes an address announces it for a few seconds. Only an owner keeps it up. */
 const LOOKS_THAT_SHOW_AN_OWNER = 4;
@@ -28,8 +27,8 @@ const LOOKS_THAT_SHOW_AN_OWNER = 4;
 const PROXY_TEST_EVERY_MS = { newcomer: 6_000, otherwise: 60_000 };
 const PROXY_TEST_LISTENS_MS = 500;
 
-export class Identifier {
-  readonly #options: IdentifierOptions;
+export class HostClassifier {
+  readonly #options: HostClassifierOptions;
   readonly #failures: FailureLog;
   #busy = false;
   #proxyTestAt = -Infinity;
@@ -37,22 +36,22 @@ export class Identifier {
   #announcing = new Map<Mac, number>();
   #lookedAt = -Infinity;
 
-  constructor(options: IdentifierOptions) {
+  constructor(options: HostClassifierOptions) {
     this.#options = options;
     this.#failures = new FailureLog(options.log, 'cannot tell what else answers for serverIP');
   }
 
-  /** Call at each answer from an unlisted host. What it learns goes to `claimants`. */
+  /** Call at each answer from an unlisted host. What it learns goes to `otherHosts`. */
   async look(signal: AbortSignal): Promise<void> {
     if (this.#busy) return;
     this.#busy = true;
     const work = Promise.all([this.#testForProxies(signal), this.#overhear()]);
-    await Promise.all([this.#failures.attempt(work, signal), sleep(REST_MS, signal)]);
+    await Promise.all([this.#failures.attempt(work, signal), sleep(PAUSE_MS, signal)]);
     this.#busy = false;
   }
 
   async #testForProxies(signal: AbortSignal): Promise<void> {
-    const { arp, claimants, hasNewcomer, unusedAddresses } = this.#options;
+    const { arp, otherHosts, hasNewcomer, unusedAddresses } = this.#options;
     const pause = PROXY_TEST_EVERY_MS[hasNewcomer() ? 'newcomer' : 'otherwise'];
     if (performance.now() - this.#proxyTestAt < pause) return;
     this.#proxyTestAt = performance.now();
@@ -63,22 +62,22 @@ export class Identifier {
       return [...macs];
     });
     for (const mac of proxiesAmong((await Promise.all(answers)).flat())) {
-      claimants.note(mac, 'answers for any address');
+      otherHosts.note(mac, 'answers for any address');
     }
   }
 
   async #overhear(): Promise<void> {
-    const { claimants, isStale, overhear } = this.#options;
+    const { otherHosts, isStale, overhear } = this.#options;
     if (!isStale()) return;
     if (performance.now() - this.#lookedAt > LOOKS_IN_A_ROW_WITHIN_MS) this.#announcing.clear();
     this.#lookedAt = performance.now();
     const { announcers, dhcpServers } = await overhear();
-    for (const mac of dhcpServers) claimants.note(mac, 'answers DHCP');
+    for (const mac of dhcpServers) otherHosts.note(mac, 'answers DHCP');
     this.#announcing = new Map(
       announcers.map((mac) => [mac, (this.#announcing.get(mac) ?? 0) + 1]),
     );
     for (const [mac, looks] of this.#announcing) {
-      if (looks >= LOOKS_THAT_SHOW_AN_OWNER) claimants.note(mac, 'keeps announcing');
+      if (looks >= LOOKS_THAT_SHOW_AN_OWNER) otherHosts.note(mac, 'keeps announcing');
     }
   }
 }

@@ -1,0 +1,22 @@
+// A pool's checked settings, without its ledger. Each stays the same object until something in it changes,
+// so whatever is derived from one can be cached by its identity.
+import type { Ipv4 } from '../../shared/address.ts';
+import type { Ipv6 } from '../../shared/address6.ts';
+import type { DnsServer } from '../../shared/checks/dns-server.ts';
+import type { Server } from '../../shared/checks/pool.ts';
+import type { Settings } from '../../shared/checks/settings.ts';
+import type { Settings6 } from '../../shared/checks/settings6.ts';
+import type { Prefix } from '../../shared/ipam/family.ts';
+
+export interface PoolConfig {
+  readonly server: Server;
+  readonly settings: Settings;
+  /** The pool's NTP servers, with their host names resolved. */
+  readonly ntp: Ipv4[];
+  readonly dnsServer?: DnsServer | undefined;
+}
+
+export interface PoolConfig6 {
+  readonly prefix: Prefix<Ipv6>;
+  readonly settings: Settings6;
+}
