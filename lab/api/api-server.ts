@@ -114,6 +114,12 @@ export class ApiServer {
     });
   }
 
+  /** The process id of kube-apiserver. */
+  get pid(): number {
+    if (!this.#process) throw new Error('the API server has not been started');
+    return this.#process.pid;
+  }
+
   /** Kills kube-apiserver. etcd stays. */
   async stop(): Promise<void> {
     await this.#process?.kill();

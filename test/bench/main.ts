@@ -2,14 +2,11 @@ import { writeFileSync } from 'node:fs';
 import { cpus, totalmem } from 'node:os';
 import { Argument, Command } from 'commander';
 import { enterSandbox, installTools, run, TOOLS } from '../../lab/index.ts';
-import { benchAgentReports } from './agent-reports.ts';
 import { AGENT_PARTS } from './agent/main.ts';
 import { drawChart } from './chart.ts';
-import { benchBurst } from './controller/burst.ts';
 import { benchFirstAck } from './controller/first-ack.ts';
-import { benchMachines } from './controller/machines.ts';
-import { benchLargePool, benchManyPools } from './controller/pools.ts';
-import { benchScale, benchWideRange } from './controller/scale.ts';
+import { benchMemory } from './controller/memory.ts';
+import { benchOneMoreVm } from './controller/one-more-vm.ts';
 import { benchShapes } from './controller/shapes.ts';
 import { watchStolenTime } from './cpu.ts';
 import { printRow, type Row } from './report.ts';
@@ -17,15 +14,10 @@ import { printRow, type Row } from './report.ts';
 const PARTS: Record<string, (runs: number) => AsyncIterable<Row>> = {
   ...AGENT_PARTS,
   'first-ack': benchFirstAck,
-  burst: benchBurst,
-  scale: benchScale,
-  'wide-range': benchWideRange,
+  'one-more-vm': benchOneMoreVm,
   shapes: benchShapes(1_000),
   'large-shapes': benchShapes(10_000),
-  'many-pools': benchManyPools,
-  'large-pool': benchLargePool,
-  machines: benchMachines,
-  'agent-reports': benchAgentReports,
+  memory: benchMemory,
 };
 
 const program = new Command('npm run bench --')

@@ -1,19 +1,25 @@
-// What the controller's benchmarks share: configs in bulk, and counts of what the controller does.
-import { NODE24, waitUntil, type ApiServer, type Lab } from '../../../lab/index.ts';
+// What the controller's benchmarks share: objects in bulk, and waiting for the controller.
+import { NODE24, waitUntil, type ApiServer, type Child, type Lab } from '../../../lab/index.ts';
+import { sleep } from '../../../shared/clock.ts';
 import { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { silentLogger } from '../../../shared/log.ts';
 import { isTrue } from '../../../shared/resources/conditions.ts';
 import { CONFIGS, type Config } from '../../../shared/resources/config.ts';
 import { startController, type Scene } from '../../cluster/controller/rig.ts';
+import { cpuSeconds } from '../cpu.ts';
 
 const CLIENTS = 16;
-const WRITABLE = /^(ippool.*|virtualmachine.*|network-attachment.*|deployments|pod.*|events)$/;
 const PATIENT = { timeoutMs: 600_000, intervalMs: 10 };
 
 export const SLASH_16 = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };
 
 export function startAsShipped(lab: Lab, api: ApiServer, flags: string[] = []) {
   return startController(lab, api, { node: NODE24, flags });
+}
+
+/** With the interface `nic-1`, the VM's holder has 40 characters. */
+export function vmName({ namespace }: Scene, n: number): string {
+  return `vm-${n}-`.padEnd(40 - `${namespace}//nic-1`.length, 'x');
 }
 
 export async function seconds(work: () => Promise<unknown>): Promise<number> {
@@ -55,12 +61,12 @@ export async function countConfigs(
   return (count: number) => waitUntil(`${count} configs are done`, () => counted >= count, PATIENT);
 }
 
-/** By the API server's own count, so refused and needless writes are in it. */
-export async function countWrites(api: ApiServer, resources = WRITABLE): Promise<number> {
-  const metrics = await api.kubectl(['get', '--raw=/metrics']);
-  return metrics
-    .split('\n')
-    .filter((line) => /^apiserver_request_total.*verb="(POST|PUT|PATCH|APPLY|DELETE)"/.test(line))
-    .filter((line) => resources.test(/[,{]resource="([^"]*)"/.exec(line)?.[1] ?? ''))
-    .reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
+/** Waits until the controller has used under a twentieth of a core for a few seconds. */
+export async function untilIdle(controller: Child): Promise<void> {
+  const isIdle = async () => {
+    const before = cpuSeconds(controller);
+    await sleep(3_000);
+    return cpuSeconds(controller) - before < 0.15;
+  };
+  await waitUntil('the controller is idle', isIdle, PATIENT);
 }

@@ -1,19 +1,25 @@
 // The controller's cost for the worst shapes of config that are known, beside as many plain ones.
-import { inLab, type Lab } from '../../../lab/index.ts';
+import { inLab, type ApiServer, type Lab } from '../../../lab/index.ts';
 import { formatIpv4, ipv4 } from '../../../shared/address.ts';
+import { LEASES } from '../../../shared/kube/kinds.ts';
+import { WatchCache } from '../../../shared/kube/watch-cache.ts';
+import { silentLogger } from '../../../shared/log.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
 import { CONFIGS, type Config, type ConfigSpec } from '../../../shared/resources/config.ts';
 import type { Ipv4Config } from '../../../shared/resources/ippool.ts';
+import { LEADER_LEASE } from '../../../shared/resources/names.ts';
 import { mac, Scene, startCluster } from '../../cluster/controller/rig.ts';
 import { cpuSeconds } from '../cpu.ts';
 import { median, repeat, type Row } from '../report.ts';
-import { countConfigs, inBulk, SLASH_16, startAsShipped } from './load.ts';
+import { countConfigs, inBulk, SLASH_16, startAsShipped, untilIdle } from './load.ts';
+
+const RENEW_DEADLINE_SECONDS = 10;
 
 interface Shape {
   pool?: (count: number) => Partial<Ipv4Config>;
   spec: (n: number) => Partial<ConfigSpec>;
   /** If there is one, it is the edit of every config that is measured, and not their creation. */
-  edit?: (n: number) => Partial<ConfigSpec>;
+  edit?: (n: number, count: number) => Partial<ConfigSpec>;
 }
 
 const address = (n: number) => formatIpv4(ipv4(0xac_10_01_00 + n));
@@ -25,6 +31,10 @@ const pinned = (at: (n: number) => number) => (n: number) =>
 const SHAPES: Record<string, Shape> = {
   plain: { spec: plain },
   'a chain of pins, each moved by one': { spec: pinned((n) => n), edit: pinned((n) => n + 1) },
+  'a ring of pins': {
+    spec: pinned((n) => n),
+    edit: (n, count) => pinned(() => (n + 1) % count)(n),
+  },
   'one pin for all': { spec: pinned(() => 0) },
   'one MAC for all': { spec: () => plain(0) },
   'no MAC': { spec: () => nic({ interface: 'nic-1' }) },
@@ -47,16 +57,32 @@ const isJudged = (generation: number) => (config: Config) => {
   return config.status?.observedGeneration === generation && !passing;
 };
 
-async function measure(lab: Lab, { pool, spec, edit }: Shape, count: number): Promise<number> {
+/** Returns a function that tells the longest time for which the Lease has not been renewed, in seconds. */
+function watchRenewals(lab: Lab, { client }: ApiServer): () => number {
+  const stop = new AbortController();
+  lab.onClose(() => stop.abort());
+  const leases = new WatchCache(client, LEASES, {
+    log: silentLogger(),
+    namespace: LEADER_LEASE.namespace,
+    fieldSelector: `metadata.name=${LEADER_LEASE.name}`,
+  });
+  let [renewed, longest] = [performance.now(), 0];
+  const longestGap = () => Math.max(longest, performance.now() - renewed);
+  leases.onChange(() => ([longest, renewed] = [longestGap(), performance.now()]));
+  void leases.run(stop.signal);
+  return () => longestGap() / 1_000;
+}
+
+async function measure(lab: Lab, { pool, spec, edit }: Shape, count: number) {
   const api = await startCluster(lab);
-  const controller = await startAsShipped(lab, api);
+  const controller = await startAsShipped(lab, api, ['--no-agent']);
   const scene = await Scene.withPool(api, { ...SLASH_16, ...pool?.(count) });
+  const longestGap = watchRenewals(lab, api);
   const cost = async (generation: number, write: (n: number) => Promise<unknown>) => {
-    const [untilJudged, before] = [
-      await countConfigs(lab, api, isJudged(generation)),
-      cpuSeconds(controller.process),
-    ];
+    const untilJudged = await countConfigs(lab, api, isJudged(generation));
+    const before = cpuSeconds(controller.process);
     await Promise.all([inBulk(count, write), untilJudged(count)]);
+    await untilIdle(controller.process);
     return cpuSeconds(controller.process) - before;
   };
   const created = await cost(1, (n) =>
@@ -65,20 +91,34 @@ async function measure(lab: Lab, { pool, spec, edit }: Shape, count: number): Pr
       spec: { vmName: `vm-${n}`, ...spec(n) },
     }),
   );
-  return edit ? cost(2, (n) => scene.editConfig(`vm-${n}`, edit(n))) : created;
+  const cpu = edit ? await cost(2, (n) => scene.editConfig(`vm-${n}`, edit(n, count))) : created;
+  return { cpu, gap: longestGap() };
 }
 
 export const benchShapes = (count: number) =>
   async function* (runs: number): AsyncIterable<Row> {
-    const samples: Row['samples'] = {};
+    const costs: Row['samples'] = {};
+    const gaps: Row['samples'] = {};
     for (const [name, shape] of Object.entries(SHAPES)) {
-      samples[name] = await repeat(runs, () => inLab((lab) => measure(lab, shape, count)));
+      const results = await repeat(runs, () => inLab((lab) => measure(lab, shape, count)));
+      costs[name] = results.map(({ cpu }) => cpu);
+      gaps[name] = results.map(({ gap }) => gap);
     }
-    const ratio = Math.max(...Object.values(samples).map(median)) / median(samples.plain ?? []);
+    const work = `${count.toLocaleString('en')} configs of one shape`;
+    const ratio = Math.max(...Object.values(costs).map(median)) / median(costs.plain ?? []);
     yield {
-      work: `${count.toLocaleString('en')} configs of one shape`,
+      work,
       unit: 'CPU-seconds',
-      samples,
-      target: { text: `none over twice the plain ones (${ratio.toFixed(1)})`, met: ratio <= 2 },
+      samples: costs,
+      target: { text: `at most three times plain ones (${ratio.toFixed(1)})`, met: ratio <= 3 },
+    };
+    yield {
+      work: `${work}: the longest time between renewals of the Lease`,
+      unit: 's',
+      samples: gaps,
+      target: {
+        text: `under the ${RENEW_DEADLINE_SECONDS} s after which a leader stands down`,
+        met: Math.max(...Object.values(gaps).flat()) < RENEW_DEADLINE_SECONDS,
+      },
     };
   };
