@@ -15,7 +15,7 @@ import { dumpRoutes } from './cluster/dump-routes.ts';
 import { Metrics } from './cluster/metrics.ts';
 import { parsingPoolsOnce } from './cluster/parse-once.ts';
 import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
-import { addInstallCommands } from './install/commands.ts';
+import { addInstallCommands } from './install/prepare-cluster.ts';
 import { actAsCaretaker } from './leader/caretaker.ts';
 import { checkFitness } from './leader/fitness.ts';
 import { lead } from './leader/term.ts';

@@ -7,7 +7,7 @@ import { InputError } from '../shared/errors.ts';
 import { canonical, IPV4, type Address, type Family } from '../shared/ipam/family.ts';
 import { keyOf } from '../shared/kube/object.ts';
 import { quote } from '../shared/text.ts';
-import { toldOf } from './families.ts';
+import { settingsInSummary } from './families.ts';
 import type { Session } from './session.ts';
 import { printable } from './terminal.ts';
 import { findSubject, tolerateUnmanaged } from './why/diagnose.ts';
@@ -21,7 +21,7 @@ export interface AddressFlags {
   wait?: number;
 }
 
-export interface Addressed {
+export interface NicAddress {
   interface: string;
   network: string;
   mac: string | undefined;
@@ -36,12 +36,12 @@ export interface Addressed {
 const DEFAULT_WAIT = '60s';
 const DURATION = /^(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s)?(?:(\d+)ms)?$/;
 const UNITS_MS = [3_600_000, 60_000, 1_000, 1];
-/** An edit that was made just before may not have reached the config's reason yet. */
-const SETTLE_MS = 3_000;
+/** How long a recent edit of the VM may take to show in its config's status. */
+const PROPAGATION_MS = 3_000;
 const POLL = { firstMs: 100, longestMs: 2_000 };
 
-/** Only an edit of the VM or its config mends these. A network, a pool or a free address may yet come. */
-const FINAL = new Set<string | undefined>([
+/** Waiting does not fix these reasons. Only an edit of the VM or its config does. */
+const PERMANENT_FAULTS = new Set<string | undefined>([
   'NoSuchVM',
   'NoNic',
   'OptedOut',
@@ -68,28 +68,28 @@ export async function readAddresses(
   session: Session,
   name: string,
   flags: AddressFlags,
-): Promise<{ vm: string; items: Addressed[] }> {
+): Promise<{ vm: string; items: NicAddress[] }> {
   const started = performance.now();
   for (let tries = 1; ; tries++) {
-    const { vm, items, faults } = await look(session, name, flags);
-    const final = faults.find(({ reason }) => FINAL.has(reason));
+    const { vm, items, faults } = await readOnce(session, name, flags);
+    const final = faults.find(({ reason }) => PERMANENT_FAULTS.has(reason));
     const fault = final ?? faults[0];
     if (!fault) return { vm, items };
-    const patienceMs = Math.min(flags.wait ?? 0, final ? SETTLE_MS : Infinity);
-    const leftMs = started + patienceMs - performance.now();
+    const timeoutMs = Math.min(flags.wait ?? 0, final ? PROPAGATION_MS : Infinity);
+    const leftMs = started + timeoutMs - performance.now();
     if (leftMs <= 0) {
-      const cause = `${fault.reason}: ${fault.message}; to mend: ${fault.fix}`;
+      const cause = `${fault.reason}: ${fault.message}; fix: ${fault.fix}`;
       throw new InputError(printable(`VM ${vm} has no address to show: ${cause}`));
     }
     await sleep(Math.min(backoff(tries, POLL), leftMs));
   }
 }
 
-async function look(
+async function readOnce(
   session: Session,
   name: string,
   flags: AddressFlags,
-): Promise<{ vm: string; items: Addressed[]; faults: Step[] }> {
+): Promise<{ vm: string; items: NicAddress[]; faults: Step[] }> {
   const subject = await findSubject(session, name);
   const vm = keyOf(subject.vm);
   const faults = subject.links.filter(isBroken);
@@ -118,7 +118,7 @@ function settingsOf({ family, mac, address, pool, told }: Grant) {
   const config = pool && specInForce(pool)?.[family.configField];
   const { prefixLength, router, dns } = config
     ? { ...config, ...family.parsePrefix(config.cidr) }
-    : toldOf(told, family);
+    : settingsInSummary(told, family);
   const isIpv4 = family === IPV4;
   return {
     mac,

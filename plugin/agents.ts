@@ -23,7 +23,7 @@ export interface Fleet {
 }
 
 export async function readFleet(client: KubeClient, pools: IPPool[]): Promise<Fleet> {
-  // Only the controller knows where agents run, but a pool that has had an owner tells.
+  // Only the controller knows the agents' namespace, but any pool's `agentPodRef` reveals it.
   const namespace = pools.find((pool) => pool.status?.agentPodRef)?.status?.agentPodRef?.namespace;
   const [pods, listed] = await Promise.all([
     unlessDenied(client.list(PODS, { namespace, labelSelector: AGENT_SELECTOR })),
@@ -83,7 +83,7 @@ export async function askAll<T>(
   };
 }
 
-/** Of what several replicas heard, the latest for each MAC, latest first. */
+/** Keeps the latest of the replicas' reports for each MAC. The newest comes first. */
 export function latestByMac<T extends { mac: string; time: string }>(heard: T[]): Map<string, T> {
   const latest = new Map<string, T>();
   for (const each of heard.toSorted((a, b) => Date.parse(b.time) - Date.parse(a.time))) {

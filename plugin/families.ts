@@ -21,23 +21,24 @@ type Families = Family<Address>[];
 
 const orIpv4 = (families: Families): Families => (families.length > 0 ? families : [IPV4]);
 
-/** Those of its spec, and any that only its ledger still has. Never none. */
+/** The families in the pool's spec or ledger. A pool with neither counts as IPv4. */
 export function familiesIn({ spec, status }: IPPool): Families {
   return orIpv4(FAMILIES.filter(({ configField, name }) => spec?.[configField] ?? status?.[name]));
 }
 
 /** What a config says of one family of its pool. */
-export function toldOf(told: PoolSummary | undefined, family: Family<Address>) {
+export function settingsInSummary(told: PoolSummary | undefined, family: Family<Address>) {
   return family === IPV6
     ? { prefixLength: told?.ipv6PrefixLength, router: undefined, dns: told?.ipv6Dns }
     : { prefixLength: told?.prefixLength, router: told?.router, dns: told?.dns };
 }
 
-/** As `familiesIn`, for a user who may read only the config. */
-export function familiesTold(entry: ConfigEntryStatus | undefined): Families {
+/** Like `familiesIn`, but from a config's summary of its pool, for a user who may not read pools. */
+export function familiesInSummary(entry: ConfigEntryStatus | undefined): Families {
   return orIpv4(
     FAMILIES.filter(
-      (family) => toldOf(entry?.pool, family).prefixLength ?? entry?.[family.allocatedField],
+      (family) =>
+        settingsInSummary(entry?.pool, family).prefixLength ?? entry?.[family.allocatedField],
     ),
   );
 }
@@ -51,8 +52,8 @@ export function parseAddress(text: string): Address | undefined {
   return IPV4.parse(text) ?? IPV6.parse(text);
 }
 
-/** For text that is no address or MAC. With a colon it is no VM's name either. */
-export function refuseMisspelt(text: string): void {
+/** Call this for text that is not an address or a MAC. A VM's name cannot contain a colon. */
+export function refuseMalformedAddress(text: string): void {
   if (!text.includes(':')) return;
   throw new InputError(`${quote(text)} is neither an IPv6 address nor a MAC`);
 }
@@ -62,7 +63,7 @@ export function isInSubnet(pool: IPPool, address: Address): boolean {
   return prefix !== undefined && inRange(prefix, address);
 }
 
-/** Lowest first, and none last. */
+/** Sorts the lowest address first, and a missing address last. */
 export function byAddress(a: Address | undefined, b: Address | undefined): number {
   const [one, other] = [a ?? Infinity, b ?? Infinity];
   return Number(one > other) - Number(one < other);

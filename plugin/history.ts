@@ -7,12 +7,12 @@ import { appendTo } from '../shared/multimap.ts';
 import { completeSince, HISTORIES } from '../shared/resources/history.ts';
 import type { HistoryPage, Tenure } from '../shared/resources/history.ts';
 import { IPPOOLS, type IPPool } from '../shared/resources/ippool.ts';
-import { isInSubnet, parseAddress, refuseMisspelt } from './families.ts';
+import { isInSubnet, parseAddress, refuseMalformedAddress } from './families.ts';
 import { notInstalled } from './pools.ts';
 import { listVisible, parseName, type Session } from './session.ts';
 import { age, printable, type Table } from './terminal.ts';
 
-interface Held extends Omit<Tenure, 'ip'> {
+interface HistoryRow extends Omit<Tenure, 'ip'> {
   /** As `NS/NAME`. */
   pool: string;
   address: string;
@@ -20,14 +20,14 @@ interface Held extends Omit<Tenure, 'ip'> {
 
 export interface History {
   /** Oldest first. */
-  items: Held[];
+  items: HistoryRow[];
   /** How far back the record goes, for each pool that the question concerns. */
   records: { pool: string; since: string }[];
 }
 
 interface Question {
   matches: (tenure: Tenure) => boolean;
-  /** Whether a pool with no such tenure could have had one. */
+  /** Whether the question could apply to this pool, even if the pool's record has no match. */
   concerns: (pool: IPPool) => boolean;
 }
 
@@ -39,7 +39,7 @@ function questionOf(session: Session, text: string): Question {
   }
   if (mac) return { matches: (tenure) => tenure.mac === mac, concerns: () => true };
   if (/^[\d.]+\.\d+$/.test(text)) throw new InputError(`${text} is not an IPv4 address`);
-  refuseMisspelt(text);
+  refuseMalformedAddress(text);
   const { name, namespace } = parseName(session, text);
   const matches = ({ vm = '' }: Tenure) =>
     namespace ? vm === keyOf({ namespace, name }) : refOf(vm).name === name;
@@ -91,7 +91,7 @@ export function historyTable({ items }: History): Table {
   ];
 }
 
-export function reachOf({ records }: History): string[] {
+export function describeCoverage({ records }: History): string[] {
   return records.map(({ pool, since }) =>
     printable(`The record of IPPool ${pool} goes back to ${since} (${age(since)} ago).`),
   );

@@ -1,4 +1,4 @@
-// Whether a controller leads. Without one, every status is only what the last one left.
+// Finds out whether a controller leads. Without a leader, every status may be out of date.
 import { sleep } from '../shared/clock.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
 import { LEASES, type Lease } from '../shared/kube/kinds.ts';
@@ -6,7 +6,7 @@ import { LABEL, LEADER_LEASE } from '../shared/resources/names.ts';
 import { DENIED, unlessDenied } from './session.ts';
 
 /** Longer than a leader takes between renewals. */
-const SECOND_LOOK_MS = 2_500;
+const RECHECK_MS = 2_500;
 
 export const CONTROLLER_SELECTOR = `${LABEL.component}=controller`;
 
@@ -30,7 +30,7 @@ async function isHeld(client: KubeClient, { spec }: Lease): Promise<boolean> {
   const expiry = Date.parse(spec?.renewTime ?? '') + (spec?.leaseDurationSeconds ?? 0) * 1_000;
   if (spec?.holderIdentity && expiry > Date.now()) return true;
   // This machine's clock may be ahead of the leader's, or a follower may be about to take over.
-  await sleep(SECOND_LOOK_MS);
+  await sleep(RECHECK_MS);
   const later = (await client.get(LEASES, LEADER_LEASE))?.spec;
   return Boolean(later?.holderIdentity) && later?.renewTime !== spec?.renewTime;
 }

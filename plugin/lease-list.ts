@@ -9,7 +9,7 @@ import type { IPPool } from '../shared/resources/ippool.ts';
 import { byAddress, claimsByAddress } from './families.ts';
 
 export interface LeaseSummary {
-  /** The pool's. */
+  /** The pool's namespace. */
   namespace: string;
   pool: string;
   /** Absent for IPv4. */
@@ -18,12 +18,12 @@ export interface LeaseSummary {
   mac: string | undefined;
   /** As `NS/NAME`. */
   vm: string | undefined;
-  /** The VM's, where there is no MAC to tell. */
+  /** The VM's interface. It is given only if the lease has no MAC. */
   interface?: string;
   /** The host name of a reservation by MAC. */
   name?: string;
   state: 'Allocated' | 'Reserved' | 'Pending' | 'Held' | 'Stale' | 'Unclaimed';
-  /** When an agent last gave it the address and the pool's options, if any that runs now has. */
+  /** When a running agent last sent an ACK for this lease. */
   lastAck?: string;
   /** When the lease of that ACK ends. */
   expires?: string;

@@ -9,7 +9,7 @@ import { appendTo } from '../shared/multimap.ts';
 import { CONFIGS, type Config } from '../shared/resources/config.ts';
 import { IPPOOLS, networksOf, type IPPool } from '../shared/resources/ippool.ts';
 import { askAll, latestByMac, readFleet } from './agents.ts';
-import { byAddress, familiesIn, familiesTold, routeFor } from './families.ts';
+import { byAddress, familiesIn, familiesInSummary, routeFor } from './families.ts';
 import { leasesInConfigs, leasesInLedger, type LeaseSummary } from './lease-list.ts';
 import { selectPools } from './pools.ts';
 import { DENIED, listVisible, unlessDenied, type Session } from './session.ts';
@@ -22,7 +22,10 @@ interface LeaseList {
   leases: LeaseSummary[];
 }
 
-/** The named pool's; or those of the namespace's pools, and of its VMs in other namespaces' pools. */
+/**
+ * Lists the named pool's leases. With no name, it lists the leases of the namespace's pools, and
+ * the leases that the namespace's VMs have in other pools.
+ */
 export async function listLeases(session: Session, name?: string): Promise<LeaseSummary[]> {
   const { client } = session;
   const namespace = name ? undefined : session.namespace;
@@ -69,14 +72,14 @@ function isServedBy(pool: IPPool, { network, entry }: Claim<Address>): boolean {
   return told ? told === keyOf(pool.metadata) : networksOf(pool).includes(network);
 }
 
-/** For each pool that these configs name outside their own namespace. */
+/** Lists the leases that these configs have in pools of other namespaces. */
 async function listElsewhere(client: KubeClient, configs: Config[]): Promise<LeaseList[]> {
   const lists = FAMILIES.flatMap((family) => {
     const byPool = new Map<string, Claim<Address>[]>();
     for (const claim of claimsIn(configs, family).sort((a, b) => byAddress(a.shown, b.shown))) {
       const { config, entry } = claim;
       if (!entry?.pool || refOf(entry.pool.name).namespace === config.metadata.namespace) continue;
-      if (familiesTold(entry).includes(family)) appendTo(byPool, entry.pool.name, claim);
+      if (familiesInSummary(entry).includes(family)) appendTo(byPool, entry.pool.name, claim);
     }
     return [...byPool].map(async ([key, claims]) => {
       const pool = await unlessDenied(client.get(IPPOOLS, refOf(key)));

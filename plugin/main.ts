@@ -7,18 +7,17 @@ import { parseDuration, readAddresses, withDefaultWait, type AddressFlags } from
 import { writeArchive } from './bundle/archive.ts';
 import { collect } from './bundle/collect.ts';
 import { csvLines, hostsLines } from './export.ts';
-import { historyTable, reachOf, readHistory } from './history.ts';
+import { historyTable, describeCoverage, readHistory } from './history.ts';
 import { importHosts } from './import/command.ts';
 import { renderImport } from './import/report.ts';
 import { leaseTable, listLeases } from './leases.ts';
 import { listPools, poolTable, poolWarnings } from './pools.ts';
-import { addRollbackCheck } from './rollback.ts';
+import { addRollbackCheck } from './rollback/command.ts';
 import { openSession, withSessionFlags, type Flags, type Session } from './session.ts';
 import { print, printable, printLines, printList, printTable } from './terminal.ts';
 import { listUnknownMacs, unknownMacTable } from './unknown-macs.ts';
 import { readVersions, versionTable } from './version.ts';
-import { diagnose } from './why/diagnose.ts';
-import { renderDiagnosis } from './why/render.ts';
+import { diagnose, renderDiagnosis } from './why/diagnose.ts';
 
 const program: Command = withSessionFlags(
   createProgram('kubectl-vmdhcp', 'Shows managed DHCP, and what is wrong.'),
@@ -120,7 +119,7 @@ program
     } else {
       console.error(`No history of ${subject} found.`);
     }
-    if (!output && headers) printLines(reachOf(history));
+    if (!output && headers) printLines(describeCoverage(history));
   });
 
 program
@@ -146,7 +145,7 @@ program
 
 addRollbackCheck(program, session);
 
-// As under `| head`, when the reader has had enough.
+// A reader such as `head` may close the pipe early, which is not an error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;
   process.exit();

@@ -36,7 +36,7 @@ interface Usage {
   available: number;
 }
 
-/** Its own usage is that of IPv4. */
+/** The top-level usage fields are for IPv4. */
 export interface PoolSummary extends Usage {
   namespace: string;
   name: string;
@@ -127,7 +127,7 @@ function stateOf(pool: IPPool, led: boolean): PoolSummary['state'] {
   return isFull ? 'Full' : 'Serving';
 }
 
-/** Each cause that neither the state nor a finding tells in full. */
+/** The problems that the state column and the findings do not explain. */
 function warningsOf(pool: IPPool): Finding[] {
   const because = (type: PoolConditionType, matters: (reason: string) => boolean): Finding[] => {
     const { reason, message = '' } = conditionOf(pool, type) ?? {};
@@ -140,7 +140,7 @@ function warningsOf(pool: IPPool): Finding[] {
   ];
 }
 
-/** What the table has no room for, in the form of kubectl's warnings. */
+/** Formats the messages that do not fit in the table, in the style of kubectl's warnings. */
 export function poolWarnings(pools: PoolSummary[]): string[] {
   return pools.flatMap((pool) =>
     [...pool.warnings, ...pool.findings].map(({ reason, message }) =>
@@ -149,7 +149,7 @@ export function poolWarnings(pools: PoolSummary[]): string[] {
   );
 }
 
-/** An agent's own word counts: it takes over from a dead owner before the pool's status says so. */
+/** Asks the agent for its role, since it takes over from a dead owner before the status shows that. */
 async function summarise(
   { client }: Session,
   fleet: Fleet,
@@ -187,7 +187,7 @@ export function poolTable(pools: PoolSummary[]): Table {
   return [['NAME', 'NETWORK', 'CIDR', 'USAGE', 'STATE', 'AGENTS'], ...pools.flatMap(rowsOf)];
 }
 
-/** Empty only for an unused pool, and full only for a full one. */
+/** The bar is empty only if the pool is unused, and full only if the pool is full. */
 export function usageBar(used: number, available: number): string {
   const share = used > 0 ? Math.max(1, Math.round((BAR_WIDTH * used) / (used + available))) : 0;
   const filled = Math.min(share, available > 0 ? BAR_WIDTH - 1 : BAR_WIDTH);

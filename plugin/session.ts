@@ -9,7 +9,7 @@ import type { Verbosity } from '../shared/log.ts';
 import { VERSION } from '../shared/program.ts';
 import { kubeconfigFor, type ConnectionFlags } from './connection/kubeconfig.ts';
 
-/** The last two are for `leases` alone. */
+/** Only `leases` takes `csv` and `hosts`. */
 const FORMATS = ['json', 'yaml', 'csv', 'hosts'] as const;
 
 export interface Flags extends Verbosity, ConnectionFlags {
@@ -21,7 +21,7 @@ export interface Flags extends Verbosity, ConnectionFlags {
 
 export interface Session {
   client: KubeClient;
-  /** Undefined for all of them. */
+  /** Undefined means all namespaces. */
   namespace: string | undefined;
   flags: Flags;
 }
@@ -57,14 +57,14 @@ export function openSession(flags: Flags): Session {
   const transport = new HttpTransport(config, `kubectl-vmdhcp/${VERSION}`);
   const request = (call: Call) => {
     if (flags.debug || flags.trace) console.error(call.method, call.path);
-    return transport.request(call).catch(inPlainWords);
+    return transport.request(call).catch(rewordDenial);
   };
   const client = new KubeClient({ request, stream: transport.stream.bind(transport) });
   const usual = config.namespace || 'default';
   return { client, flags, namespace: flags.allNamespaces ? undefined : flags.namespace || usual };
 }
 
-function inPlainWords(error: unknown): never {
+function rewordDenial(error: unknown): never {
   if (!(error instanceof ApiError)) throw error;
   if (error.status === 403) throw new ApiError(403, `access denied: ${error.message}`);
   if (error.status === 401) throw new ApiError(401, 'access denied: you are not logged in');
@@ -81,7 +81,7 @@ export function parseName(session: Session, text: string): { name: string; names
 
 export const DENIED = Symbol('denied');
 
-/** For what adds detail, so that the command can go on without it. */
+/** Turns a 403 into `DENIED`, for a read that the command can do without. */
 export function unlessDenied<T>(reading: Promise<T>): Promise<T | typeof DENIED> {
   return reading.catch((error: unknown) => {
     if (!isForbidden(error)) throw error;
@@ -89,7 +89,7 @@ export function unlessDenied<T>(reading: Promise<T>): Promise<T | typeof DENIED>
   });
 }
 
-/** The whole cluster's objects; or, for a user who may not list those, these namespaces'. */
+/** Lists in the whole cluster. If the user may not do that, it lists in the given namespaces. */
 export async function listVisible<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,

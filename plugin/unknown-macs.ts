@@ -13,7 +13,7 @@ import type { Session } from './session.ts';
 import { age, printable, type Table } from './terminal.ts';
 
 export interface UnknownMac {
-  /** The pool's. */
+  /** The pool's namespace. */
   namespace: string;
   pool: string;
   mac: string;

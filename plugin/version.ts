@@ -23,7 +23,7 @@ export interface Versions {
   agents?: Running[];
 }
 
-/** The plugin's own version is worth having even where no cluster can be reached. */
+/** Returns the plugin's own version even if no cluster can be reached. */
 export async function readVersions(connect: () => KubeClient): Promise<Versions> {
   try {
     const client = connect();
@@ -45,7 +45,7 @@ export async function readVersions(connect: () => KubeClient): Promise<Versions>
   }
 }
 
-/** A program's own word counts before its image's tag. */
+/** The version that a program reports is preferred to its image's tag. */
 function describe({ metadata, spec }: Pod, reported?: string): Running {
   const image = spec?.containers[0]?.image;
   const tag = /^[^@]*:([^:/@]+)(@|$)/.exec(image ?? '')?.[1];

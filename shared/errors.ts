@@ -1,4 +1,4 @@
-/** A fault that the user can mend. Its message is all that they need, so no stack is shown. */
+/** A fault that the user can fix. Its message is all that they need, so no stack is shown. */
 export class InputError extends Error {
   override readonly name = 'InputError';
 }

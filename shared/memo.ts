@@ -1,4 +1,4 @@
-/** Computes once for each cached object. They are never modified, so identity is version. */
+/** Computes once for each object. Cached objects are never modified, so a new version is a new object. */
 export function memo<K extends object, V>(compute: (object: K) => V): (object: K) => V {
   const results = new WeakMap<K, V>();
   return (object) => {

@@ -10,7 +10,7 @@ import { sleep } from '../../shared/clock.ts';
 import type { Term } from '../../shared/kube/elector.ts';
 import { LEASES } from '../../shared/kube/kinds.ts';
 import { LEADER_LEASE } from '../../shared/resources/names.ts';
-import { blamesNode } from '../reconcilers/agents/pacing.ts';
+import { blamesNode } from '../reconcilers/agents/removal-schedule.ts';
 import { podReconciler } from '../reconcilers/agents/pod-reconciler.ts';
 import { runReconciler } from '../runtime/reconciler.ts';
 import { contextFor, type LeaderOptions } from './term.ts';

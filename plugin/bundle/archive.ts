@@ -1,4 +1,4 @@
-// A tar.gz that is filled piece by piece. A piece that cannot be had is listed, and stops nothing.
+// A tar.gz that is filled piece by piece. A piece that cannot be read is listed as missing.
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -9,7 +9,7 @@ import { toYaml } from '../terminal.ts';
 const ROOT = 'vmdhcp-support';
 
 export class Archive {
-  /** What could not be had, each with its reason. */
+  /** The pieces that could not be read, each with its reason. */
   readonly missing: string[] = [];
   readonly #directory: string;
 
@@ -34,7 +34,7 @@ export class Archive {
   }
 }
 
-/** Returns what is missing from it. */
+/** Returns the list of pieces that are missing from the archive. */
 export async function writeArchive(
   file: string,
   fill: (archive: Archive) => Promise<void>,

@@ -17,7 +17,6 @@ import { familiesIn, routeFor } from '../families.ts';
 import { CONTROLLER_SELECTOR, CONTROLLER_SELECTORS } from '../leader.ts';
 import { DENIED, unlessDenied, type Session } from '../session.ts';
 import type { Archive } from './archive.ts';
-import { withoutScripts } from './scripts.ts';
 
 const LOG_QUERY = { tailLines: 20_000, timestamps: true };
 const LOG_TIMEOUT_MS = 30_000;
@@ -26,7 +25,7 @@ const PODS_AT_ONCE = 8;
 export async function collect(session: Session, archive: Archive): Promise<void> {
   const { client } = session;
 
-  /** In every namespace; or, for a user who may not list those, in the ones given. */
+  /** Lists in every namespace. If the user may not do that, it lists in the given namespaces. */
   async function list<T extends KubeObject>(
     what: string,
     resource: Resource<T>,
@@ -132,4 +131,18 @@ async function collectPod({ client }: Session, archive: Archive, pod: Pod, route
 
 function withoutManagedFields(object: KubeObject): KubeObject {
   return { ...object, metadata: { ...object.metadata, managedFields: undefined } };
+}
+
+/** Matches a script, or JSON or YAML that contains one, such as an annotation or a stored option set. */
+const HAS_SCRIPT = /#![ig]pxe|\bscript\\*["']?\s*:/;
+
+/** A boot script may contain a token, so a bundle shows only its length. */
+export function withoutScripts(objects: object[]): unknown {
+  const text = JSON.stringify(objects, (key, value: unknown) => {
+    // Messages may mention a script, but they never quote it.
+    if (typeof value !== 'string' || key === 'message') return value;
+    const isPrivate = key === 'script' || HAS_SCRIPT.test(value);
+    return isPrivate ? `<${value.length} characters with a boot script, left out>` : value;
+  });
+  return JSON.parse(text);
 }

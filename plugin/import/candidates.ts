@@ -1,4 +1,4 @@
-// From a list's entries to at most one address of a family for each host, and one host for each address.
+// Reduces a list's entries so that each host has one address per family, and each address one host.
 import { lookup } from 'node:dns/promises';
 import { parseIpv4, type Ipv4, type Mac } from '../../shared/address.ts';
 import { formatPrefix, inRange } from '../../shared/checks/subnet.ts';
@@ -73,15 +73,15 @@ export function candidatesOf(
     const holders = macs.length > 0 ? read : [undefined];
     return holders.flatMap((mac) => found.map((each) => ({ ...common, ...each, mac })));
   });
-  return { candidates: withoutRivals(all, skipped), skipped };
+  return { candidates: withoutConflicts(all, skipped), skipped };
 }
 
-function withoutRivals(all: Candidate[], skipped: Skipped[]): Candidate[] {
+function withoutConflicts(all: Candidate[], skipped: Skipped[]): Candidate[] {
   const keyOf = (each: Candidate) => `${familyOf(each.address).name} ${holderOf(each)}`;
   const byHolder = new Map<string, Address[]>();
   for (const each of all) {
     const known = byHolder.get(keyOf(each)) ?? [];
-    // Two are enough to tell, and to show.
+    // Two addresses are enough to report the conflict.
     if (known.length < 2 && !known.includes(each.address)) {
       appendTo(byHolder, keyOf(each), each.address);
     }
@@ -102,7 +102,7 @@ function withoutRivals(all: Candidate[], skipped: Skipped[]): Candidate[] {
 
 type Found = Pick<Candidate, 'address' | 'resolved'>;
 
-/** A host need not have both families. `lacks` says why one that it names is of no use, or all are. */
+/** A host need not have both families. `lacks` gives the reason for each address that cannot be used. */
 function addressesOf({ addresses, name }: Entry, subnets: Prefix<Address>[], names: Names) {
   const [found, lacks]: [Found[], string[]] = [[], []];
   const guesses: string[] = [];
@@ -119,7 +119,10 @@ function addressesOf({ addresses, name }: Entry, subnets: Prefix<Address>[], nam
   return { found, lacks: [guesses[0] ?? `it has no ${labels} address`] };
 }
 
-/** A host may have an address in each of several subnets. Returns why it has none in this one. */
+/**
+ * A host may have an address in each of several subnets. Returns its address in this subnet, or why
+ * it has none.
+ */
 function addressAmong(
   texts: string[],
   subnet: Prefix<Address>,

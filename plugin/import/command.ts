@@ -17,7 +17,7 @@ import { readHostList } from './host-list.ts';
 import { planImport, type ImportPlan } from './plan.ts';
 import type { ImportReport } from './report.ts';
 
-/** Each allocation changes the pool too, so a busy one may need several. */
+/** Each allocation also writes the pool, so an import into a busy pool may conflict several times. */
 const MOST_TRIES = 20;
 const RETRY = { firstMs: 20, longestMs: 1_000 };
 

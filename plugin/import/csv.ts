@@ -47,7 +47,7 @@ export interface Header extends Row {
   separator: string;
 }
 
-/** The row that names the most of what is needed. A title can name as much, but comes before it. */
+/** Finds the row with the most required headings. The later row wins a tie, as a title comes first. */
 export function findHeader({ text }: Source): Header | undefined {
   const declared = /^"?sep=(.)/i.exec(text)?.[1];
   const candidates = (declared ? [declared] : SEPARATORS).flatMap((separator) => {
@@ -59,14 +59,14 @@ export function findHeader({ text }: Source): Header | undefined {
       .filter(({ cells }) => !cells.some(isAddress))
       .map((row) => ({ ...row, separator }));
   });
-  const score = (header: Header) => 2 - lackedBy(header).length;
+  const score = (header: Header) => 2 - missingColumns(header).length;
   return candidates
     .filter((header) => score(header) > 0)
     .sort((a, b) => score(a) - score(b) || a.line - b.line || a.cells.length - b.cells.length)
     .at(-1);
 }
 
-function lackedBy(header: Header): string[] {
+function missingColumns(header: Header): string[] {
   const [macs, addresses] = [
     columnsOf(header, 'mac'),
     [...columnsOf(header, 'address'), ...columnsOf(header, 'address6')],
@@ -92,7 +92,7 @@ function columnsOf({ cells }: Header, column: Column): number[] {
 export function readCsv({ path, text }: Source, header: Header): Entry[] {
   const refuse = (problem: string) => new InputError(`${path}:${header.line}: ${problem}`);
   const named = (cells: (string | undefined)[]) => cells.map((cell = '') => quote(cell)).join(', ');
-  const [lacked] = lackedBy(header);
+  const [lacked] = missingColumns(header);
   if (lacked) {
     const byDuid = lacked === 'MAC' && columnsOf(header, 'duid').length > 0;
     const hint = byDuid ? '; vm-dhcp knows hosts by MAC, and not by DUID' : '';
@@ -136,7 +136,7 @@ export function readCsv({ path, text }: Source, header: Header): Entry[] {
   }
 }
 
-/** Those that have any text. */
+/** Returns the rows that are not blank. */
 function readRows(text: string, delimiter: string, options = {}): Row[] {
   const rows: Row[] = [];
   parse(text, {
@@ -156,7 +156,7 @@ function readRows(text: string, delimiter: string, options = {}): Row[] {
   return rows;
 }
 
-/** Without what keeps a spreadsheet from reading text as a number or a formula: `'…` and `="…"`. */
+/** Removes the marks that make a spreadsheet treat a cell as text: `'…` and `="…"`. */
 const plain = (cell: string) =>
   cell
     .trim()

@@ -98,7 +98,7 @@ const fieldsOf = (text: string) => text.split(',').map((field) => field.replaceA
 
 const wordsOf = (text: string) => text.split(/\s+/);
 
-/** After a directory, `*.conf` loads only such files, and `.bak` all but such. */
+/** A suffix such as `*.conf` loads only matching files, and one such as `.bak` skips them. */
 function isLoaded(name: string, suffixes: string[]): boolean {
   const only = suffixes.filter((suffix) => suffix.startsWith('*'));
   return (

@@ -21,12 +21,12 @@ const BY_DUID = 'it is known by a DUID, and vm-dhcp knows hosts by MAC; add its 
 
 export const looksLikeIpv6 = (text: string): boolean => text.includes(':');
 
-/** For a host that has no MAC, and an identifier that its client chose. */
+/** Explains why a host that has only a client ID or a DUID cannot be imported. */
 export function whyUnidentified({ addresses }: Pick<Entry, 'addresses'>): string {
   return addresses.length > 0 && addresses.every(looksLikeIpv6) ? BY_DUID : BY_CLIENT_ID;
 }
 
-/** For a part of the list that is elsewhere, so that nobody takes the import for complete. */
+/** Makes an entry for an unread part of the list, so that the report shows the import as incomplete. */
 export function notRead(place: string, what: string, why: string): Entry {
   return { place, macs: [], addresses: [], obstacle: `${what} was not read: ${why}` };
 }

@@ -19,7 +19,7 @@ interface Scope {
   /** Kea does not read what is under `user-context`. */
   ignored: boolean;
   strings: Map<string, string>;
-  /** Those of `ip-addresses`. An object shares the list with the scope that reads it. */
+  /** The values of `ip-addresses`. That list's scope shares this array with its enclosing object. */
   addresses6: string[];
   isAddressList: boolean;
   /** The field whose value comes next. */

@@ -5,7 +5,7 @@ import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { InputError, messageOf } from '../../shared/errors.ts';
 import { notRead, type Entry } from './entry.ts';
 
-/** Of a list with all that it includes. */
+/** These limits cover a list together with all the files that it includes. */
 const LARGEST_MB = 16;
 const MOST_FILES = 20_000;
 const DEEPEST_INCLUDE = 20;
@@ -33,11 +33,13 @@ export class Source {
     if (above.includes(real)) throw new Error('it includes itself');
     this.#chain = [...above, real];
 
-    const excess =
-      ((this.#total.bytes += file.size) > LARGEST_MB * 2 ** 20 && `${LARGEST_MB} MB`) ||
-      (++this.#total.files > MOST_FILES && `${MOST_FILES} files`) ||
-      (above.length > DEEPEST_INCLUDE && `${DEEPEST_INCLUDE} levels of includes`);
-    if (excess) throw new InputError(`${path}: the list is too large; the limit is ${excess}`);
+    this.#total.bytes += file.size;
+    this.#total.files++;
+    const tooLarge = (limit: string) =>
+      new InputError(`${path}: the list is too large; the limit is ${limit}`);
+    if (this.#total.bytes > LARGEST_MB * 2 ** 20) throw tooLarge(`${LARGEST_MB} MB`);
+    if (this.#total.files > MOST_FILES) throw tooLarge(`${MOST_FILES} files`);
+    if (above.length > DEEPEST_INCLUDE) throw tooLarge(`${DEEPEST_INCLUDE} levels of includes`);
     this.text = legacyHookDecode(readFileSync(path)).replaceAll(/\r\n?/g, '\n');
   }
 

@@ -17,7 +17,7 @@ import { ask, readFleet, type Fleet } from '../agents.ts';
 import { routeFor } from '../families.ts';
 import { unknownMacsOf } from '../unknown-macs.ts';
 import type { Allocation } from './allocation.ts';
-import { checkFeatures, checkToldFeatures } from './features.ts';
+import { checkFeatures, checkFeatureCondition } from './features.ts';
 import { lastHeard, unheardOverDhcp6, unknownMacsNote } from './guest.ts';
 import { broken, isBroken, note, ok, type Step } from './step.ts';
 import { VLAN_FIXES } from './vlan.ts';
@@ -33,7 +33,7 @@ export async function checkAgents(client: KubeClient, grant: Grant): Promise<Ste
   const pods = fleet.podsOf?.(pool);
   const ready = pods?.filter((pod) => fleet.isHealthy(pod)) ?? [];
   const readiness = conditionOf(pool, 'Ready');
-  const told = checkToldFeatures(readiness, family);
+  const told = checkFeatureCondition(readiness, family);
   if (ready.length === 0) return [...told, ...withoutReadyPods(grant, fleet, pods)];
 
   const nodes = ready.map((pod) => pod.spec?.nodeName ?? pod.metadata.name).join(' and ');
@@ -43,7 +43,7 @@ export async function checkAgents(client: KubeClient, grant: Grant): Promise<Ste
   if (!mac)
     return [found, ...told, note('guest', 'it is not running; it is served once it has a MAC')];
 
-  const reports = await Promise.all(ready.map((pod) => interview(client, pod, family, mac)));
+  const reports = await Promise.all(ready.map((pod) => queryAgent(client, pod, family, mac)));
   const logsOf = ({ name }: AgentStatus) =>
     `kubectl -n ${ready[0]?.metadata.namespace} logs ${name}`;
   const statuses = reports.flatMap(({ status }) => status ?? []);
@@ -91,7 +91,7 @@ function lostToAnotherServer(statuses: AgentStatus[], mac: Mac): Step | undefine
   return lost && broken('guest', 'OtherDhcpServer', message, VLAN_FIXES.OtherDhcpServer);
 }
 
-async function interview(client: KubeClient, pod: Pod, family: Family<Address>, mac: Mac) {
+async function queryAgent(client: KubeClient, pod: Pod, family: Family<Address>, mac: Mac) {
   const [status, activity] = await Promise.all([
     ask(client, pod, 'status', agentStatusSchema),
     ask(client, pod, `${routeFor(family, 'activity')}/${mac}`, leaseActivitySchema),
@@ -103,7 +103,7 @@ async function interview(client: KubeClient, pod: Pod, family: Family<Address>, 
   };
 }
 
-/** `pods` is undefined if the user may not list them. The pool's condition then stands in. */
+/** `pods` is undefined if the user may not list them. The pool's condition is used instead. */
 function withoutReadyPods({ pool, network }: Grant, fleet: Fleet, pods: Pod[] | undefined): Step[] {
   const { status, reason, message: cause } = conditionOf(pool, 'AgentReady') ?? {};
   const label = carrierLabelOf(network);

@@ -16,12 +16,12 @@ import { broken, isBroken, note, ok, type Step } from './step.ts';
 export interface Subject {
   client: KubeClient;
   vm: ObjectRef;
-  /** The VM, or an instance that has none. Undefined if only a config stands for it. */
+  /** The VM, or an instance that has none. Undefined if only its config could be found. */
   machine?: Machine;
   /** The VM's configs. */
   own: Config[];
   nics: Nic[];
-  /** Those that come before the NICs. */
+  /** The steps that concern the whole VM, which come before those of its NICs. */
   links: Step[];
 }
 
@@ -58,13 +58,13 @@ export const READ_THE_LOG = "try again in a moment; if it lasts, read the leadin
 export interface Allocation {
   family: Family<Address>;
   address: string;
-  /** The one that is served. Undefined while a VM that has no fixed MAC is stopped. */
+  /** The MAC that is served. Undefined while a VM that has no fixed MAC is stopped. */
   mac: Mac | undefined;
   /** Earlier addresses that the running guest may still use. */
   former: string[];
 }
 
-/** A NIC's pin in one family, and what keeps it from an address there. */
+/** Returns a NIC's pin in one family, and any problem that blocks its address in that family. */
 export function pinOf(nic: Nic, family: Family<Address>): Pick<Nic, 'pin' | 'problem'> {
   return family === IPV4 ? nic : { pin: nic.pin6, problem: nic.problem6 };
 }

@@ -1,10 +1,15 @@
 // Whether a VM's firmware will run the loader that the agents offer it.
-import type { MachineSpec } from '../../shared/resources/foreign.ts';
-import type { Ipv4Config } from '../../shared/resources/ippool.ts';
+import { dhcpOf } from '../../shared/ipam/claims.ts';
+import { IPV4 } from '../../shared/ipam/family.ts';
+import { INSTANCES, type MachineSpec } from '../../shared/resources/foreign.ts';
+import type { IPPool, Ipv4Config } from '../../shared/resources/ippool.ts';
+import { specOf, type Nic } from '../../shared/resources/nics.ts';
+import { DENIED, unlessDenied } from '../session.ts';
+import { claimOf, type Subject } from './allocation.ts';
 import { broken, type Step } from './step.ts';
 
 export interface BootSubject {
-  /** The running instance's, since a preference can add to a template; else the template's. */
+  /** The running instance's spec if there is one, since a preference can add to the template. */
   spec: MachineSpec | undefined;
   interfaceName: string;
   /** The NIC's own `boot`, which replaces the pool's. */
@@ -15,6 +20,20 @@ export interface BootSubject {
 const FIX =
   'set domain.firmware.bootloader.efi.secureBoot to false and restart the VM, or name a signed loader in boot.uefi';
 
+export async function checkBoot(
+  subject: Subject,
+  nic: Nic,
+  pool: IPPool | undefined,
+): Promise<Step[]> {
+  const { client, vm, machine } = subject;
+  const claim = claimOf(subject, nic, IPV4);
+  const boots = { own: claim && dhcpOf(claim)?.boot, pool: pool?.spec?.ipv4Config?.boot };
+  if (!machine || !(boots.own ?? boots.pool)?.script) return [];
+  const instance = await unlessDenied(client.get(INSTANCES, vm));
+  const spec = specOf(instance && instance !== DENIED ? instance : machine);
+  return bootSteps({ spec, interfaceName: nic.name, ...boots });
+}
+
 export function bootSteps({ spec, interfaceName, own, pool }: BootSubject): Step[] {
   const boot = own ?? pool;
   const efi = spec?.domain?.firmware?.bootloader?.efi;
@@ -23,7 +42,7 @@ export function bootSteps({ spec, interfaceName, own, pool }: BootSubject): Step
 
   const message = `Secure Boot is on${efi.secureBoot ? '' : ' by default'}, and refuses the unsigned iPXE that runs boot.script`;
   const step = broken('boot', 'SecureBoot', message, FIX);
-  // A VM that boots from its disk never meets the pool's script.
+  // A VM that boots from its disk never runs the pool's script, so the step is only a note.
   return [own || bootsFirst(spec, interfaceName) ? step : { ...step, state: 'note' }];
 }
 

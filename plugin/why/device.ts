@@ -12,7 +12,7 @@ import { READ_THE_LOG } from './allocation.ts';
 import { checkLeader } from './leader.ts';
 import { checkPoolState } from './pool.ts';
 import { broken, isBroken, joinChains, ok, type Step } from './step.ts';
-import { blameNetwork, checkVlan } from './vlan.ts';
+import { failOnUnsuitableNetwork, checkVlan } from './vlan.ts';
 
 export interface Device {
   pool: IPPool;
@@ -24,7 +24,7 @@ export async function walkDevice(client: KubeClient, { pool, mac }: Device): Pro
     (family) => checkedFamily(pool, family).reservations.byMac.get(mac) ?? [],
   );
   const chains = reservations.map((reservation) => walk(client, pool, reservation));
-  return joinChains(blameNetwork(await Promise.all(chains)));
+  return joinChains(failOnUnsuitableNetwork(await Promise.all(chains)));
 }
 
 async function walk(client: KubeClient, pool: IPPool, reservation: Reservation<Address>) {

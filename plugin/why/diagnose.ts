@@ -11,13 +11,14 @@ import { readNics, strayPins, type Nic } from '../../shared/resources/nics.ts';
 import { quote } from '../../shared/text.ts';
 import { notInstalled } from '../pools.ts';
 import { DENIED, parseName, unlessDenied, type Session } from '../session.ts';
+import { align, paint, printable } from '../terminal.ts';
 import { checkRefused, type Subject } from './allocation.ts';
 import { walkDevice } from './device.ts';
-import { resolveVm } from './holder.ts';
+import { resolveVm } from './find-vm.ts';
 import { broken, isBroken, note, ok, type Diagnosis, type Step } from './step.ts';
 import { walkNic } from './walk.ts';
 
-/** Normal on a VM whose other NIC is served. */
+/** These reasons are not faults if another NIC of the VM is served. */
 const UNMANAGED = new Set<string | undefined>(['OptedOut', 'NoPool']);
 
 export async function diagnose(session: Session, text: string): Promise<Diagnosis> {
@@ -31,8 +32,8 @@ export async function diagnose(session: Session, text: string): Promise<Diagnosi
   const nics = tolerateUnmanaged(
     await Promise.all(subject.nics.map((nic) => walkNic(subject, nic))),
   );
-  const well = [links, ...nics.map((nic) => nic.links)].every((steps) => !steps.some(isBroken));
-  return { vm: keyOf(vm), ok: well, links, nics };
+  const isWell = [links, ...nics.map((nic) => nic.links)].every((steps) => !steps.some(isBroken));
+  return { vm: keyOf(vm), ok: isWell, links, nics };
 }
 
 /** The VM with its configs, and the links that come before its NICs. */
@@ -57,8 +58,8 @@ export async function findSubject(session: Session, text: string): Promise<Subje
   const own = configs.filter(({ metadata, spec }) =>
     [metadata.name, spec?.vmName].includes(ref.name),
   );
-  const standIns = own.filter((config) => read === DENIED || !isGenerated(config));
-  if (!machine && standIns.length === 0) {
+  const substitutes = own.filter((config) => read === DENIED || !isGenerated(config));
+  if (!machine && substitutes.length === 0) {
     if (read !== DENIED) return nobody;
     const unknown = `access denied to VM ${key}, and it has no config yet`;
     const refused = await checkRefused({ client, vm: ref });
@@ -77,7 +78,7 @@ export async function findSubject(session: Session, text: string): Promise<Subje
   ];
   const stray = machine && strayPins(machine);
   if (stray) links.push({ ...note('VM', stray.message), reason: stray.reason });
-  const nics = machine ? readNics(machine) : standIns.flatMap(nicsOfConfig);
+  const nics = machine ? readNics(machine) : substitutes.flatMap(nicsOfConfig);
   if (nics.length === 0) {
     const fix = 'add a NIC on a VM network; on the pod network, KubeVirt itself answers DHCP';
     links.push(broken('NIC', 'NoNic', 'it has no NIC on a VM network', fix));
@@ -125,4 +126,19 @@ export function tolerateUnmanaged<T extends { links: Step[] }>(nics: T[]): T[] {
   const soften = (link: Step) =>
     UNMANAGED.has(link.reason) ? note(link.link, link.message) : link;
   return nics.map((nic) => ({ ...nic, links: nic.links.map(soften) }));
+}
+
+const MARKS = { ok: paint('green', '✓'), note: paint('yellow', '·'), broken: paint('red', '✗') };
+
+export function renderDiagnosis({ links, nics }: Diagnosis): string[] {
+  const gap = nics.length > 1 ? [[]] : [];
+  return align([
+    ...links.flatMap(rowsOf),
+    ...nics.flatMap((nic) => [...gap, ...nic.links.flatMap(rowsOf)]),
+  ]);
+}
+
+function rowsOf({ link, family, state, message, fix }: Step): string[][] {
+  const finding = [[MARKS[state], family ?? [], link].flat().join(' '), printable(message)];
+  return fix ? [finding, [`  ${paint('bold', 'fix')}`, printable(fix)]] : [finding];
 }

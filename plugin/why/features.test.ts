@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
 import { checkFeatures } from './features.ts';
-import { checkToldAgents } from './pool.ts';
+import { checkAgentsSummary } from './pool.ts';
 
 const well = { name: 'a', features: ['dhcp6', 'dns'], failures: [] };
 const failing = (feature) => ({ ...well, failures: [{ feature, message: 'it is off' }] });
@@ -20,7 +20,7 @@ it.each([
 
 it("by a config's word too, a pod with no IPv6 breaks only that family", () => {
   const told = { name: 'a/p', reason: 'Ipv6Unavailable' };
-  expect([IPV4, IPV6].flatMap((family) => verdicts(checkToldAgents(told, family)))).toEqual([
+  expect([IPV4, IPV6].flatMap((family) => verdicts(checkAgentsSummary(told, family)))).toEqual([
     'note Ipv6Unavailable',
     'broken Ipv6Unavailable',
   ]);

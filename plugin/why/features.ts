@@ -1,4 +1,4 @@
-// What the agents say that they cannot run. Only DHCPv6 stands between a guest and an address.
+// The features that agents cannot run. Only a failure of DHCPv6 costs a guest an address.
 import type { AgentStatus } from '../../shared/agent-report.ts';
 import { IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
 import type { Finding } from '../../shared/resources/conditions.ts';
@@ -23,27 +23,27 @@ export function checkFeatures(
           : { ...note('agents', text), reason: 'FeatureFailed', fix: logsOf(status) };
       });
   });
-  // Every replica answers DHCPv6, so one is enough.
+  // Every replica answers DHCPv6, so one working replica is enough.
   const unable = steps.filter(isBroken).length;
   return unable < statuses.length ? steps.map((step) => ({ ...step, state: 'note' })) : steps;
 }
 
-/** Reasons for a pool not to be ready with which DHCPv4 goes on, and whether DHCPv6 does too. */
-const SPARES_DHCP6 = new Map([
+/** DHCPv4 works despite these reasons for `Ready=False`. Each value says whether DHCPv6 works too. */
+const DHCP6_WORKS_DESPITE = new Map([
   ['FeatureFailed', true],
   ['Ipv6Unavailable', false],
   ['AgentOutdated', false],
 ]);
 
-/** The same by the controller's word, where no agent can be asked. Nothing for any other reason. */
-export function checkToldFeatures(
+/** Like `checkFeatures`, but from the pool's `Ready` condition, for when no agent can be asked. */
+export function checkFeatureCondition(
   { reason = '', message = reason }: Partial<Finding> = {},
   family: Family<Address>,
 ): Step[] {
-  const isSpared = SPARES_DHCP6.get(reason);
-  if (isSpared === undefined) return [];
-  if (isSpared || family !== IPV6) return [{ ...note('agents', message), reason }];
+  const dhcp6Works = DHCP6_WORKS_DESPITE.get(reason);
+  if (dhcp6Works === undefined) return [];
+  if (dhcp6Works || family !== IPV6) return [{ ...note('agents', message), reason }];
   return [
-    broken('agents', reason, `IPv6 may go unserved: ${message}`, "have the pool's owner mend that"),
+    broken('agents', reason, `IPv6 may go unserved: ${message}`, "have the pool's owner fix that"),
   ];
 }

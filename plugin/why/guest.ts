@@ -15,7 +15,8 @@ const RESTART_GUEST = 'restart the guest, or its DHCP client';
 const DENIALS = new Set(['NAK', 'NOT_ON_LINK', 'MOVE']);
 
 /** The program that tells which host has an address. */
-export const finderOf = (address: string): string => (address.includes(':') ? 'ndisc6' : 'arping');
+export const lookupToolFor = (address: string): string =>
+  address.includes(':') ? 'ndisc6' : 'arping';
 
 export function lastHeard(activities: LeaseActivity[], address: string, now = Date.now()): Step {
   const heard = activities
@@ -36,7 +37,7 @@ export function lastHeard(activities: LeaseActivity[], address: string, now = Da
     ) ?? latest;
   const message = `last heard ${age(time, now)} ago: ${asked}${requested ? ` for ${requested}` : ''}`;
   if (asked === 'DECLINE') {
-    const fix = `find the host that uses it with ${finderOf(address)}, or pin the VM to another address`;
+    const fix = `find the host that uses it with ${lookupToolFor(address)}, or pin the VM to another address`;
     return broken('guest', 'Declined', `${message}; another host has that address`, fix);
   }
   const outcome = answered
@@ -75,7 +76,7 @@ export function checkLeftOldNetwork(configs: Config[], nic: Nic): Step[] {
   return reason === 'GuestNotMoved' ? [broken('guest', reason, message, RESTART_GUEST)] : [];
 }
 
-/** For a guest that has not been heard: it may be one of these, which come latest first. */
+/** A guest that has not been heard may be using one of these MACs, which come latest first. */
 export function unknownMacsNote(macs: string[]): Step[] {
   if (macs.length === 0) return [];
   const listed = macs.slice(0, UNKNOWN_MACS_SHOWN).join(', ');

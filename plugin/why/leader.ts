@@ -6,7 +6,7 @@ import { broken, note, type Step } from './step.ts';
 
 const FIX = `see why its pods are not running: kubectl get pods -A -l ${CONTROLLER_SELECTOR}`;
 
-/** Says nothing while a controller leads. `awaited` tells that the NIC is waiting for one. */
+/** Returns no step while a controller leads. `awaited` says that the NIC waits for the controller. */
 export async function checkLeader(
   client: KubeClient,
   { awaited }: { awaited: boolean },

@@ -18,7 +18,7 @@ export interface OptionsSubject {
   machine: Machine | undefined;
   config: Config | undefined;
   pool: IPPool | undefined;
-  /** `mac` is the one that is served. */
+  /** `mac` is the MAC that agents serve. */
   nic: { name: string; network: string; mac: Mac | undefined };
 }
 
@@ -63,7 +63,7 @@ function findingsOfMachine({ machine, config, nic }: OptionsSubject): Finding[] 
   return dhcp ? [{ reason: 'OptionsIgnored', message }] : [];
 }
 
-/** It names the fields and not their values, since a script may hold a token. */
+/** The steps name the fields and not their values, since a script may hold a token. */
 function settingsSteps(dhcp: NicDhcp, { pool, nic: { mac } }: OptionsSubject): Step[] {
   const fields = Object.keys(dhcp).sort().join(', ');
   if (!fields) return [];

@@ -1,4 +1,4 @@
-// The pool that serves a NIC's network. A team that may not read it has its config's word instead.
+// The pool that serves a NIC's network. A user who may not read it sees the config's summary.
 import { poolServing } from '../../shared/checks/pool-in-cluster.ts';
 import { checked, checkedFamily } from '../../shared/checks/pool.ts';
 import { concerns, isError, summarise } from '../../shared/checks/problem.ts';
@@ -13,12 +13,12 @@ import { IPPOOLS, titleOf, type IPPool } from '../../shared/resources/ippool.ts'
 import { LABEL } from '../../shared/resources/names.ts';
 import { familiesIn, formatCount } from '../families.ts';
 import { DENIED, listVisible, unlessDenied } from '../session.ts';
-import { checkToldFeatures } from './features.ts';
+import { checkFeatureCondition } from './features.ts';
 import { broken, note, ok, type Step } from './step.ts';
 
 const PROBLEMS_SHOWN = 5;
 
-/** Undefined if there is none. `DENIED` if there may be one that the user cannot read. */
+/** Undefined if the network has no pool. `DENIED` if it may have a pool that the user cannot read. */
 export async function findPool(
   client: KubeClient,
   key: string,
@@ -38,14 +38,14 @@ export async function findPool(
 const askOwner = ({ name }: PoolSummary) =>
   `ask the pool's owner, to whom \`kubectl vmdhcp pools ${name}\` shows more`;
 
-/** Reasons for which a pool is not ready, with `why`'s own word for each. Others are its agents'. */
+/** Maps a pool's reasons for not being ready to `why`'s reasons. Any other reason concerns its agents. */
 const POOL_FAULTS = new Map([
   ['Paused', 'PoolPaused'],
   ['InvalidSpec', 'PoolInvalid'],
   ['NetworkNotFound', 'PoolInvalid'],
 ]);
 
-export function checkToldPool(told: PoolSummary | undefined): Step {
+export function checkPoolSummary(told: PoolSummary | undefined): Step {
   if (!told) return note('pool', 'access denied, and no config tells of it yet');
   const { name, reason = '', message = reason } = told;
   const fault = POOL_FAULTS.get(reason);
@@ -54,14 +54,14 @@ export function checkToldPool(told: PoolSummary | undefined): Step {
     : ok('pool', `IPPool ${name}, by the VM's config`);
 }
 
-export function checkToldAgents(told: PoolSummary | undefined, family: Family<Address>): Step[] {
+export function checkAgentsSummary(told: PoolSummary | undefined, family: Family<Address>): Step[] {
   if (!told) return [note('agents', 'access denied, so they are not checked')];
   const { name, reason, message = '' } = told;
   if (!reason) {
     const denied = 'cannot ask the agents: access denied to their pool';
     return [ok('agents', "ready, by the VM's config"), note('guest', denied)];
   }
-  const features = checkToldFeatures(told, family);
+  const features = checkFeatureCondition(told, family);
   if (features.length > 0) return features;
   const fault = reason === 'AgentIsolated' || reason === 'NoNode' ? reason : 'AgentsNotReady';
   const said = `IPPool ${name} does not serve (${reason}): ${message}`;

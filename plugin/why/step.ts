@@ -25,7 +25,7 @@ export interface Step {
   /** For a broken step, or a finding: the cause, in one word. */
   reason?: string;
   message: string;
-  /** How to mend it. Every broken step has one. */
+  /** How to fix the problem. Every broken step has this field. */
   fix?: string;
 }
 
@@ -40,7 +40,7 @@ export interface Diagnosis {
   /** As `NS/NAME`. */
   vm: string;
   ok: boolean;
-  /** Those that come before the NICs. */
+  /** The steps that concern the whole VM, which come before those of its NICs. */
   links: Step[];
   nics: NicDiagnosis[];
 }
@@ -58,8 +58,8 @@ function upToFirstBroken(links: Step[]): Step[] {
 }
 
 /**
- * Each family has a chain, so that a break in one does not hide the other. Of a second, which is that
- * of IPv6, only what says something else is shown.
+ * Each family has a chain, so that a break in one does not hide the other. The second chain is for
+ * IPv6, and its steps are shown only where they differ from the first chain's.
  */
 export function joinChains(chains: Step[][]): Step[] {
   const [first = [], second = []] = chains.map(upToFirstBroken);

@@ -1,5 +1,5 @@
-// What the pool's status says is wrong on its VLAN. Most of it harms only some guests, so it is a
-// note here, and the agents' word on this guest decides.
+// What the pool's status says is wrong on its VLAN. Most of it harms only some guests, so it is
+// only a note here. The agents' report on this guest decides whether `why` fails.
 import type { VlanFault } from '../../shared/resources/findings.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { note, type Step } from './step.ts';
@@ -26,7 +26,7 @@ export function checkVlan({ status }: IPPool): Step[] {
 }
 
 /** On an unsuitable network, only an answer to the guest shows that all is well. */
-export function blameNetwork(chains: Step[][]): Step[][] {
+export function failOnUnsuitableNetwork(chains: Step[][]): Step[][] {
   if (chains.flat().some(({ link, state }) => link === 'guest' && state === 'ok')) return chains;
   const blame = (step: Step): Step =>
     step.reason === 'UnsuitableNetwork' ? { ...step, state: 'broken' } : step;

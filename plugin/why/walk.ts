@@ -7,16 +7,17 @@ import type { IPPool } from '../../shared/resources/ippool.ts';
 import { ANNOTATION } from '../../shared/resources/names.ts';
 import { findNetwork } from '../../shared/resources/networks.ts';
 import type { Nic } from '../../shared/resources/nics.ts';
-import { familiesIn, familiesTold } from '../families.ts';
+import { familiesIn, familiesInSummary } from '../families.ts';
 import { DENIED, unlessDenied } from '../session.ts';
 import { checkAgents } from './agents.ts';
 import { checkAllocation, claimOf, pinOf, type Allocation, type Subject } from './allocation.ts';
+import { checkBoot } from './boot.ts';
 import { checkLeftOldNetwork, checkMoved } from './guest.ts';
 import { checkLeader } from './leader.ts';
-import { checkPoolState, checkToldAgents, checkToldPool, findPool } from './pool.ts';
-import { checkBoot, checkSettings } from './settings.ts';
+import { optionSteps } from './options.ts';
+import { checkPoolState, checkAgentsSummary, checkPoolSummary, findPool } from './pool.ts';
 import { broken, isBroken, joinChains, note, ok, type NicDiagnosis, type Step } from './step.ts';
-import { blameNetwork, checkVlan } from './vlan.ts';
+import { failOnUnsuitableNetwork, checkVlan } from './vlan.ts';
 
 export interface Grant extends Allocation {
   network: Network | undefined;
@@ -30,21 +31,21 @@ interface Walk {
   nic: Nic;
   /** Undefined if the chain ends before a pool. */
   family?: Family<Address>;
-  /** Undefined if there is none that the user may read. */
+  /** Undefined if the NIC has no pool that the user may read. */
   pool?: IPPool;
-  /** They go on past a broken one, since a NIC keeps its address in a paused or invalid pool. */
+  /** The steps continue past a broken one, since a NIC keeps its address in a paused or invalid pool. */
   links: Step[];
-  /** Only if the address answers the NIC's present spec and pin. */
+  /** Set only if the address matches the NIC's present spec and pin. */
   grant?: Grant;
 }
 
-/** As far as each family's first broken link. */
+/** Walks each family's chain as far as its first broken step. */
 export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis> {
   const walks = await walkToAddresses(subject, nic);
   const chains = await Promise.all(walks.map((walk) => walkToGuest(subject, walk)));
   const addressIn = (family: Family<Address>) =>
     walks.find((walk) => walk.family === family)?.grant?.address;
-  const [pool, steps] = [walks[0]?.pool, joinChains(blameNetwork(chains))];
+  const [pool, steps] = [walks[0]?.pool, joinChains(failOnUnsuitableNetwork(chains))];
   if (!steps.some(({ reason }) => reason === 'GuestNotMoved')) {
     steps.push(...checkLeftOldNetwork(subject.own, nic));
   }
@@ -59,12 +60,19 @@ export async function walkNic(subject: Subject, nic: Nic): Promise<NicDiagnosis>
   };
 }
 
+/** `pool` is undefined if the NIC has no pool that the user may read. */
+function checkSettings(subject: Subject, nic: Nic, pool: IPPool | undefined): Step[] {
+  const claim = claimOf(subject, nic, IPV4);
+  const served = { ...nic, mac: claim?.shownMac ?? nic.mac };
+  return optionSteps({ machine: subject.machine, config: claim?.config, pool, nic: served });
+}
+
 async function walkToGuest({ client }: Subject, { links, grant }: Walk): Promise<Step[]> {
   if (!grant || links.some(isBroken)) return links;
   const { pool, told, family } = grant;
   const agents = pool
     ? await checkAgents(client, { ...grant, pool })
-    : checkToldAgents(told, family);
+    : checkAgentsSummary(told, family);
   const rest = [...agents, ...checkMoved(grant)];
   const leader = await checkLeader(client, { awaited: false });
   const needsLeader = rest.some(({ reason }) => reason === 'AgentsNotReady');
@@ -73,7 +81,7 @@ async function walkToGuest({ client }: Subject, { links, grant }: Walk): Promise
 
 export async function walkToAddresses(subject: Subject, nic: Nic): Promise<Walk[]> {
   const { client } = subject;
-  // A bad pin holds up only its own family, and is left to that one's walk.
+  // A bad pin blocks only its own family, so that family's walk reports it.
   const start = checkNic(nic, nic.problem?.reason === 'InvalidPin' ? undefined : nic.problem);
   if (isBroken(start)) return [{ nic, links: [start] }];
 
@@ -88,17 +96,17 @@ export async function walkToAddresses(subject: Subject, nic: Nic): Promise<Walk[
   }
 
   const [pool, told] = [found === DENIED ? undefined : found, claim?.entry?.pool];
-  const offered = pool ? familiesIn(pool) : familiesTold(claim?.entry);
+  const offered = pool ? familiesIn(pool) : familiesInSummary(claim?.entry);
   const walk = async (family: Family<Address>): Promise<Walk> => {
     const links = [checkNic(nic, pinOf(nic, family).problem)];
     if (links.some(isBroken)) return { nic, family, pool, links };
     links.push(checkNetwork(nic.network, read));
     const { link, got } = await checkAllocation(subject, nic, family, pool);
     const served = got !== undefined;
-    if (!pool) links.push(checkToldPool(told));
+    if (!pool) links.push(checkPoolSummary(told));
     else if (offered.includes(family))
       links.push(checkPoolState(pool, family, { served }), ...checkVlan(pool));
-    // Whatever waits for the controller is explained by there being none.
+    // An allocation may be pending because no controller leads.
     if (link.reason === 'Pending') links.push(...(await checkLeader(client, { awaited: true })));
     return {
       nic,
@@ -108,7 +116,7 @@ export async function walkToAddresses(subject: Subject, nic: Nic): Promise<Walk[
       grant: got && { ...got, pool, told, network },
     };
   };
-  // A pin asks for its family, even if the pool lacks that.
+  // A family with a pin is checked even if the pool does not serve that family.
   const isAsked = (family: Family<Address>) => {
     const { pin, problem } = pinOf(nic, family);
     return offered.includes(family) || (pin ?? problem) !== undefined;

@@ -46,7 +46,7 @@ export function readDnsServer(
   return { zone, forward, upstreams: listed.filter(({ fault }) => !fault).map(({ ip }) => ip) };
 }
 
-/** For admission alone. Guests may have a use for a server that the agents must not ask. */
+/** Gives admission's warnings. They are not errors, since guests may use a server that agents cannot. */
 export function doubtDnsServer(
   check: FieldCheck<'Doubtful'>,
   { dnsServer, ipv4Config }: Spec,

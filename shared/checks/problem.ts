@@ -33,12 +33,15 @@ export function summarise(problems: Problem[], most: number): string {
 
 export const isError = ({ severity }: Problem): boolean => severity === 'error';
 
-/** Whether it concerns this family: it is in that family's config, or in no family's. */
+/** A problem concerns a family if it is in that family's config, or in neither family's. */
 export function concerns({ field }: Problem, { configField }: Family<Address>): boolean {
   return field[0] === configField || !FAMILIES.some((other) => other.configField === field[0]);
 }
 
-/** Those that `before` does not have. A bad item of a list is the same problem at any index. */
+/**
+ * Returns the problems that `before` does not have. A bad item of a list is the same problem at any
+ * index.
+ */
 export function newProblems<P extends Problem>(problems: P[], before: Problem[]): P[] {
   const identity = ({ field, message }: Problem) =>
     JSON.stringify([field.filter((step) => typeof step === 'string'), message]);
@@ -72,7 +75,7 @@ export class FieldCheck<Code extends string> {
     this.#problems.push({ field: this.#field, code: this.#code, message, severity: 'warning' });
   }
 
-  /** The items that can be read; none, if there are too many. */
+  /** Returns the items that can be read, or no items if the list is too long. */
   each<In, Out>(
     items: In[] | undefined,
     read: (check: FieldCheck<Code>, item: In) => Out | undefined,

@@ -35,7 +35,7 @@ const LONGEST_SEARCH_LIST = 768;
 
 function readSearchList(check: Check, texts: string[] | undefined): string[] {
   const names = check.each(texts, readDomain);
-  // Each has a length before its first label, and a zero after its last.
+  // Each name has a length before its first label, and a zero after its last.
   const bytes = names.reduce((sum, name) => sum + name.length + 2, 0);
   if (bytes <= LONGEST_SEARCH_LIST) return names;
   return check.refuse(`takes ${bytes} bytes in a reply; the most is ${LONGEST_SEARCH_LIST}`) ?? [];

@@ -33,7 +33,7 @@ export interface MachineSettings {
   findings: Finding[];
 }
 
-/** `last` is what the NIC's config has. It stands in for an annotation that cannot be parsed. */
+/** `last` is the settings in the NIC's config. They are kept if the annotation cannot be parsed. */
 export function readMachineSettings(
   { metadata }: Machine,
   { name, dhcpOptions }: Pick<Nic, 'name' | 'dhcpOptions'>,
@@ -107,7 +107,7 @@ function parseYaml(text: string): unknown {
   try {
     return load(text, {
       schema: SCHEMA,
-      // Aliases let a few lines stand for gigabytes. Only they have a value and no kind.
+      // Aliases can expand a few lines to gigabytes. Only an alias has a value and no kind.
       listener(event, { kind, result }) {
         if (event === 'close' && !kind && result !== null) throw new Error('it has an alias');
       },

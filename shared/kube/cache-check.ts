@@ -41,7 +41,7 @@ export class CacheCheck {
     this.#log = log;
   }
 
-  /** Why the cache is blind, if a new connection and a new list have not mended it. */
+  /** Why the cache cannot follow the API, if a new connection and a new list have not fixed that. */
   get fault(): string | undefined {
     if (this.#doubt && performance.now() - this.#doubt.since >= BLIND_AFTER_MS) {
       return `cannot follow ${this.#cache.resource.plural}: ${this.#doubt.reason}`;
@@ -83,7 +83,7 @@ export class CacheCheck {
         this.#trust();
       }
     } catch (error) {
-      // A server that asks for patience says nothing about the watch.
+      // A 429 is no evidence that the watch is broken.
       if (!isThrottled(error)) this.#suspect(messageOf(error));
     }
   }

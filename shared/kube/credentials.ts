@@ -74,7 +74,7 @@ export class Credentials {
     }
   }
 
-  /** The last token stands in while the file is being replaced. */
+  /** The previous token is used while the file is being replaced. */
   #readToken(): string | undefined {
     try {
       if (this.#tokenFile)

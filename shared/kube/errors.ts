@@ -1,4 +1,4 @@
-/** The API server answered, and said no. */
+/** The API server answered with an error. */
 export class ApiError extends Error {
   override readonly name = 'ApiError';
   readonly status: number;

@@ -40,7 +40,7 @@ export class Store<T extends KubeObject> {
     signal?.addEventListener('abort', () => this.#listeners.delete(listener));
   }
 
-  /** Takes in an object unless a version at least as new is held. */
+  /** Stores an object, unless the store has a version that is at least as new. */
   put(object: T): void {
     const held = this.get(keyOf(object.metadata));
     if (!held || isNewer(object.metadata.resourceVersion, held.metadata.resourceVersion)) {
@@ -48,7 +48,7 @@ export class Store<T extends KubeObject> {
     }
   }
 
-  /** Takes in a deletion, unless a successor of the same name is already held. */
+  /** Removes an object, unless the store already has a newer object of the same name. */
   remove({ metadata }: KubeObject): void {
     const held = this.get(keyOf(metadata));
     if (held && !isNewer(held.metadata.resourceVersion, metadata.resourceVersion)) {
@@ -56,7 +56,7 @@ export class Store<T extends KubeObject> {
     }
   }
 
-  /** Takes in a full list, whatever its versions: after an etcd restore they go backwards. */
+  /** Replaces all objects, whatever their versions, which go backwards after an etcd restore. */
   replace(objects: T[]): void {
     const listed = new Map(objects.map((object) => [keyOf(object.metadata), object]));
     const gone = [...this.#objects.keys()].filter((key) => !listed.has(key));

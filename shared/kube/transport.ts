@@ -1,4 +1,4 @@
-// HTTP to the API server: a deadline on everything, typed errors, and patience with 429. Any other
+// HTTP to the API server: a deadline on everything, typed errors, and retries after 429. Any other
 // failure is the caller's to retry.
 //
 // Behind a balancer, a connection stays with one server however sick that becomes. So a connection
@@ -54,7 +54,10 @@ export class HttpTransport implements Transport {
   readonly #parse: Parse;
   readonly #protocol: typeof http | typeof https;
   readonly #pooled: http.Agent;
-  /** For watches, which a server that has lost etcd goes on accepting, and ending politely. */
+  /**
+   * Each watch gets a new connection, because a server that has lost etcd still accepts watches and
+   * ends them without an error.
+   */
   readonly #singleUse: http.Agent;
 
   constructor(config: Kubeconfig, userAgent: string, parse: Parse = JSON.parse) {
@@ -161,7 +164,10 @@ export class HttpTransport implements Transport {
       .end(body);
   }
 
-  /** What broke one connection has likely broken the rest, and each would cost a full deadline. */
+  /**
+   * Whatever broke one connection has probably broken the others, and each would take a full
+   * timeout to fail.
+   */
   #closeIdleConnections(): void {
     for (const socket of Object.values(this.#pooled.freeSockets).flat()) socket?.destroy();
   }

@@ -8,11 +8,11 @@ import { backoff, LONGEST_TIMER_MS, type BackoffPolicy } from '../clock.ts';
 const RETRY: BackoffPolicy = { firstMs: 20, longestMs: 30_000 };
 
 export class WorkQueue {
-  /** Added and not yet taken, each with the lane that it waits in. */
+  /** The keys that are added and not yet taken, each with the lane that it waits in. */
   readonly #due = new Map<string, string>();
   /** The due keys that are not taken, by lane. Lanes and keys are in the order of their turns. */
   readonly #ready = new Map<string, Set<string>>();
-  /** Each with the lane that it came from. */
+  /** The keys that are being worked on, each with the lane that it came from. */
   readonly #taken = new Map<string, string>();
   readonly #failures = new Map<string, number>();
   readonly #delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
@@ -21,7 +21,10 @@ export class WorkQueue {
   readonly #laneOf: (key: string) => string;
   readonly #mostPerLane: number;
 
-  /** `laneOf` is asked each time that a key is added. No more than `mostPerLane` of a lane's are taken at once. */
+  /**
+   * `laneOf` is asked each time that a key is added. No more than `mostPerLane` of a lane's are
+   * taken at once.
+   */
   constructor(
     signal: AbortSignal,
     laneOf: (key: string) => string = () => '',
@@ -82,10 +85,10 @@ export class WorkQueue {
     });
   }
 
-  /** With a rest, the key is not taken again until then, so changes gather into one batch. */
-  done(key: string, restMs = 0): void {
-    if (restMs > 0) {
-      setTimeout(() => this.done(key), restMs).unref();
+  /** The key is not taken again for `cooldownMs`, so that changes gather into one batch. */
+  done(key: string, cooldownMs = 0): void {
+    if (cooldownMs > 0) {
+      setTimeout(() => this.done(key), cooldownMs).unref();
       return;
     }
     const lane = this.#due.get(key);

@@ -1,12 +1,12 @@
-// Reads the NICs that a VM asks for. Each stands alone: a fault in one leaves the others as they are.
-import { parseMac, type Mac } from '../address.ts';
+// Reads the NICs that a VM asks for. A fault in one NIC does not affect the others.
+import { parseIpv4, parseMac, type Mac } from '../address.ts';
+import { formatIpv6, parseIpv6 } from '../address6.ts';
 import type { Metadata } from '../kube/object.ts';
 import { quote, readJsonMap, someOf } from '../text.ts';
 import type { Finding } from './conditions.ts';
 import { MAX_NETWORK_NAME, MAX_NICS } from './list-limits.ts';
 import type { DhcpOptions, Instance, MachineSpec, VirtualMachine } from './foreign.ts';
 import { ANNOTATION, qualifyNetwork } from './names.ts';
-import { readPins } from './nics-pins.ts';
 
 /** An interface on a Multus network. */
 export interface Nic {
@@ -26,7 +26,7 @@ export interface Nic {
   problem6?: Finding<'InvalidPin'> | undefined;
 }
 
-/** The annotations whose keys end in an interface's name, and what one does that names none. */
+/** The annotations whose keys end in an interface's name, each with its effect if that name is unknown. */
 const BY_INTERFACE = new Map<string, string>([
   [ANNOTATION.pinPrefix, 'pins nothing'],
   [ANNOTATION.pin6Prefix, 'pins nothing'],
@@ -137,4 +137,38 @@ export function trimMetadata(metadata: Metadata): Metadata {
   const annotations = read.length > 0 ? Object.fromEntries(read) : undefined;
   const { name, namespace, uid, resourceVersion, deletionTimestamp } = metadata;
   return { name, namespace, uid, resourceVersion, deletionTimestamp, annotations };
+}
+
+/** A pin that was read, or why it could not be. Neither field is set if there is no pin. */
+interface Pin {
+  pin?: string;
+  fault?: string;
+}
+
+/** Reads each family's pin separately. The IPv6 annotation overrides the annotation for both families. */
+function readPins(annotations: Record<string, string>, name: string) {
+  const [key, key6] = [ANNOTATION.pinPrefix + name, ANNOTATION.pin6Prefix + name];
+  const parts = annotations[key]?.split(',').map((part) => part.trim()) ?? [];
+  // `IPV4:PORT` must count as a bad IPv4 pin. Otherwise it would look as if the IPv4 pin were removed.
+  const isIpv6 = (part: string) => /:.*:/.test(part);
+  const textOf = (wanted: boolean) =>
+    parts.filter((part) => part && isIpv6(part) === wanted).join(',');
+  const own6 = annotations[key6]?.trim();
+  return {
+    ipv4: readIpv4(key, textOf(false)),
+    ipv6: own6 ? readIpv6(key6, own6) : readIpv6(key, textOf(true)),
+  };
+}
+
+function readIpv4(key: string, text: string): Pin {
+  if (!text) return {};
+  if (parseIpv4(text) !== undefined) return { pin: text };
+  return { fault: `${key} ${quote(text)} is not an IPv4 address` };
+}
+
+function readIpv6(key: string, text: string): Pin {
+  if (!text) return {};
+  const address = parseIpv6(text);
+  if (address !== undefined) return { pin: formatIpv6(address) };
+  return { fault: `${key} ${quote(text)} is not an IPv6 address` };
 }

@@ -73,14 +73,14 @@ describe('why', () => {
     ['clone', 'allocation', 'is held by config default/web', 'another MAC'],
     ['stranded', 'agents', 'none has the label network.harvesterhci.io/stranded=true', 'uplink'],
     ['no-agent', 'agents', 'no agent is ready', 'ippool-name=tiny'],
-  ])('stops at the broken link of %s, and says how to mend it', async (row, { expect }) => {
+  ])('stops at the broken link of %s, and says how to fix it', async (row, { expect }) => {
     const [name, link, cause, fix] = row;
     const { code, stdout } = await plugin(`why ${name}`);
     const rows = cells(stdout);
     expect(code).toBe(1);
     expect(rows.slice(-2)).toEqual([
       [`✗ ${link}`, expect.stringContaining(cause)],
-      ['  to mend', expect.stringContaining(fix)],
+      ['  fix', expect.stringContaining(fix)],
     ]);
     expect(rows.slice(0, -2).filter(([mark]) => !mark.startsWith('✓'))).toEqual([]);
   });

@@ -1,5 +1,5 @@
 // Keeps a disruption budget for each agent Deployment, so that drains take one replica at a time.
-// Its key is their name.
+// Its key is the Deployment's name.
 import { resource, type DisruptionBudget } from '../../../shared/kube/kinds.ts';
 import { keyOf, type OwnerReference } from '../../../shared/kube/object.ts';
 import { agentLabelsOf } from '../../../shared/resources/agent-names.ts';
@@ -9,10 +9,10 @@ import { isRetired } from '../../cluster/pool-state.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
 import { same } from '../../runtime/same.ts';
 import { noUpdate, on } from '../../runtime/watches.ts';
+import { save } from './deployment-reconciler.ts';
 import { Placements, type Placement } from './placement.ts';
 import type { AgentSettings } from './settings.ts';
 import { ownName, poolWatches } from './watches.ts';
-import { save } from './writes.ts';
 
 const CLUSTER_ROLES = resource('rbac.authorization.k8s.io/v1', 'ClusterRole');
 
@@ -36,7 +36,7 @@ export function budgetReconciler(context: Context, settings: AgentSettings): Rec
       ...poolWatches(cluster),
       placements.watch,
       on(deployments, ownName, noUpdate),
-      on(budgets, ownName, (now, before) => !same(decided(now), decided(before))),
+      on(budgets, ownName, (now, before) => !same(ownedFields(now), ownedFields(before))),
     ],
 
     async reconcile(name) {
@@ -45,9 +45,10 @@ export function budgetReconciler(context: Context, settings: AgentSettings): Rec
       if (!pool || isRetired(pool, cluster) || !deployments.get(keyOf(ref))) {
         return placements.forget(name);
       }
-      // With no controller to ease them, budgets would block drains. So they go with the release.
-      // One that is missing may have gone with its owner, and then the UID is no longer good.
-      if (settings.budgetOwner && !(owner && budgets.get(keyOf(ref)))) {
+      // Budgets left after an uninstall would block drains, so an object of the release owns them.
+      // A missing budget may have been deleted with its owner, so the owner's UID is read again.
+      const isOwnerKnown = owner && budgets.get(keyOf(ref));
+      if (settings.budgetOwner && !isOwnerKnown) {
         owner = await readOwner(settings.budgetOwner);
         if (!owner) return;
       }
@@ -61,21 +62,22 @@ export function budgetReconciler(context: Context, settings: AgentSettings): Rec
         metadata: { ...live?.metadata, ...ref, labels, ownerReferences },
         spec: budgetSpec(matchLabels, placement),
       };
-      if (!live || !same(decided(wanted), decided(live))) await save(client, budgets, wanted);
+      if (!live || !same(ownedFields(wanted), ownedFields(live)))
+        await save(client, budgets, wanted);
     },
   };
 }
 
-/** The parts that the controller decides. */
-function decided({ metadata: { labels, ownerReferences }, spec }: DisruptionBudget) {
+/** The parts of a budget that the controller sets. */
+function ownedFields({ metadata: { labels, ownerReferences }, spec }: DisruptionBudget) {
   return { labels, ownerReferences, spec };
 }
 
-function budgetSpec(matchLabels: Record<string, string>, { carriers, takers }: Placement) {
+function budgetSpec(matchLabels: Record<string, string>, { carriers, available }: Placement) {
   return {
     selector: { matchLabels },
     // With no node left to take a replica, holding the last one would block the drain for ever.
-    maxUnavailable: takers.size > 0 || carriers.size === 0 ? 1 : '100%',
+    maxUnavailable: available.size > 0 || carriers.size === 0 ? 1 : '100%',
     // A paused pool's agents are unready, and would otherwise block every drain.
     unhealthyPodEvictionPolicy: 'AlwaysAllow',
   };

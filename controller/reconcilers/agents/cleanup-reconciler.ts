@@ -1,5 +1,5 @@
 // Deletes the Deployments and budgets that are no longer needed: a deleted pool's, and those in a
-// namespace where agents used to run. Its key is their name.
+// namespace where agents used to run. Its key is the Deployment's name.
 import type { Deployment, DisruptionBudget } from '../../../shared/kube/kinds.ts';
 import { DEPLOYMENTS, DISRUPTION_BUDGETS } from '../../../shared/kube/kinds.ts';
 import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
@@ -30,23 +30,23 @@ export function cleanupReconciler({ cluster, client }: Context): Reconciler {
     async reconcile(name) {
       const pool = cluster.poolOfGroup(name);
       const retired = !pool || isRetired(pool, cluster);
-      const goes = (object: Deployment | DisruptionBudget) =>
-        !isDeleting(object) &&
-        isOurs(object) &&
-        (retired ||
-          (object.metadata.namespace !== cluster.agentNamespace && hasMoved(name, pool, cluster)));
+      const isObsolete = (object: Deployment | DisruptionBudget) => {
+        if (isDeleting(object) || !isOurs(object)) return false;
+        const isInFormerNamespace = object.metadata.namespace !== cluster.agentNamespace;
+        return retired || (isInFormerNamespace && hasMoved(name, pool, cluster));
+      };
       const { budgets, deployments } = cluster.workloadsOf(name);
-      for (const { metadata } of budgets.filter(goes)) {
+      for (const { metadata } of budgets.filter(isObsolete)) {
         await client.delete(DISRUPTION_BUDGETS, metadata, { uid: metadata.uid });
       }
-      for (const { metadata } of deployments.filter(goes)) {
+      for (const { metadata } of deployments.filter(isObsolete)) {
         await client.delete(DEPLOYMENTS, metadata, { uid: metadata.uid });
       }
     },
   };
 }
 
-/** Ours are known by their selector, which a Deployment cannot lose, or else by their labels. */
+/** Recognises our objects by their selector, which a Deployment cannot lose, or else by their labels. */
 function isOurs({ metadata, spec }: Deployment | DisruptionBudget): boolean {
   return [spec?.selector?.matchLabels, metadata.labels].map(groupByLabels).includes(metadata.name);
 }
@@ -61,11 +61,12 @@ function hasMoved(name: string, pool: IPPool, cluster: Cluster): boolean {
   const { replicas } = cluster.agentReports.of(pool);
   const present = replicas.filter(({ pod }) => cluster.isPresentAgent(pod) && !isDeleting(pod));
   const ready = present.filter(({ pod }) => isHealthy(pod, cluster.nodes));
-  // One that no node will take is not waited for.
+  // The move does not wait for a pod that no node can take.
   const unplaceable = present.filter(({ pod }) =>
     pod.status?.conditions?.some(({ reason }) => reason === 'Unschedulable'),
   );
-  // Hearing takes some seconds to show, and the old agents may be on the only nodes that have it.
+  // A new agent needs some seconds to show that it hears the VLAN, and the old agents may be on the
+  // only nodes with a working uplink.
   const hearing = replicas.filter((it) => it.hearing === 'hears').map(({ pod }) => nodeOf(pod));
   return (
     ready.length + unplaceable.length >= countOf(successor).total &&

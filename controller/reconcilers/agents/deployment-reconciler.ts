@@ -1,7 +1,9 @@
-// Keeps one Deployment for each pool, with as many replicas as it needs. Its key is their name.
+// Keeps one Deployment for each pool, with as many replicas as it needs. Its key is the Deployment's name.
+import type { KubeClient } from '../../../shared/kube/client.ts';
 import { ApiError } from '../../../shared/kube/errors.ts';
 import type { Deployment, Pod } from '../../../shared/kube/kinds.ts';
-import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
+import { isDeleting, keyOf, type KubeObject } from '../../../shared/kube/object.ts';
+import type { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { isGoPod } from '../../../shared/resources/agent-names.ts';
 import {
   hasLedger,
@@ -19,18 +21,17 @@ import { edit } from '../../runtime/writes.ts';
 import { containerOf, countOf, deploymentToWrite } from './deployment.ts';
 import { Placements } from './placement.ts';
 import {
-  byNeed,
+  leastNeededFirst,
   countReplicas,
   EXTRAS_STAY_MS,
-  isCalm,
+  areAllWell,
   nodeOf,
   replicasAskedBy,
 } from './replicas.ts';
 import type { AgentSettings } from './settings.ts';
 import { ownName, podWatches, poolWatches } from './watches.ts';
-import { save } from './writes.ts';
 
-/** Of a ReplicaSet's ready pods, those with the lowest go first. */
+/** A shrinking ReplicaSet removes the ready pods with the lowest cost first. */
 const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 const UNPROCESSABLE = 422;
 
@@ -38,14 +39,14 @@ export function deploymentReconciler(context: Context, settings: AgentSettings):
   const { cluster, client } = context;
   const { deployments, nodes } = cluster;
   const placements = new Placements(nodes, settings);
-  /** For groups that have extra replicas. */
-  const calmSince = new Map<string, number>();
+  /** For each pool with extra replicas, the time since which all its replicas have been well. */
+  const wellSince = new Map<string, number>();
 
-  function timeCalm(name: string, calm: boolean): number {
-    const since = calmSince.get(name) ?? context.elapsed();
-    if (calm) calmSince.set(name, since);
-    else calmSince.delete(name);
-    return calm ? context.elapsed() - since : 0;
+  function timeWell(name: string, allWell: boolean): number {
+    const since = wellSince.get(name) ?? context.elapsed();
+    if (allWell) wellSince.set(name, since);
+    else wellSince.delete(name);
+    return allWell ? context.elapsed() - since : 0;
   }
 
   return {
@@ -63,7 +64,7 @@ export function deploymentReconciler(context: Context, settings: AgentSettings):
       const pool = cluster.poolOfGroup(name);
       if (!pool || isRetired(pool, cluster)) {
         placements.forget(name);
-        calmSince.delete(name);
+        wellSince.delete(name);
         return {};
       }
       const live = deployments.get(keyOf({ namespace: settings.namespace, name }));
@@ -71,38 +72,41 @@ export function deploymentReconciler(context: Context, settings: AgentSettings):
       const { works, inCharge } = stateOf(pool, cluster);
       const all = cluster.agentReports.of(pool).replicas;
       if (!network || !inCharge || !hasLedger(pool)) return {};
-      // An invalid pool's agents are left as they are, but put back if they are deleted.
-      if (live ? isDeleting(live) || !works : holdsImage(pool) && all.some(isWorkingGoPod)) {
-        return {};
-      }
+      // An invalid pool's Deployment is not updated, but it is created again if it is deleted.
+      if (live && (isDeleting(live) || !works)) return {};
+      const staysOnGoAgent = !live && holdsImage(pool) && all.some(isWorkingGoPod);
+      if (staysOnGoAgent) return {};
 
       const replicas = all.filter(({ pod }) => cluster.isPresentAgent(pod));
       const placement = placements.of(name, pool, network);
       const before = live && countOf(live);
-      const calm = Boolean(before?.extra) && isCalm(replicas);
-      const calmForMs = timeCalm(name, calm);
-      const fleet = { nodes, network, replicas, placement, calmForMs, live: before };
+      const allWell = Boolean(before?.extra) && areAllWell(replicas);
+      const wellForMs = timeWell(name, allWell);
+      const fleet = { nodes, network, replicas, placement, wellForMs, live: before };
       const count = countReplicas({ ...fleet, asked: replicasAskedBy(pool) });
 
       if (count.total < (before?.total ?? 0)) {
-        await rank(context, byNeed(replicas, pool.status?.agentPodRef?.name, fleet));
+        await setDeletionCosts(
+          context,
+          leastNeededFirst(replicas, pool.status?.agentPodRef?.name, fleet),
+        );
       }
       const [running] = live ? [live] : cluster.workloadsOf(name).deployments;
       const image = (holdsImage(pool) && containerOf(running)?.image) || settings.image;
       const wanted = deploymentToWrite({ pool, network, settings, image, live, count, placement });
       if (wanted) {
-        const { carriers, takers } = placement;
-        const why = { ...count, carriers: carriers.size, takers: takers.size };
+        const { carriers, available } = placement;
+        const why = { ...count, carriers: carriers.size, available: available.size };
         context.log.debug({ deployment: name, ...why }, 'writing a Deployment');
         try {
           await save(client, deployments, wanted);
-          tellOfChanges(context, pool, { live, wanted, replicas });
+          recordChanges(context, pool, { live, wanted, replicas });
         } catch (error) {
-          tellOfRefusal(context, pool, error);
+          recordRefusal(context, pool, error);
           throw error;
         }
       }
-      return { recheckInMs: calm && count.extra > 0 ? EXTRAS_STAY_MS - calmForMs : undefined };
+      return { recheckInMs: allWell && count.extra > 0 ? EXTRAS_STAY_MS - wellForMs : undefined };
     },
   };
 }
@@ -111,9 +115,12 @@ function isWorkingGoPod({ pod }: Replica): boolean {
   return isGoPod(pod) && !isDeleting(pod);
 }
 
-/** Left to itself, a ReplicaSet that shrinks removes its youngest pod: the one that came to help. */
-async function rank({ client, cluster }: Context, leastNeededFirst: Pod[]): Promise<void> {
-  for (const [cost, pod] of leastNeededFirst.entries()) {
+/**
+ * `pods` come least needed first. By default a ReplicaSet would remove its youngest pod, which may
+ * be the only one that hears the VLAN.
+ */
+async function setDeletionCosts({ client, cluster }: Context, pods: Pod[]): Promise<void> {
+  for (const [cost, pod] of pods.entries()) {
     await edit(client, cluster.pods, pod, { annotations: { [DELETION_COST]: `${cost}` } });
   }
 }
@@ -124,7 +131,7 @@ interface Change {
   replicas: Replica[];
 }
 
-function tellOfChanges({ events }: Context, pool: IPPool, { live, wanted, replicas }: Change) {
+function recordChanges({ events }: Context, pool: IPPool, { live, wanted, replicas }: Change) {
   const [before, now] = [live && countOf(live), countOf(wanted)];
   if (before && now.extra > before.extra) {
     const deaf = replicas.filter(({ hearing }) => hearing === 'deaf').map(({ pod }) => nodeOf(pod));
@@ -141,8 +148,18 @@ function tellOfChanges({ events }: Context, pool: IPPool, { live, wanted, replic
   }
 }
 
-/** As when a node selector is no valid label. */
-function tellOfRefusal({ events }: Context, pool: IPPool, error: unknown): void {
+/** The API server refuses a Deployment if, for example, a node selector is not a valid label. */
+function recordRefusal({ events }: Context, pool: IPPool, error: unknown): void {
   if (!(error instanceof ApiError && error.status === UNPROCESSABLE)) return;
   events.record(IPPOOLS, pool, { reason: 'DeploymentRefused', message: error.message });
+}
+
+/** Creates the object, or updates it if it has a version. */
+export async function save<T extends KubeObject>(
+  client: KubeClient,
+  cache: WatchCache<T>,
+  object: T,
+): Promise<void> {
+  const verb = object.metadata.resourceVersion ? 'update' : 'create';
+  cache.wrote(await client[verb](cache.resource, object));
 }

@@ -11,7 +11,7 @@ import type { Count } from './replicas.ts';
 
 /** `DIGEST@GENERATION`: what the controller last wrote, and the generation that this made. */
 const APPLIED = `${GROUP}/applied`;
-/** It is stored so that a new leader keeps them. */
+/** The number of extra replicas is stored so that a new leader keeps them. */
 const EXTRA_REPLICAS = `${GROUP}/extra-replicas`;
 
 export interface DeploymentInput extends TemplateInput {
@@ -60,7 +60,7 @@ function deploymentSpec(input: DeploymentInput): NonNullable<Deployment['spec']>
     selector: { matchLabels: agentLabelsOf(input.pool.metadata) },
     strategy: {
       type: 'RollingUpdate',
-      rollingUpdate: surges(input)
+      rollingUpdate: shouldSurge(input)
         ? { maxSurge: 1, maxUnavailable: 0 }
         : { maxSurge: 0, maxUnavailable: 1 },
     },
@@ -68,9 +68,14 @@ function deploymentSpec(input: DeploymentInput): NonNullable<Deployment['spec']>
   };
 }
 
-/** A lone replica starts its successor first. More take turns, and so need no further node. */
-function surges({ count, network, placement: { carriers, eligible } }: DeploymentInput): boolean {
+/** A single replica starts its successor first. Several are replaced in turn, with no spare node. */
+function shouldSurge({
+  count,
+  network,
+  placement: { carriers, eligible },
+}: DeploymentInput): boolean {
   // The spread constraint counts the nodes that lack the device, and would hold the successor for them.
-  const noPlace = deviceOf(network) !== undefined && eligible.size === 1 && carriers.size > 1;
-  return count.total === 1 && !noPlace;
+  const hasNoSecondNode =
+    deviceOf(network) !== undefined && eligible.size === 1 && carriers.size > 1;
+  return count.total === 1 && !hasNoSecondNode;
 }

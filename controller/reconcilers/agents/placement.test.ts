@@ -32,25 +32,25 @@ const mixed = [
 ];
 
 test('a node that is out of action still carries the network, but takes no agent', () => {
-  const { carriers, eligible, takers, settled } = placementsOn(mixed).placements.of(
+  const { carriers, eligible, available, schedulable } = placementsOn(mixed).placements.of(
     'g',
     {},
     network,
   );
   expect([...carriers].filter((name) => !eligible.has(name))).toEqual(['witness']);
-  expect([...eligible].filter((name) => !takers.has(name))).toEqual([
+  expect([...eligible].filter((name) => !available.has(name))).toEqual([
     'down',
     'cordoned',
     'full-disk',
   ]);
-  expect([...takers]).toEqual(['plain', 'just-back', 'reluctant']);
-  expect([...settled]).toEqual(['plain', 'reluctant']);
+  expect([...available]).toEqual(['plain', 'just-back', 'reluctant']);
+  expect([...schedulable]).toEqual(['plain', 'reluctant']);
 });
 
 test('a toleration opens a tainted node', () => {
   const tolerations = [{ key: 'node-role.kubernetes.io/etcd', operator: 'Exists' }];
   const { placements } = placementsOn(mixed, { tolerations });
-  expect(placements.of('g', {}, network).takers).toContain('witness');
+  expect(placements.of('g', {}, network).available).toContain('witness');
 });
 
 test("a node must match both the chart's selector and the pool's", () => {
@@ -69,7 +69,7 @@ test("only a node that has the network's device takes an agent", () => {
   const offering = (count) => node(count, { allocatable: { 'example.com/br': count } });
   const { placements } = placementsOn([node('none'), offering('0'), offering('1k')]);
   const annotations = { 'k8s.v1.cni.cncf.io/resourceName': 'example.com/br' };
-  expect([...placements.of('g', {}, { metadata: { annotations } }).takers]).toEqual(['1k']);
+  expect([...placements.of('g', {}, { metadata: { annotations } }).available]).toEqual(['1k']);
 });
 
 test('as nodes fall silent, pools are woken only for the last few, however many there are', () => {
@@ -78,7 +78,7 @@ test('as nodes fall silent, pools are woken only for the last few, however many 
     const { nodes, placements, woken } = placementsOn(names.map((name) => node(name)));
     for (let pool = 0; pool < 300; pool++) placements.of(`${pool}`, {}, network);
     for (const name of names) nodes.set(name, node(name, { ready: 'Unknown' }));
-    expect(placements.of('0', {}, network).takers.size).toBe(0);
+    expect(placements.of('0', {}, network).available.size).toBe(0);
     return woken.length;
   };
   expect(wakesWith(10)).toBeGreaterThan(0);

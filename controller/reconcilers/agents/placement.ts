@@ -11,31 +11,34 @@ import type { PodSettings } from './settings.ts';
 
 /** Kubernetes sets these to follow a node's state, so they come and go. */
 const STATE_TAINT = /^node\.(cloudprovider\.)?kubernetes\.io\//;
-/** These trail the fields that they mirror, so the fields decide. */
+/** These taints lag behind the node's condition and `unschedulable`, so those fields are used instead. */
 const MIRROR_TAINT = /^node\.kubernetes\.io\/(not-ready|unreachable|unschedulable)$/;
 
 /** Node names. Each set is part of the one before it. */
 export interface Placement {
-  /** They carry the network, and match the node selector. */
+  /** Nodes that carry the network, and match the node selector. */
   carriers: ReadonlySet<string>;
-  /** They have the network's device, and no taint but those that follow their state. */
+  /** Nodes that have the network's device, and no blocking taint except those for a node's state. */
   eligible: ReadonlySet<string>;
-  /** They could start an agent now. */
-  takers: ReadonlySet<string>;
-  /** The scheduler would agree: the taints of their last outage or cordon have been lifted. */
-  settled: ReadonlySet<string>;
+  /** Nodes that are ready and not cordoned, so they could start an agent now. */
+  available: ReadonlySet<string>;
+  /**
+   * Nodes that have also lost the taints of their last outage or cordon, so the scheduler would use
+   * them.
+   */
+  schedulable: ReadonlySet<string>;
 }
 
 interface Needs {
   labels: Record<string, string>;
   device: string | undefined;
-  /** With this many settled nodes, one more or less changes nothing. */
-  ample: number;
+  /** With this many schedulable nodes, one more or less changes nothing. */
+  enoughNodes: number;
 }
 
 type Settings = Pick<PodSettings, 'tolerations' | 'nodeSelector'>;
 
-/** For a key that both give, the pool's value stands. */
+/** The pool's selector overrides the controller's, key by key. */
 export function nodeSelectorOf(pool: IPPool | undefined, settings: Settings) {
   return { ...settings.nodeSelector, ...pool?.spec?.agent?.nodeSelector };
 }
@@ -57,7 +60,7 @@ export class Placements {
     const needs = {
       labels: { ...nodeSelectorOf(pool, this.#settings), ...(label && { [label]: 'true' }) },
       device: deviceOf(network),
-      ample: replicasAskedBy(pool) + MOST_EXTRA_REPLICAS + 1,
+      enoughNodes: replicasAskedBy(pool) + MOST_EXTRA_REPLICAS + 1,
     };
     const key = JSON.stringify(needs);
     if (this.#needsOfGroup.get(group) !== key) this.forget(group);
@@ -92,8 +95,8 @@ export class Placements {
 class SharedPlacement implements Placement {
   readonly carriers = new Set<string>();
   readonly eligible = new Set<string>();
-  readonly takers = new Set<string>();
-  readonly settled = new Set<string>();
+  readonly available = new Set<string>();
+  readonly schedulable = new Set<string>();
   readonly groups = new Set<string>();
   readonly #needs: Needs;
   readonly #tolerations: V1Toleration[];
@@ -106,32 +109,30 @@ class SharedPlacement implements Placement {
 
   /** Returns whether the change could alter a decision. */
   update(name: string, node: Node | undefined): boolean {
-    const sets = [this.carriers, this.eligible, this.takers, this.settled];
+    const sets = [this.carriers, this.eligible, this.available, this.schedulable];
     const before = sets.filter((set) => set.has(name)).length;
-    const now = node ? this.#setsThatHold(node) : 0;
+    const now = node ? this.#countSetsOf(node) : 0;
     for (const set of sets.slice(0, now)) set.add(name);
     for (const set of sets.slice(now)) set.delete(name);
-    return now !== before && this.settled.size <= this.#needs.ample;
+    return now !== before && this.schedulable.size <= this.#needs.enoughNodes;
   }
 
-  #setsThatHold(node: Node): number {
+  /** How many of the four nested sets the node belongs to. */
+  #countSetsOf(node: Node): number {
     const { labels, device } = this.#needs;
-    const barriers = barriersOf(node, this.#tolerations);
+    const taints = blockingTaintsOf(node, this.#tolerations);
     const hasDevice = !device || (node.status?.allocatable?.[device] ?? '0') !== '0';
     const isOpen = isReady(node) && !node.spec?.unschedulable;
-    return [
-      hasLabels(node, labels),
-      hasDevice && barriers.every((key) => STATE_TAINT.test(key)),
-      isOpen && barriers.every((key) => MIRROR_TAINT.test(key)),
-      barriers.length === 0,
-      false,
-    ].indexOf(false);
+    if (!hasLabels(node, labels)) return 0;
+    if (!hasDevice || !taints.every((key) => STATE_TAINT.test(key))) return 1;
+    if (!isOpen || !taints.every((key) => MIRROR_TAINT.test(key))) return 2;
+    return taints.length > 0 ? 3 : 4;
   }
 }
 
 /** The keys of the taints that keep a new agent off the node. */
-function barriersOf({ spec }: Node, tolerations: V1Toleration[]): string[] {
-  const barriers = (spec?.taints ?? []).filter(
+function blockingTaintsOf({ spec }: Node, tolerations: V1Toleration[]): string[] {
+  const taints = (spec?.taints ?? []).filter(
     ({ key, value = '', effect }) =>
       effect !== 'PreferNoSchedule' &&
       !tolerations.some(
@@ -141,5 +142,5 @@ function barriersOf({ spec }: Node, tolerations: V1Toleration[]): string[] {
           (each.operator === 'Exists' || (each.value ?? '') === value),
       ),
   );
-  return barriers.map(({ key }) => key);
+  return taints.map(({ key }) => key);
 }

@@ -12,7 +12,7 @@ import type { Metrics } from '../../cluster/metrics.ts';
 import { isRetired } from '../../cluster/pool-state.ts';
 import { earliest, type Reconciler } from '../../runtime/reconciler.ts';
 import { edit } from '../../runtime/writes.ts';
-import { blamesNode, Pacing } from './pacing.ts';
+import { blamesNode, RemovalSchedule } from './removal-schedule.ts';
 import { Placements } from './placement.ts';
 import { planRemovals, type Group, type Removal } from './removals.ts';
 import type { PodSettings } from './settings.ts';
@@ -30,7 +30,7 @@ export function podReconciler(
 ): Reconciler {
   const { cluster, client, events, elapsed } = context;
   const placements = new Placements(cluster.nodes, settings);
-  const pacings = new Map<string, Pacing>();
+  const schedules = new Map<string, RemovalSchedule>();
 
   async function remove({ pod, reason, why, force }: Removal, pool: IPPool | undefined) {
     const { uid, name, finalizers } = pod.metadata;
@@ -56,30 +56,35 @@ export function podReconciler(
       const pool = cluster.poolOfGroup(key);
       const group = readGroup(key, pool, cluster, placements);
       if (!pool && group.replicas.length === 0) {
-        pacings.delete(key);
+        schedules.delete(key);
         placements.forget(key);
         return {};
       }
-      const pacing = pacings.get(key) ?? new Pacing();
-      pacings.set(key, pacing);
+      const schedule = schedules.get(key) ?? new RemovalSchedule();
+      schedules.set(key, schedule);
 
       const waits: number[] = [];
       let removals = planRemovals(group);
-      pacing.planned(removals, elapsed());
-      const settled = removals.some((each) => blamesNode(each) && pacing.dueAt(each) <= elapsed());
-      if (settled && allSilent(cluster, group.placement.takers)) {
-        removals = planRemovals({ ...group, placement: { takers: new Set(), settled: new Set() } });
-        pacing.planned(removals, elapsed());
+      schedule.planned(removals, elapsed());
+      const isNodeLossDue = removals.some(
+        (each) => blamesNode(each) && schedule.dueAt(each) <= elapsed(),
+      );
+      if (isNodeLossDue && allSilent(cluster, group.placement.available)) {
+        removals = planRemovals({
+          ...group,
+          placement: { available: new Set(), schedulable: new Set() },
+        });
+        schedule.planned(removals, elapsed());
         waits.push(SILENT_POLL_MS);
       }
 
-      for (const removal of removals.filter((each) => permits(each) && !pacing.isDone(each))) {
-        const wait = pacing.dueAt(removal) - elapsed();
-        if (wait > 0 || (blamesNode(removal) && !settled)) {
+      for (const removal of removals.filter((each) => permits(each) && !schedule.isDone(each))) {
+        const wait = schedule.dueAt(removal) - elapsed();
+        if (wait > 0 || (blamesNode(removal) && !isNodeLossDue)) {
           waits.push(wait);
         } else {
           await remove(removal, pool);
-          pacing.done(removal, elapsed());
+          schedule.done(removal, elapsed());
         }
       }
       const staying = group.replicas
@@ -99,24 +104,27 @@ function readGroup(
 ): Group {
   const network = pool && cluster.networks.get(networkOf(pool));
   return {
-    replicas: pool ? cluster.agentReports.of(pool).replicas : cluster.agentPods(key).map(unasked),
+    replicas: pool
+      ? cluster.agentReports.of(pool).replicas
+      : cluster.agentPods(key).map(withoutReport),
     isPresent: cluster.isPresentAgent,
     nodes: cluster.nodes,
     placement: placements.of(key, pool, network),
     network,
     owner: pool?.status?.agentPodRef?.name,
     retired: !pool || isRetired(pool, cluster),
-    held: pool !== undefined && holdsImage(pool),
+    keepsImage: pool !== undefined && holdsImage(pool),
   };
 }
 
-function unasked(pod: Pod): Replica {
+function withoutReport(pod: Pod): Replica {
   return { pod, report: undefined, contact: 'never', hearing: 'unknown' };
 }
 
 /**
  * Nodes that are cut off together turn unready up to 15 s apart, and the last of them still look
- * able to take over. Their heartbeats tell. A node counts as alive if its heartbeat cannot be read.
+ * able to take over. Their heartbeats show the truth. A node counts as alive if its heartbeat
+ * cannot be read.
  */
 function allSilent({ heartbeats }: Cluster, nodes: Iterable<string>): boolean {
   for (const node of nodes) if ((heartbeats.quietForMs(node) ?? 0) <= SILENT_AFTER_MS) return false;

@@ -5,7 +5,7 @@ import type { RemovalReason } from '../../../shared/resources/conditions.ts';
 import { isHealthy, isReady } from '../../../shared/resources/nodes.ts';
 import type { Replica } from '../../cluster/agent-hearing.ts';
 import type { Placement } from './placement.ts';
-import { byNeed, isMisplaced, nodeOf, type Site } from './replicas.ts';
+import { leastNeededFirst, isMisplaced, nodeOf, type NodeContext } from './replicas.ts';
 
 export interface Removal {
   pod: Pod;
@@ -14,26 +14,26 @@ export interface Removal {
   why: string;
   /** Strip its finalizers and do not wait for its kubelet. */
   force?: boolean;
-  /** Not until it has been planned for this long. */
+  /** The pod is removed only after the removal has been planned for this long. */
   afterMs?: number;
 }
 
-export interface Group extends Site {
+export interface Group extends NodeContext {
   /** All its pods, in whichever namespace. */
   replicas: Replica[];
   /** Whether a pod is the present Deployment's. */
   isPresent: (pod: Pod) => boolean;
-  placement: Pick<Placement, 'takers' | 'settled'>;
+  placement: Pick<Placement, 'available' | 'schedulable'>;
   owner: string | undefined;
   /** The pool is gone, or waits only for its agents. */
   retired: boolean;
   /** The pool keeps its agents on their image. */
-  held: boolean;
+  keepsImage: boolean;
 }
 
 const STUCK_AFTER_MS = 10_000;
-/** Nodes that fail together are marked one by one. This lets the rest be seen first. */
-const NODE_SETTLE_MS = 750;
+/** Nodes that fail together are marked unready one by one. This delay lets the others be marked first. */
+const NODE_LOSS_DELAY_MS = 750;
 
 export function planRemovals(group: Group): Removal[] {
   const needed = group.replicas.flatMap(({ pod }) => mustGo(pod, group) ?? []);
@@ -45,8 +45,8 @@ function mustGo(pod: Pod, group: Group): Removal | undefined {
   const node = group.nodes.get(nodeName ?? '');
   // When no node could take the pod, the fault is more likely the control plane's than the node's.
   const stranded = nodeName && !(node && isReady(node));
-  if (stranded && group.placement.takers.size > 0) {
-    const lost = { pod, force: true, afterMs: NODE_SETTLE_MS };
+  if (stranded && group.placement.available.size > 0) {
+    const lost = { pod, force: true, afterMs: NODE_LOSS_DELAY_MS };
     return node
       ? { ...lost, reason: 'NodeNotReady', why: `node ${nodeName} is not ready` }
       : { ...lost, reason: 'NodeDeleted', why: `node ${nodeName} is gone` };
@@ -66,16 +66,16 @@ function mustGo(pod: Pod, group: Group): Removal | undefined {
   return undefined;
 }
 
-/** At most one pod that still works, and only while another serves as well as it does. */
+/** Chooses at most one working pod to remove, and only while another pod serves equally well. */
 function shouldMove(group: Group): Removal | undefined {
-  const { replicas, nodes, held } = group;
+  const { replicas, nodes, keepsImage } = group;
   const present = replicas.filter(({ pod }) => group.isPresent(pod));
   const healthy = present.filter(({ pod }) => isHealthy(pod, nodes));
   const isCovered = (one: Replica) =>
     healthy.some((other) => other !== one && (other.hearing !== 'deaf' || one.hearing === 'deaf'));
 
   const go = replicas.find(({ pod }) => isGoPod(pod));
-  if (go && !held && isCovered(go)) {
+  if (go && !keepsImage && isCovered(go)) {
     return { pod: go.pod, reason: 'Superseded', why: "the pool's new agents are ready" };
   }
   const misplaced = replicas.find((one) => isMisplaced(one.pod, group) && isCovered(one))?.pod;
@@ -88,11 +88,11 @@ function shouldMove(group: Group): Removal | undefined {
 
 /** The scheduler never moves a running pod, so replicas that had to share a node stay there. */
 function sharesNode(group: Group): Removal | undefined {
-  const pods = byNeed(group.replicas, group.owner, group);
+  const pods = leastNeededFirst(group.replicas, group.owner, group);
   const pod = pods.find((one) => pods.some((it) => it !== one && nodeOf(it) === nodeOf(one)));
   if (!pod) return undefined;
   // While a taint is still being lifted, the replacement would land on the same node again.
-  const spare = [...group.placement.settled].find((name) => !pods.map(nodeOf).includes(name));
+  const spare = [...group.placement.schedulable].find((name) => !pods.map(nodeOf).includes(name));
   const why = `it shares node ${nodeOf(pod)} with another replica, and ${spare} is free`;
   return spare ? { pod, reason: 'SharedNode', why } : undefined;
 }

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { planRemovals } from './removals.ts';
-import { byNeed, countReplicas, EXTRAS_STAY_MS, isCalm } from './replicas.ts';
+import { leastNeededFirst, countReplicas, EXTRAS_STAY_MS, areAllWell } from './replicas.ts';
 
 const LABEL = 'network.harvesterhci.io/vlan';
 const network = { metadata: { labels: { 'network.harvesterhci.io/clusternetwork': 'vlan' } } };
@@ -19,25 +19,25 @@ const replicasOf = (hearings) =>
   }));
 
 /** Each letter is a node. */
-function site({ all = 'abc', tainted = '', down = '', unlabelled = '' } = {}) {
+function where({ all = 'abc', tainted = '', down = '', unlabelled = '' } = {}) {
   const without = (letters) => new Set(all.split('').filter((name) => !letters.includes(name)));
   const nodeNamed = (name) => ({
     metadata: { name, labels: unlabelled.includes(name) ? {} : { [LABEL]: 'true' } },
     status: ready(!down.includes(name)),
   });
-  const takers = without(unlabelled + tainted + down);
+  const available = without(unlabelled + tainted + down);
   const [carriers, eligible] = [without(unlabelled), without(unlabelled + tainted)];
-  const placement = { carriers, eligible, takers, settled: takers };
+  const placement = { carriers, eligible, available, schedulable: available };
   return { network, nodes: { get: nodeNamed }, placement };
 }
 
 const total = (hearings, nodes?, fleet?) =>
   countReplicas({
-    ...site(nodes),
+    ...where(nodes),
     asked: 2,
     replicas: replicasOf(hearings),
     live: { total: 2, extra: 0 },
-    calmForMs: 0,
+    wellForMs: 0,
     ...fleet,
   }).total;
 
@@ -68,16 +68,16 @@ describe('the number of replicas', () => {
   test('falls only some minutes after all hear again, or when a node is lost', () => {
     const hearing = { a1: 'hears', b1: 'hears', c1: 'hears' };
     const live = { total: 3, extra: 1 };
-    expect(total(hearing, {}, { live, calmForMs: EXTRAS_STAY_MS - 1 })).toBe(3);
+    expect(total(hearing, {}, { live, wellForMs: EXTRAS_STAY_MS - 1 })).toBe(3);
     expect(total(hearing, { tainted: 'c' }, { live })).toBe(3);
-    expect(total(hearing, {}, { live, calmForMs: EXTRAS_STAY_MS })).toBe(2);
+    expect(total(hearing, {}, { live, wellForMs: EXTRAS_STAY_MS })).toBe(2);
     expect(total({ ...hearing, a1: 'deaf' }, { down: 'a' }, { live })).toBe(2);
   });
 
   test('waits to fall while a new leader has not heard from a replica', () => {
     const replicas = replicasOf({ a1: 'unknown' });
-    expect(isCalm(replicas)).toBe(true);
-    expect(isCalm([{ ...replicas[0], contact: 'never' }])).toBe(false);
+    expect(areAllWell(replicas)).toBe(true);
+    expect(areAllWell([{ ...replicas[0], contact: 'never' }])).toBe(false);
   });
 
   test('allows a second, to stand in for a lone one that is misplaced', () => {
@@ -107,14 +107,14 @@ test.each([
     'c1 b1',
   ],
 ])('replicas go %s', (_, hearings, nodes, order) => {
-  const pods = byNeed(replicasOf(hearings), 'a1', site(nodes));
+  const pods = leastNeededFirst(replicasOf(hearings), 'a1', where(nodes));
   expect(pods.map(({ metadata }) => metadata.name).join(' ')).toBe(order);
 });
 
 describe('a working pod is moved', () => {
   const isPresent = ({ metadata }) => !metadata.name.endsWith('-agent');
   const moved = (hearings, nodes?) =>
-    planRemovals({ ...site(nodes), replicas: replicasOf(hearings), isPresent, owner: 'a2' }).map(
+    planRemovals({ ...where(nodes), replicas: replicasOf(hearings), isPresent, owner: 'a2' }).map(
       ({ pod, reason }) => `${pod.metadata.name} ${reason}`,
     );
 

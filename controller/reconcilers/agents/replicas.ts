@@ -1,5 +1,5 @@
-// How many replicas a pool runs, and which of them go when that number falls. A deaf replica is
-// never removed for it. One more is added, so false evidence costs a pod and never an answer.
+// How many replicas a pool runs, and which of them go when that number falls. A replica that does
+// not hear the VLAN is kept and another is added, so a false alarm cannot interrupt DHCP.
 import type { Node, Pod } from '../../../shared/kube/kinds.ts';
 import { byAge, isDeleting } from '../../../shared/kube/object.ts';
 import type { Network } from '../../../shared/resources/foreign.ts';
@@ -16,36 +16,36 @@ export function replicasAskedBy(pool: IPPool | undefined): number {
   return pool?.spec?.agent?.replicas ?? DEFAULT_REPLICAS;
 }
 
-export interface Site {
+export interface NodeContext {
   nodes: { get(name: string): Node | undefined };
   network: Network | undefined;
 }
 
-export interface Fleet extends Site {
+export interface Fleet extends NodeContext {
   asked: number;
   /** The Deployment's pods. */
   replicas: Replica[];
-  placement: Record<'carriers' | 'eligible' | 'takers', ReadonlySet<string>>;
+  placement: Record<'carriers' | 'eligible' | 'available', ReadonlySet<string>>;
   /** What the Deployment has now. */
   live: Count | undefined;
   /** For how long every running replica has answered, and none has been deaf. */
-  calmForMs: number;
+  wellForMs: number;
 }
 
 export interface Count {
   total: number;
-  /** How many of them are there because of deaf ones. */
+  /** How many of the replicas were added because others do not hear the VLAN. */
   extra: number;
 }
 
 export function countReplicas(fleet: Fleet): Count {
-  const { replicas, live, calmForMs } = fleet;
+  const { replicas, live, wellForMs } = fleet;
   const usual = usualCount(fleet);
   const deaf = replicas.filter(({ hearing }) => hearing === 'deaf').length;
-  const kept = calmForMs < EXTRAS_STAY_MS ? (live?.extra ?? 0) : 0;
+  const kept = wellForMs < EXTRAS_STAY_MS ? (live?.extra ?? 0) : 0;
   const room = Math.max(0, usableNodes(fleet) - usual);
   const extra = Math.min(Math.max(deaf, kept), MOST_EXTRA_REPLICAS, room);
-  // A misplaced replica goes only once another serves, so even a lone one needs company.
+  // A misplaced replica is removed only once another serves, so a second replica is needed.
   const least = replicas.some(({ pod }) => isMisplaced(pod, fleet)) ? 2 : 1;
   return { total: Math.max(usual + extra, least), extra };
 }
@@ -59,17 +59,17 @@ function usualCount({ asked, placement, live }: Fleet): number {
 }
 
 /** An extra replica helps only on a node of its own. */
-function usableNodes({ replicas, nodes, placement: { carriers, takers } }: Fleet): number {
+function usableNodes({ replicas, nodes, placement: { carriers, available } }: Fleet): number {
   const closedButInUse = replicas
     .filter(({ pod }) => !isDeleting(pod))
     .flatMap(({ pod }) => nodes.get(nodeOf(pod)) ?? [])
     .filter((node) => isReady(node))
     .map(({ metadata }) => metadata.name)
-    .filter((name) => carriers.has(name) && !takers.has(name));
-  return takers.size + new Set(closedButInUse).size;
+    .filter((name) => carriers.has(name) && !available.has(name));
+  return available.size + new Set(closedButInUse).size;
 }
 
-export function isCalm(replicas: Replica[]): boolean {
+export function areAllWell(replicas: Replica[]): boolean {
   return replicas.every(
     ({ pod, contact, hearing }) =>
       hearing !== 'deaf' && (contact === 'answers' || !pod.status?.podIP || isDeleting(pod)),
@@ -77,20 +77,24 @@ export function isCalm(replicas: Replica[]): boolean {
 }
 
 /** The pods that are not being deleted already, with the one that is least needed first. */
-export function byNeed(replicas: Replica[], owner: string | undefined, site: Site): Pod[] {
+export function leastNeededFirst(
+  replicas: Replica[],
+  owner: string | undefined,
+  where: NodeContext,
+): Pod[] {
   const isOwner = ({ pod }: Replica) => pod.metadata.name === owner;
-  const bySeniority = replicas
+  const oldestFirst = replicas
     .filter(({ pod }) => !isDeleting(pod))
     .sort((a, b) => Number(isOwner(b)) - Number(isOwner(a)) || byAge(a.pod, b.pod));
   const works = ({ pod, hearing }: Replica) =>
-    !isMisplaced(pod, site) && (hearing === 'hears' || isHealthy(pod, site.nodes));
+    !isMisplaced(pod, where) && (hearing === 'hears' || isHealthy(pod, where.nodes));
   const need = (replica: Replica) => {
     if (!works(replica)) return 0;
-    const neighbours = bySeniority.filter(({ pod }) => nodeOf(pod) === nodeOf(replica.pod));
+    const neighbours = oldestFirst.filter(({ pod }) => nodeOf(pod) === nodeOf(replica.pod));
     if (neighbours.find(works) !== replica) return 1;
     return { deaf: 2, unknown: 3, hears: 4 }[replica.hearing];
   };
-  return bySeniority
+  return oldestFirst
     .toReversed()
     .sort((a, b) => need(a) - need(b))
     .map(({ pod }) => pod);
@@ -99,7 +103,7 @@ export function byNeed(replicas: Replica[], owner: string | undefined, site: Sit
 export const nodeOf = (pod: Pod): string => pod.spec?.nodeName ?? '';
 
 /** The scheduler looks at a node's labels only once, and they have changed since. */
-export function isMisplaced(pod: Pod, { nodes, network }: Site): boolean {
+export function isMisplaced(pod: Pod, { nodes, network }: NodeContext): boolean {
   const node = nodes.get(nodeOf(pod));
   if (!node || isDeleting(pod)) return false;
   return !carries(node, network) || !hasLabels(node, pod.spec?.nodeSelector);

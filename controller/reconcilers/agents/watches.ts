@@ -1,4 +1,4 @@
-// What wakes the agents' reconcilers. The keys are groups.
+// What wakes the agents' reconcilers. A key is the name of a pool's Deployment, called its group.
 import type { Node, Pod } from '../../../shared/kube/kinds.ts';
 import { keyOf, type KubeObject } from '../../../shared/kube/object.ts';
 import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';

@@ -1,4 +1,4 @@
-// From an address or a MAC to the VM that has it; or, if none does, what the pools know of it.
+// Finds the VM that has an address or a MAC. If no VM has it, reports what the pools know of it.
 import { parseMac, type Mac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { InputError } from '../../shared/errors.ts';
@@ -14,13 +14,13 @@ import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS, titleOf, type IPPool } from '../../shared/resources/ippool.ts';
 import { readFleet } from '../agents.ts';
-import { holderName, isInSubnet, parseAddress, refuseMisspelt } from '../families.ts';
+import { holderName, isInSubnet, parseAddress, refuseMalformedAddress } from '../families.ts';
 import { notInstalled } from '../pools.ts';
 import { listVisible, type Session } from '../session.ts';
 import { age } from '../terminal.ts';
 import { unknownMacsOf } from '../unknown-macs.ts';
 import type { Device } from './device.ts';
-import { finderOf } from './guest.ts';
+import { lookupToolFor } from './guest.ts';
 import { broken, type Step } from './step.ts';
 
 /**
@@ -30,7 +30,7 @@ import { broken, type Step } from './step.ts';
 export async function resolveVm(session: Session, text: string): Promise<string | Device | Step> {
   const sought = parseAddress(text) ?? parseMac(text);
   if (sought === undefined) {
-    refuseMisspelt(text);
+    refuseMalformedAddress(text);
     return text;
   }
   const families = typeof sought === 'string' ? FAMILIES : [familyOf(sought)];
@@ -43,7 +43,7 @@ export async function resolveVm(session: Session, text: string): Promise<string 
         .filter((claim) => test(claim, family, sought)),
     );
 
-  // Whoever has it comes before whoever asks for it, and this namespace before the others.
+  // Prefer a VM that has the address to a VM that asks for it, and this namespace to the others.
   const having = claimsThat(has);
   const found = having.length > 0 ? having : claimsThat(asksFor);
   const local = found.filter(({ config }) => config.metadata.namespace === namespace);
@@ -94,7 +94,7 @@ function strayAddress(ip: Address, pools: IPPool[]): Step {
     });
   const known = standings.join('; ') || "it is in no pool's subnet";
   const address = family.format(ip);
-  const fix = `if a host uses it, find its MAC with ${finderOf(address)}`;
+  const fix = `if a host uses it, find its MAC with ${lookupToolFor(address)}`;
   return broken('VM', 'NoSuchAddress', `no VM that you can see has ${address}: ${known}`, fix);
 }
 

@@ -9,20 +9,20 @@ const FORGET_AFTER_MS = 2 * REPEAT.longestMs;
 export const blamesNode = ({ reason }: Removal) =>
   reason === 'NodeNotReady' || reason === 'NodeDeleted';
 
-/** These would loop if the replacement met the same fate. */
+/** These removals back off, because the replacement pod may need removing for the same reason. */
 const mayRepeat = ({ reason }: Removal) => reason === 'PodFailed' || reason === 'SharedNode';
 
 const idOf = ({ pod, reason }: Removal) => `${pod.metadata.uid} ${reason}`;
 
-/** For one group of agents. */
-export class Pacing {
-  /** For each removal that has a delay, when that is over. */
+/** The schedule of one pool's agents. */
+export class RemovalSchedule {
+  /** The time at which each delayed removal is due. */
   #delayedUntil = new Map<string, number>();
-  /** By UID, whether by force. The cache goes on showing a removed pod for a moment. */
+  /** Whether each removed pod was forced, by UID. The cache still shows such a pod for a moment. */
   readonly #removed = new Map<string | undefined, boolean>();
   readonly #repeats = new Map<string, { count: number; last: number }>();
 
-  /** Takes in the whole of the present plan. */
+  /** Replaces the previous plan, and keeps the due times of removals that are still planned. */
   planned(removals: Removal[], now: number): void {
     const before = this.#delayedUntil;
     this.#delayedUntil = new Map();

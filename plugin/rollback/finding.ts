@@ -1,4 +1,4 @@
-import type { KubeObject, Resource } from '../shared/kube/object.ts';
+import type { KubeObject, Resource } from '../../shared/kube/object.ts';
 
 /** Something that the Go add-on would misread or drop. */
 export interface RollbackFinding {
@@ -7,9 +7,9 @@ export interface RollbackFinding {
   name: string;
   /** Whether it would renumber a VM or stop DHCP. Otherwise it only loses a feature. */
   blocking: boolean;
-  /** Says what to do, unless there is an edit. */
+  /** The message also says what to do, unless `edit` is given. */
   message: string;
-  /** The command that mends it. */
+  /** The command that fixes the problem. */
   edit?: string[];
 }
 
@@ -47,7 +47,7 @@ export function findingsOn({ kind, plural, apiVersion }: Resource<KubeObject>, o
   return { blocker: found(true), note: found(false) };
 }
 
-/** Fails, and changes nothing, if the object has been edited there since it was read. */
+/** The patch fails, and changes nothing, if the field has been edited since it was read. */
 export function replace(path: Operation['path'], from: string, to: string): Operation[] {
   return [
     { op: 'test', path, value: from },

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withoutScripts } from './scripts.ts';
+import { withoutScripts } from './collect.ts';
 
 it('leaves a script out wherever it is stored, even a bad one, and keeps the rest', () => {
   const boot = { script: 'chain http://a/?token=hunter2', bios: 'pxelinux.0' };

@@ -1,17 +1,22 @@
 // `rollback-check`: what must be edited before the Go add-on comes back.
 import type { Command } from 'commander';
-import { DEPLOYMENTS } from '../shared/kube/kinds.ts';
-import { keyOf, type KubeObject } from '../shared/kube/object.ts';
-import { CONFIGS, isGenerated, type Config } from '../shared/resources/config.ts';
-import { NETWORKS, VIRTUAL_MACHINES } from '../shared/resources/foreign.ts';
-import type { Network, VirtualMachine } from '../shared/resources/foreign.ts';
-import { adoptedNetworksOf, IPPOOLS, networkOf, type IPPool } from '../shared/resources/ippool.ts';
-import { LABEL } from '../shared/resources/names.ts';
-import type { RollbackFinding } from './rollback-finding.ts';
-import { checkPool } from './rollback-pools.ts';
-import { checkConfig, checkVm } from './rollback-vms.ts';
-import type { Session } from './session.ts';
-import { print, printable } from './terminal.ts';
+import { DEPLOYMENTS } from '../../shared/kube/kinds.ts';
+import { keyOf, type KubeObject } from '../../shared/kube/object.ts';
+import { CONFIGS, isGenerated, type Config } from '../../shared/resources/config.ts';
+import { NETWORKS, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
+import type { Network, VirtualMachine } from '../../shared/resources/foreign.ts';
+import {
+  adoptedNetworksOf,
+  IPPOOLS,
+  networkOf,
+  type IPPool,
+} from '../../shared/resources/ippool.ts';
+import { LABEL } from '../../shared/resources/names.ts';
+import type { RollbackFinding } from './finding.ts';
+import { checkPool } from './pools.ts';
+import { checkConfig, checkVm } from './vms.ts';
+import type { Session } from '../session.ts';
+import { print, printable } from '../terminal.ts';
 
 export interface Stored {
   pools: IPPool[];
@@ -36,7 +41,7 @@ export function addRollbackCheck(program: Command, session: () => Session): void
     });
 }
 
-/** A rollback takes in the whole cluster, so no namespace is left out. */
+/** Reads every namespace, because a rollback affects the whole cluster. */
 async function readStored({ client }: Session): Promise<Stored> {
   const labelSelector = 'app.kubernetes.io/component=controller';
   const [pools, configs, vms, networks, deployments] = await Promise.all([
@@ -67,20 +72,20 @@ export function checkRollback(stored: Stored): RollbackFinding[] {
       adoptedNetworksOf(pool).map((key) => [key, networkOf(pool)] as const),
     ),
   ]);
-  const homeOf = (network: string) => homes.get(network);
+  const poolNetworkOf = (network: string) => homes.get(network);
   // VMs come last, since the controller answers an edit to one by rewriting its config.
   return [
     ...[...configs].flatMap(([key, config]) =>
-      checkConfig(config, isGenerated(config) && vms.has(key), homeOf),
+      checkConfig(config, isGenerated(config) && vms.has(key), poolNetworkOf),
     ),
     ...pools.flatMap((pool) =>
       checkPool(pool, { network: networks.get(networkOf(pool)), releaseNamespace }),
     ),
-    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), homeOf)),
+    ...[...vms].flatMap(([key, vm]) => checkVm(vm, configs.get(key), poolNetworkOf)),
   ];
 }
 
-/** As a shell script, whose edits go to the cluster that was checked. */
+/** Renders the findings as a shell script, whose edits go to the cluster that was checked. */
 export function renderFindings(
   findings: RollbackFinding[],
   { context, kubeconfig }: { context?: string; kubeconfig?: string } = {},
@@ -97,7 +102,7 @@ export function renderFindings(
   const count = findings.filter(({ blocking }) => blocking).length;
   const summary =
     count > 0
-      ? `# ${count} to mend before a rollback. Check again afterwards.`
+      ? `# ${count} to fix before a rollback. Check again afterwards.`
       : '# Nothing would renumber a VM or stop DHCP under the Go add-on.';
   return [...lines, summary];
 }

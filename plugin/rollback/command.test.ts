@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { expect, it } from 'vitest';
-import { checkRollback, renderFindings } from './rollback.ts';
+import { checkRollback, renderFindings } from './command.ts';
 
 const MAC = 'fa:cf:8e:50:82:ab';
 const ip = (host) => `192.168.48.${host}`;

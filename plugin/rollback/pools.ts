@@ -1,21 +1,22 @@
 // What the Go add-on, as of its release 1.8.1, cannot read in a pool.
-import { formatIpv4, parseIpv4, type Ipv4 } from '../shared/address.ts';
-import { IPV4, IPV6 } from '../shared/ipam/family.ts';
-import { ledgerOf, readEntry } from '../shared/ipam/ledger.ts';
-import { isGoPod } from '../shared/resources/agent-names.ts';
-import type { Network } from '../shared/resources/foreign.ts';
+import { formatIpv4, parseIpv4, type Ipv4 } from '../../shared/address.ts';
+import { checked } from '../../shared/checks/pool.ts';
+import { AddressSet } from '../../shared/ipam/address-set.ts';
+import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
+import { ledgerOf, readEntry } from '../../shared/ipam/ledger.ts';
+import { isGoPod } from '../../shared/resources/agent-names.ts';
+import type { Network } from '../../shared/resources/foreign.ts';
 import {
   hasOnlyIpv6,
   IPPOOLS,
   networkOf,
   RESERVED,
   type IPPool,
-} from '../shared/resources/ippool.ts';
-import { ANNOTATION, LABEL } from '../shared/resources/names.ts';
-import { quote } from '../shared/text.ts';
-import { holderName } from './families.ts';
-import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
-import { checkPlan } from './rollback-plan.ts';
+} from '../../shared/resources/ippool.ts';
+import { ANNOTATION, LABEL } from '../../shared/resources/names.ts';
+import { quote } from '../../shared/text.ts';
+import { holderName } from '../families.ts';
+import { findingsOn, replace, type RollbackFinding } from './finding.ts';
 
 const GO_SPEC = ['networkName', 'paused', 'ipv4Config'];
 const GO_IPV4_CONFIG = [
@@ -31,6 +32,8 @@ const GO_IPV4_CONFIG = [
 ];
 const GO_RANGE = ['start', 'end', 'exclude'];
 const MAX_LABEL_VALUE = 63;
+/** An edit must fit in one argument of a command. */
+const MOST_EXCLUDED = 4_096;
 
 export interface PoolContext {
   network: Network | undefined;
@@ -52,11 +55,11 @@ function checkAgents(pool: IPPool, { network, releaseNamespace }: PoolContext): 
   const { blocker } = findingsOn(IPPOOLS, pool);
   const { metadata, spec, status } = pool;
   const { namespace, name = '' } = status?.agentPodRef ?? {};
-  const again =
+  const recreate =
     'Scale the controller to 0, remove the finalizer, delete the pool, and apply it again';
-  const held = metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;
+  const keepsImage = metadata.annotations?.[ANNOTATION.holdAgentUpgrade] !== undefined;
   return [
-    held &&
+    keepsImage &&
       !isGoPod({ metadata: { name } }) &&
       blocker('it is held on our agents, so it would never get a Go agent.', {
         op: 'remove',
@@ -69,10 +72,10 @@ function checkAgents(pool: IPPool, { network, releaseNamespace }: PoolContext): 
         `its agents are in ${namespace}, where Go may not replace them. Upgrade the release with agent.namespace unset.`,
       ),
     spec?.networkName !== networkOf(pool) &&
-      blocker(`Go finds no network without its namespace. ${again} with ${networkOf(pool)}.`),
+      blocker(`Go finds no network without its namespace. ${recreate} with ${networkOf(pool)}.`),
     metadata.name.length > MAX_LABEL_VALUE &&
       blocker(
-        `Go cannot use a name of over ${MAX_LABEL_VALUE} characters. ${again} under another.`,
+        `Go cannot use a name of over ${MAX_LABEL_VALUE} characters. ${recreate} under another.`,
       ),
     network &&
       !network.metadata.labels?.[LABEL.clusterNetwork] &&
@@ -92,11 +95,11 @@ function checkRange(pool: IPPool): RollbackFinding[] {
   }
 
   const served = [...ledgerOf(pool).leases.values()].filter(({ mac }) => mac);
-  const held = served.map(({ address }) => address).sort((a, b) => a - b);
+  const leased = served.map(({ address }) => address).sort((a, b) => a - b);
   const reserved = Object.entries(pool.status?.ipv4?.allocated ?? {}).flatMap(([ip, value]) =>
     value === RESERVED ? (parseIpv4(ip) ?? []) : [],
   );
-  const [lowest = first, highest = last] = [held[0], held.at(-1)];
+  const [lowest = first, highest = last] = [leased[0], leased.at(-1)];
   const widen = (field: string, from: string, to: Ipv4) =>
     blocker(
       `${formatIpv4(to)} is held but lies beyond pool.${field}, so Go would not serve the pool.`,
@@ -107,7 +110,7 @@ function checkRange(pool: IPPool): RollbackFinding[] {
   return [
     lowest < first ? widen('start', start, lowest) : [],
     highest > last ? widen('end', end, highest) : [],
-    held
+    leased
       .map(formatIpv4)
       .filter((address) => setAside.has(address))
       .map((address) =>
@@ -115,7 +118,7 @@ function checkRange(pool: IPPool): RollbackFinding[] {
           `${address} is held but is also excluded, the router or serverIP, so Go would not serve the pool. Pin its VM to another address.`,
         ),
       ),
-    checkPlan(pool, {
+    checkExclusions(pool, {
       first: lowest < first ? lowest : first,
       last: highest > last ? highest : last,
     }),
@@ -194,4 +197,48 @@ function checkFields(pool: IPPool): RollbackFinding[] {
     ? ' Until they renew, guests go on asking serverIP first for names, and it will not answer.'
     : '';
   return [findingsOn(IPPOOLS, pool).note(`Go's CRD will drop ${dropped.join(', ')}.${lingers}`)];
+}
+
+/**
+ * Go gives out every address from `pool.start` to `pool.end`, except for single exclusions. `bounds`
+ * are those two fields after they have been widened to cover every lease.
+ */
+function checkExclusions(pool: IPPool, bounds: { first: Ipv4; last: Ipv4 }): RollbackFinding[] {
+  const { blocker } = findingsOn(IPPOOLS, pool);
+  const { plan } = checked(pool);
+  const { exclude = [], ranges = [] } = pool.spec?.ipv4Config?.pool ?? {};
+  const isWide = (text: string) => parseIpv4(text) === undefined && IPV4.parseRange(text);
+  const [wide, kept] = [exclude.filter(isWide), exclude.filter((text) => !isWide(text))];
+
+  const goGives = new AddressSet(IPV4, [bounds]);
+  // Until the rollback, our controller must not gain any address either.
+  const eitherGives = new AddressSet(IPV4, [bounds, ...(plan?.range.ranges ?? [])]);
+  const widely = wide.flatMap((text) => IPV4.parseRange(text) ?? []);
+  const spared = [plan?.server, plan?.router, ...kept.map(parseIpv4)];
+  const toExclude = new AddressSet(IPV4, [
+    ...eitherGives.intersection(new AddressSet(IPV4, widely)).ranges,
+    ...(plan && ranges.length > 0 ? goGives.without(plan.range).ranges : []),
+    ...(plan ? goGives.intersection(plan.reserved).ranges : []),
+  ]).without(
+    AddressSet.of(IPV4, [
+      ...spared.filter((ip) => ip !== undefined),
+      ...ledgerOf(pool).leases.keys(),
+    ]),
+  );
+  if (toExclude.size === 0 && wide.length === 0) return [];
+
+  const fault =
+    toExclude.size > 0
+      ? `Go knows no ranges, reservations or wide exclusions, and would give out ${toExclude.toString()}.`
+      : 'Go reads no wide exclusion.';
+  if (toExclude.size + kept.length > MOST_EXCLUDED)
+    return [blocker(`${fault} That is too many to exclude: narrow pool.start and pool.end.`)];
+  const path = ['spec', 'ipv4Config', 'pool', 'exclude'];
+  return [
+    blocker(
+      `${fault} Exclude its addresses one by one.`,
+      ...(exclude.length > 0 ? [{ op: 'test' as const, path, value: exclude }] : []),
+      { op: 'add', path, value: [...kept, ...Array.from(toExclude, formatIpv4)] },
+    ),
+  ];
 }

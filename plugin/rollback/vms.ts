@@ -1,37 +1,37 @@
 // What the Go add-on, as of its release 1.8.1, cannot read in a VM or a config. It rewrites a VM's
 // config from the template, and compares MACs and network names as they are spelled.
-import { parseMac } from '../shared/address.ts';
-import { digest } from '../shared/digest.ts';
-import { keyOf } from '../shared/kube/object.ts';
-import { CONFIGS, type Config } from '../shared/resources/config.ts';
-import { VIRTUAL_MACHINES, type VirtualMachine } from '../shared/resources/foreign.ts';
-import { ANNOTATION, qualifyNetwork } from '../shared/resources/names.ts';
-import { readNics, type Nic } from '../shared/resources/nics.ts';
-import { quote, readJsonMap } from '../shared/text.ts';
-import { findingsOn, replace, type RollbackFinding } from './rollback-finding.ts';
+import { parseMac } from '../../shared/address.ts';
+import { digest } from '../../shared/digest.ts';
+import { keyOf } from '../../shared/kube/object.ts';
+import { CONFIGS, type Config } from '../../shared/resources/config.ts';
+import { VIRTUAL_MACHINES, type VirtualMachine } from '../../shared/resources/foreign.ts';
+import { ANNOTATION, qualifyNetwork } from '../../shared/resources/names.ts';
+import { readNics, type Nic } from '../../shared/resources/nics.ts';
+import { quote, readJsonMap } from '../../shared/text.ts';
+import { findingsOn, replace, type RollbackFinding } from './finding.ts';
 
 const GO_MAX_NICS = 4;
 const LATER_FIELDS = ['ipv6Address', 'dhcp'] as const;
 const TEMPLATE = ['spec', 'template', 'spec'];
 
-/** The own network of the pool that serves this one, if any does. */
-type HomeOf = (network: string) => string | undefined;
+/** Returns the `networkName` of the pool that serves a network, if any pool does. */
+type PoolNetworkOf = (network: string) => string | undefined;
 
 export function checkVm(
   vm: VirtualMachine,
   config: Config | undefined,
-  homeOf: HomeOf,
+  poolNetworkOf: PoolNetworkOf,
 ): RollbackFinding[] {
   const { note } = findingsOn(VIRTUAL_MACHINES, vm);
   const nics = readNics(vm);
-  if (!nics.some(({ network }) => homeOf(network))) return [];
+  if (!nics.some(({ network }) => poolNetworkOf(network))) return [];
   return nics.flatMap((nic) => {
-    if (!homeOf(nic.network)) {
+    if (!poolNetworkOf(nic.network)) {
       const message = `${nic.network} has no pool, so Go will give this VM no new address on any network.`;
       return nic.mac ? note(message) : [];
     }
     if (nic.optedOut) return nic.mac ? note(`Go will give interface ${nic.name} an address.`) : [];
-    return [checkMac(vm, nic, config), checkNetworkName(vm, nic, homeOf)].flat();
+    return [checkMac(vm, nic, config), checkNetworkName(vm, nic, poolNetworkOf)].flat();
   });
 }
 
@@ -59,7 +59,7 @@ function checkMac(vm: VirtualMachine, nic: Nic, config: Config | undefined): Rol
   ];
 }
 
-/** Locally administered, and the same each time it is asked for. */
+/** Makes a locally administered MAC, which is always the same for one VM and interface. */
 function inventMac({ metadata }: VirtualMachine, { name }: Nic): string {
   return `02${digest(`${keyOf(metadata)}/${name}`, 10)}`.replace(/..(?!$)/g, '$&:');
 }
@@ -67,13 +67,13 @@ function inventMac({ metadata }: VirtualMachine, { name }: Nic): string {
 function checkNetworkName(
   vm: VirtualMachine,
   { name, network }: Nic,
-  homeOf: HomeOf,
+  poolNetworkOf: PoolNetworkOf,
 ): RollbackFinding[] {
   const networks = vm.spec?.template?.spec?.networks ?? [];
   const index = networks.findIndex((each) => each.name === name);
   const spelled = networks[index]?.multus?.networkName ?? '';
   const path = [...TEMPLATE, 'networks', index, 'multus', 'networkName'];
-  return checkQualified(findingsOn(VIRTUAL_MACHINES, vm), spelled, network, path, homeOf);
+  return checkQualified(findingsOn(VIRTUAL_MACHINES, vm), spelled, network, path, poolNetworkOf);
 }
 
 function checkQualified(
@@ -81,9 +81,9 @@ function checkQualified(
   spelled: string,
   network: string,
   path: (string | number)[],
-  homeOf: HomeOf,
+  poolNetworkOf: PoolNetworkOf,
 ): RollbackFinding[] {
-  const home = homeOf(network) ?? network;
+  const home = poolNetworkOf(network) ?? network;
   if (home !== network) {
     const message = `Go serves only a pool's own network, so ${network} would have none. ${home} is the same VLAN; a running VM has to restart on it.`;
     return [blocker(message, ...replace(path, spelled, home))];
@@ -93,15 +93,25 @@ function checkQualified(
   return [blocker(message, ...replace(path, spelled, network))];
 }
 
-/** `followsVm` says that a missing MAC is mended on its VM. */
-export function checkConfig(config: Config, followsVm: boolean, homeOf: HomeOf): RollbackFinding[] {
+/** `followsVm` says that the config is generated, so a missing MAC is fixed on its VM. */
+export function checkConfig(
+  config: Config,
+  followsVm: boolean,
+  poolNetworkOf: PoolNetworkOf,
+): RollbackFinding[] {
   const findings = findingsOn(CONFIGS, config);
   const { blocker, note } = findings;
   const entries = config.spec?.networkConfigs ?? [];
   const found = entries.flatMap(({ networkName, macAddress }, index) => {
     const path = ['spec', 'networkConfigs', index];
     const network = qualifyNetwork(networkName, config.metadata.namespace);
-    const faults = checkQualified(findings, networkName, network, [...path, 'networkName'], homeOf);
+    const faults = checkQualified(
+      findings,
+      networkName,
+      network,
+      [...path, 'networkName'],
+      poolNetworkOf,
+    );
     const mac = parseMac(macAddress ?? '');
     if (mac && macAddress && mac !== macAddress) {
       const message = `the Go agent never answers a MAC that is spelled ${quote(macAddress)}.`;
