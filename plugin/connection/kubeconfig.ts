@@ -1,7 +1,7 @@
 // The cluster that kubectl would reach with the same flags and environment. The controller and the
 // agents take no proxy and no authorities from their environment.
 import { systemCertsSync } from 'system-ca';
-import { InputError } from '../../shared/errors.ts';
+import { InputError, messageOf } from '../../shared/errors.ts';
 import { loadKubeconfig, type Kubeconfig } from '../../shared/kube/kubeconfig.ts';
 import { proxyFor } from './proxy.ts';
 
@@ -26,11 +26,18 @@ export function kubeconfigFor(flags: ConnectionFlags): Kubeconfig {
     cluster: {
       ...cluster,
       proxyUrl: cluster.proxyUrl || proxyFor(cluster.server),
-      defaultAuthorities: needsSystemStore
-        ? systemCertsSync({ includeNodeCertificates: true })
-        : undefined,
+      defaultAuthorities: needsSystemStore ? systemAuthorities() : undefined,
     },
     user: { ...user, impersonateUser, impersonateGroups },
     namespace,
   };
+}
+
+function systemAuthorities(): string[] {
+  try {
+    return systemCertsSync({ includeNodeCertificates: true });
+  } catch (error) {
+    const wayOut = 'name an authority in the kubeconfig or in SSL_CERT_FILE';
+    throw new InputError(`cannot read the system's certificates: ${messageOf(error)}; ${wayOut}`);
+  }
 }

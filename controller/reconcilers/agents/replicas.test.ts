@@ -19,7 +19,7 @@ const replicasOf = (hearings) =>
   }));
 
 /** Each letter is a node. */
-function where({ all = 'abc', tainted = '', down = '', unlabelled = '' } = {}) {
+function contextOf({ all = 'abc', tainted = '', down = '', unlabelled = '' } = {}) {
   const without = (letters) => new Set(all.split('').filter((name) => !letters.includes(name)));
   const nodeNamed = (name) => ({
     metadata: { name, labels: unlabelled.includes(name) ? {} : { [LABEL]: 'true' } },
@@ -33,7 +33,7 @@ function where({ all = 'abc', tainted = '', down = '', unlabelled = '' } = {}) {
 
 const total = (hearings, nodes?, fleet?) =>
   countReplicas({
-    ...where(nodes),
+    ...contextOf(nodes),
     asked: 2,
     replicas: replicasOf(hearings),
     live: { total: 2, extra: 0 },
@@ -107,16 +107,19 @@ test.each([
     'c1 b1',
   ],
 ])('replicas go %s', (_, hearings, nodes, order) => {
-  const pods = leastNeededFirst(replicasOf(hearings), 'a1', where(nodes));
+  const pods = leastNeededFirst(replicasOf(hearings), 'a1', contextOf(nodes));
   expect(pods.map(({ metadata }) => metadata.name).join(' ')).toBe(order);
 });
 
 describe('a working pod is moved', () => {
   const isPresent = ({ metadata }) => !metadata.name.endsWith('-agent');
   const moved = (hearings, nodes?) =>
-    planRemovals({ ...where(nodes), replicas: replicasOf(hearings), isPresent, owner: 'a2' }).map(
-      ({ pod, reason }) => `${pod.metadata.name} ${reason}`,
-    );
+    planRemovals({
+      ...contextOf(nodes),
+      replicas: replicasOf(hearings),
+      isPresent,
+      owner: 'a2',
+    }).map(({ pod, reason }) => `${pod.metadata.name} ${reason}`);
 
   test('never while only deaf ones would be left', () => {
     expect(moved({ a1: 'hears', b1: 'deaf' }, { unlabelled: 'a' })).toEqual([]);

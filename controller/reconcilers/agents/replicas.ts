@@ -80,14 +80,14 @@ export function areAllWell(replicas: Replica[]): boolean {
 export function leastNeededFirst(
   replicas: Replica[],
   owner: string | undefined,
-  where: NodeContext,
+  context: NodeContext,
 ): Pod[] {
   const isOwner = ({ pod }: Replica) => pod.metadata.name === owner;
   const oldestFirst = replicas
     .filter(({ pod }) => !isDeleting(pod))
     .sort((a, b) => Number(isOwner(b)) - Number(isOwner(a)) || byAge(a.pod, b.pod));
   const works = ({ pod, hearing }: Replica) =>
-    !isMisplaced(pod, where) && (hearing === 'hears' || isHealthy(pod, where.nodes));
+    !isMisplaced(pod, context) && (hearing === 'hears' || isHealthy(pod, context.nodes));
   const need = (replica: Replica) => {
     if (!works(replica)) return 0;
     const neighbours = oldestFirst.filter(({ pod }) => nodeOf(pod) === nodeOf(replica.pod));
