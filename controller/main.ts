@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { setFlagsFromString } from 'node:v8';
 import { aborted } from '../shared/clock.ts';
 import { serveHttp } from '../shared/http.ts';
 import { KubeClient } from '../shared/kube/client.ts';
@@ -13,7 +12,6 @@ import { startAdmission } from './admission/server.ts';
 import { watchCluster } from './cluster/cluster.ts';
 import { dumpRoutes } from './cluster/dump-routes.ts';
 import { Metrics } from './cluster/metrics.ts';
-import { parsingPoolsOnce } from './cluster/parse-once.ts';
 import { agentSettingsFrom, controllerProgram, type Flags } from './flags.ts';
 import { addInstallCommands } from './install/prepare-cluster.ts';
 import { actAsCaretaker } from './leader/caretaker.ts';
@@ -25,7 +23,7 @@ async function run(flags: Flags): Promise<void> {
   const agents = agentSettingsFrom(flags);
   const kubeconfig = loadKubeconfig({ path: flags.kubeconfig, context: flags.kubecontext });
   const userAgent = `vm-dhcp-controller/${VERSION}`;
-  const client = new KubeClient(new HttpTransport(kubeconfig, userAgent, parsingPoolsOnce()));
+  const client = new KubeClient(new HttpTransport(kubeconfig, userAgent));
   const log = createLogger(flags);
   const stop = stopSignal();
 
@@ -82,11 +80,6 @@ async function run(flags: Flags): Promise<void> {
   stopHttp();
   log.info('stopped');
 }
-
-// V8 sizes its heap by the machine's memory, and on a large node would let garbage pile up to
-// several times what the caches hold.
-setFlagsFromString('--semi-space-growth-factor=1');
-setFlagsFromString('--heap-growing-percent=25');
 
 const program = controllerProgram().action(run);
 addInstallCommands(program);

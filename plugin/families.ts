@@ -2,7 +2,7 @@
 import { checkedFamily } from '../shared/checks/pool.ts';
 import { inRange } from '../shared/checks/subnet.ts';
 import { InputError } from '../shared/errors.ts';
-import type { Claim } from '../shared/ipam/claims.ts';
+import type { NicClaim } from '../shared/ipam/claims.ts';
 import {
   FAMILIES,
   familyOf,
@@ -70,8 +70,8 @@ export function byAddress(a: Address | undefined, b: Address | undefined): numbe
 }
 
 /** By the address that each shows. */
-export function claimsByAddress(family: Family<Address>, claims: Claim<Address>[]) {
-  const showing = family.newMap<Claim<Address>>();
+export function claimsByAddress(family: Family<Address>, claims: NicClaim<Address>[]) {
+  const showing = family.newMap<NicClaim<Address>>();
   for (const claim of claims) if (claim.shown !== undefined) showing.set(claim.shown, claim);
   return showing;
 }

@@ -1,6 +1,6 @@
 // One family's leases in one pool: from its ledger, or from configs alone.
 import { checkedFamily } from '../shared/checks/pool.ts';
-import type { Claim } from '../shared/ipam/claims.ts';
+import type { NicClaim } from '../shared/ipam/claims.ts';
 import { formatIfAny, IPV4, type Address, type Family } from '../shared/ipam/family.ts';
 import { nicHolder, nicOfHolder } from '../shared/ipam/holders.ts';
 import { ledgerOf, type Lease } from '../shared/ipam/ledger.ts';
@@ -44,7 +44,7 @@ function nicOf(mac: string | undefined, holder: { interface?: string } | undefin
 export function leasesInLedger(
   pool: IPPool,
   family: Family<Address>,
-  claims: Claim<Address>[],
+  claims: NicClaim<Address>[],
   complete: boolean,
 ): LeaseSummary[] {
   const place = placeOf(pool.metadata, family);
@@ -93,7 +93,7 @@ export function leasesInLedger(
 
 function stateOf(
   { holder, mac, held }: Lease,
-  claim: Claim<Address> | undefined,
+  claim: NicClaim<Address> | undefined,
   complete: boolean,
 ): LeaseSummary['state'] {
   if (claim?.wanted === false) return 'Stale';
@@ -105,7 +105,7 @@ function stateOf(
 export function leasesInConfigs(
   pool: ObjectRef,
   family: Family<Address>,
-  claims: Claim<Address>[],
+  claims: NicClaim<Address>[],
 ): LeaseSummary[] {
   return claims.flatMap(({ shown, shownMac, mac, vm, wanted, entry, ...claim }) => {
     const lease = { ...placeOf(pool, family), vm };

@@ -1,7 +1,7 @@
 // `leases`: finds the pools and configs in view, and adds what the agents have ACKed.
 import { acksSchema, type Acks } from '../shared/agent-report.ts';
 import { checkedFamily } from '../shared/checks/pool.ts';
-import { claimsOf, type Claim } from '../shared/ipam/claims.ts';
+import { claimsOf, type NicClaim } from '../shared/ipam/claims.ts';
 import { FAMILIES, IPV4, type Address, type Family } from '../shared/ipam/family.ts';
 import type { KubeClient } from '../shared/kube/client.ts';
 import { keyOf, refOf, timestamp } from '../shared/kube/object.ts';
@@ -67,7 +67,7 @@ const claimsIn = (configs: Config[], family: Family<Address>) =>
   configs.flatMap((config) => claimsOf(config, family));
 
 /** Two pools may name one network, and the config then tells which of them serves it. */
-function isServedBy(pool: IPPool, { network, entry }: Claim<Address>): boolean {
+function isServedBy(pool: IPPool, { network, entry }: NicClaim<Address>): boolean {
   const told = entry?.pool?.name;
   return told ? told === keyOf(pool.metadata) : networksOf(pool).includes(network);
 }
@@ -75,7 +75,7 @@ function isServedBy(pool: IPPool, { network, entry }: Claim<Address>): boolean {
 /** Lists the leases that these configs have in pools of other namespaces. */
 async function listElsewhere(client: KubeClient, configs: Config[]): Promise<LeaseList[]> {
   const lists = FAMILIES.flatMap((family) => {
-    const byPool = new Map<string, Claim<Address>[]>();
+    const byPool = new Map<string, NicClaim<Address>[]>();
     for (const claim of claimsIn(configs, family).sort((a, b) => byAddress(a.shown, b.shown))) {
       const { config, entry } = claim;
       if (!entry?.pool || refOf(entry.pool.name).namespace === config.metadata.namespace) continue;

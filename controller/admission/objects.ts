@@ -43,6 +43,7 @@ export const namedSchema = z.object({ metadata: metadata.pick({ name: true, name
 const ledger = z
   .object({
     allocated: texts.optional(),
+    holders: texts.optional(),
     holds: holds.optional(),
     additionalNetworks: names.optional(),
   })

@@ -8,7 +8,7 @@ import { checkPoolInCluster } from '../../shared/checks/pool-in-cluster.ts';
 import { checked } from '../../shared/checks/pool.ts';
 import { isError, newProblems, type Problem } from '../../shared/checks/problem.ts';
 import { FAMILIES } from '../../shared/ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../../shared/ipam/ledger.ts';
+import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
 import { isDeleting, refOf } from '../../shared/kube/object.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
@@ -100,7 +100,7 @@ export async function admitPoolDeletion(
   { client, cluster }: Lookups,
 ): Promise<Problem[]> {
   const mayWait = pool.metadata.annotations?.[ANNOTATION.deleteWhenUnused] === 'true';
-  const isUnused = FAMILIES.every((family) => heldAddresses(ledgerOf(pool, family)).size === 0);
+  const isUnused = FAMILIES.every((family) => ledgerOf(pool, family).leases.size === 0);
   if (mayWait || isDeleting(pool) || isUnused) return [];
   const namespace = await client.get(NAMESPACES, { name: pool.metadata.namespace ?? 'default' });
   if (!namespace || isDeleting(namespace)) return [];

@@ -4,6 +4,7 @@ import * as z from 'zod';
 import { checkLimits } from '../../shared/checks/limits.ts';
 import { describeProblem, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { messageOf } from '../../shared/errors.ts';
+import { checkPoolSize } from '../../shared/checks/size.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
@@ -112,7 +113,8 @@ async function check(request: Request, lookups: Lookups): Promise<Problem[]> {
   if (kind.kind === IPPOOLS.kind) {
     const [pool, old] = [readObject(poolSchema, object), readObject(poolSchema, oldObject)];
     if (operation === 'DELETE') return old ? admitPoolDeletion(old, lookups) : [];
-    return pool ? admitPool(pool, old, lookups) : [];
+    if (!pool) return [];
+    return [...checkPoolSize(object, oldObject), ...(await admitPool(pool, old, lookups))];
   }
   if (kind.kind !== CONFIGS.kind) return [];
   const config = readObject(configSchema, object);

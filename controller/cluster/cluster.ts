@@ -1,18 +1,25 @@
 // Everything that the controller watches, and the look-ups that reconcilers make in it.
 import type { Ipv4 } from '../../shared/address.ts';
-import { claimsOf, dhcpOf, type Claim } from '../../shared/ipam/claims.ts';
-import { FAMILIES, familyOf, type Address, type Family } from '../../shared/ipam/family.ts';
-import { ledgerOf } from '../../shared/ipam/ledger.ts';
-import type { KubeClient } from '../../shared/kube/client.ts';
+import { claimsOf, vmOf } from '../../shared/ipam/claims.ts';
+import {
+  FAMILIES,
+  familyOf,
+  formatIfAny,
+  type Address,
+  type Family,
+} from '../../shared/ipam/family.ts';
+import { vmOfHolder } from '../../shared/ipam/holders.ts';
+import { ledgerOf, type Lease } from '../../shared/ipam/ledger.ts';
 import { NAMESPACES } from '../../shared/kube/kinds.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
-import type { Logger } from '../../shared/log.ts';
-import { CONFIGS, shownBy, type ConfigEntryStatus } from '../../shared/resources/config.ts';
+import { memo } from '../../shared/memo.ts';
+import { appendTo } from '../../shared/multimap.ts';
+import { CONFIGS, shownBy, type Config } from '../../shared/resources/config.ts';
 import { NETWORKS } from '../../shared/resources/foreign.ts';
-import { IPPOOLS, type Hold, type IPPool } from '../../shared/resources/ippool.ts';
-import type { EventSink } from '../runtime/events.ts';
+import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { same } from '../runtime/same.ts';
+import { ownKey } from '../runtime/watches.ts';
 import { watchAgents, type AgentCacheOptions } from './agent-caches.ts';
 import { InstalledCrds } from './installed-crds.ts';
 import { watchMachines } from './machines.ts';
@@ -41,24 +48,18 @@ export function watchCluster(options: AgentCacheOptions) {
   /** VMs and instances can take long to list, and only their own reconciler waits for that. */
   const essentialCaches = [...Object.values(caches), ...agents.caches];
 
-  const passedHolds = (pool: IPPool) =>
-    pool.status?.ipv4?.holds?.filter((hold) => hold.ignoredPin) ?? [];
-  const poolsPassingTo = pools.index((pool) => passedHolds(pool).map(({ vm }) => vm));
-
-  const claimsBy = (termOf: (claim: Claim<Address>) => string | undefined) => {
-    const configsBy = configs.index((config) =>
-      claimsOf(config).flatMap((claim) => termOf(claim) ?? []),
+  const configsOn = configs.index((config) => claimsOf(config).map(({ network }) => network));
+  const claimsOn = <A extends Address = Ipv4>(network: string, family?: Family<A>) =>
+    configsOn(network).flatMap((config) =>
+      claimsOf(config, family).filter((claim) => claim.network === network),
     );
-    return <A extends Address = Ipv4>(term: string, family?: Family<A>) =>
-      configsBy(term).flatMap((config) =>
-        claimsOf(config, family).filter((claim) => termOf(claim) === term),
-      );
-  };
-  const claimsOn = claimsBy(({ network }) => network);
-  const configsShowing = configs.index((config) => shownBy(config).map(({ address }) => address));
-  const configsWithSettings = configs.index((config) =>
-    claimsOf(config).flatMap((claim) => (dhcpOf(claim) ? claim.network : [])),
-  );
+  const configsOfVm = configs.index((config) => [vmOf(config)]);
+  const configsMentioning = configs.index((config) => [
+    ...shownBy(config).map(({ address }) => address),
+    ...FAMILIES.flatMap((family) =>
+      claimsOf(config, family).flatMap(({ remembered }) => formatIfAny(remembered) ?? []),
+    ),
+  ]);
   const serviceRanges: string[] = [];
 
   return {
@@ -73,54 +74,57 @@ export function watchCluster(options: AgentCacheOptions) {
     podRanges: (): string[] => agents.nodes.list().flatMap(({ spec }) => spec?.podCIDRs ?? []),
     ...poolLookups(pools, networks),
     claimsOn,
-    // Not with `flatMap`, which is slow for a pool's thousands.
     claimsOnAll: <A extends Address = Ipv4>(among: string[], family?: Family<A>) =>
-      new Array<Claim<NoInfer<A>>>().concat(...among.map((network) => claimsOn(network, family))),
-    claimsOfVm: claimsBy(({ vm }) => vm),
-    /** Whether any NIC on this network has DHCP settings of its own. */
-    hasNicSettings: (network: string): boolean => configsWithSettings(network).length > 0,
-    /** The status entries, of any config on these networks, that have this address. */
-    entriesShowing: (among: string[], address: string): ConfigEntryStatus[] =>
-      configsShowing(address)
-        .flatMap(shownBy)
-        .flatMap((each) =>
-          among.includes(each.network) && each.address === address ? each.entry : [],
-        ),
+      among.flatMap((network) => claimsOn(network, family)),
+    claimsOfVm: <A extends Address = Ipv4>(vm: string, family?: Family<A>) =>
+      configsOfVm(vm).flatMap((config) => claimsOf(config, family)),
+    configKeysOfVm: (vm: string | undefined): string[] => configsOfVm(vm ?? '').flatMap(ownKey),
+    /** The configs that show this address, or remember it. */
+    configsMentioning,
+    /** The configs whose status has this address on one of these networks. */
+    configsShowing: (among: string[], address: string): Config[] =>
+      configsMentioning(address).filter((config) =>
+        shownBy(config).some((each) => each.address === address && among.includes(each.network)),
+      ),
+    /** The pools that hold an address for this VM or this MAC, or with `ANY_HOLDER`, for anybody. */
+    poolsHolding: pools.index((pool) => heldLeasesOf(pool).keys()),
+    /** The VM's NICs for which the pool holds an address. */
+    heldHoldersOf: (pool: IPPool, vm: string): string[] =>
+      heldLeasesOf(pool)
+        .get(vm)
+        ?.flatMap(({ holder }) => holder ?? []) ?? [],
+    /** A ledger that lacks the holder leaves it to the configs' statuses to tell. */
     vmAt: (pool: IPPool, ip: Address): string | undefined => {
       const family = familyOf(ip);
-      return (
-        ledgerOf(pool, family).holds.get(ip)?.vm ??
-        configsShowing(family.format(ip))
-          .flatMap((config) => claimsOf(config, family))
-          .find(({ network, shown }) => shown === ip && networksTiedTo(pool).includes(network))?.vm
-      );
+      const { holder } = ledgerOf(pool, family).leases.get(ip) ?? {};
+      if (holder) return vmOfHolder(holder);
+      return configsMentioning(family.format(ip))
+        .flatMap((config) => claimsOf(config, family))
+        .find(({ network, shown }) => shown === ip && networksTiedTo(pool).includes(network))?.vm;
     },
     vmsOn: (pool: IPPool, network: string): string[] => {
-      const vms = FAMILIES.filter(({ name }) => pool.status?.[name]).flatMap((family) => {
-        const { macAt, holds } = ledgerOf(pool, family);
-        return claimsOn(network, family).flatMap(({ vm, shown }) =>
-          shown !== undefined && (macAt.has(shown) || holds.has(shown)) ? vm : [],
+      const vms = FAMILIES.flatMap((family) => {
+        const { leases } = ledgerOf(pool, family);
+        return claimsOn(network, family).flatMap(({ vm, records }) =>
+          records.some(({ address }) => leases.has(address)) ? vm : [],
         );
       });
       return [...new Set(vms)];
     },
-    /** What the ledgers keep for this VM's next config, besides its addresses. */
-    holdsPassedTo: (vm: string): Hold[] =>
-      poolsPassingTo(vm)
-        .flatMap(passedHolds)
-        .filter((hold) => hold.vm === vm),
   };
 }
 
-/** The cluster, with what a leader needs in order to act on it. */
-export interface TermTools {
-  cluster: Cluster;
-  /** Refuses to send once the term is over. */
-  client: KubeClient;
-  events: EventSink;
-  log: Logger;
-  /** Milliseconds on the monotonic clock, for durations. */
-  elapsed: () => number;
-  /** Epoch milliseconds, only for the timestamps that people read. */
-  now: () => number;
-}
+export const ANY_HOLDER = '';
+
+/** The leases that wait for a guest to leave, by VM, by MAC, and all together under `ANY_HOLDER`. */
+const heldLeasesOf = memo((pool: IPPool) => {
+  const byTerm = new Map<string, Lease[]>();
+  for (const family of FAMILIES) {
+    for (const lease of ledgerOf(pool, family).leases.values()) {
+      if (!lease.held) continue;
+      for (const term of [ANY_HOLDER, vmOfHolder(lease.holder), lease.mac])
+        if (term !== undefined) appendTo(byTerm, term, lease);
+    }
+  }
+  return byTerm;
+});

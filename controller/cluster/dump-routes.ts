@@ -22,7 +22,7 @@ function usageByAddress(pool: IPPool): Record<string, string> {
   if (plan && plan.range.size <= LARGEST_LISTED_RANGE) {
     for (const ip of plan.assignable) usage.set(ip, false);
   }
-  for (const ip of ledgerOf(pool).macAt.keys()) usage.set(ip, true);
+  for (const { address, mac } of ledgerOf(pool).leases.values()) if (mac) usage.set(address, true);
   return Object.fromEntries([...usage].map(([ip, used]) => [formatIpv4(ip), String(used)]));
 }
 

@@ -1,10 +1,11 @@
 import { messageOf } from '../../shared/errors.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { CRDS, type Crd } from '../../shared/kube/kinds.ts';
-import type { KubeObject, Resource } from '../../shared/kube/object.ts';
 import type { Listener } from '../../shared/kube/store.ts';
 import type { Logger } from '../../shared/log.ts';
+import type { Finding } from '../../shared/resources/conditions.ts';
 import { customResourceDefinitions } from '../../shared/resources/crd.ts';
+import { someOf } from '../../shared/text.ts';
 import { same } from '../runtime/same.ts';
 import { LatestValues, type Source } from '../runtime/watches.ts';
 
@@ -14,7 +15,7 @@ export const CRD_CHECK_MS = 10_000;
 
 /** What the installed CRDs would drop of the fields that this version writes. */
 export class InstalledCrds implements Source<string[]> {
-  /** The paths that each kind lacks, such as `status.ipv4.holds`. */
+  /** The paths that each kind lacks, such as `status.ipv4.holders`. */
   readonly #missing = new LatestValues<string[]>();
   readonly #wanted = customResourceDefinitions();
   readonly #said = new Map<string, string>();
@@ -26,9 +27,15 @@ export class InstalledCrds implements Source<string[]> {
     this.#log = log;
   }
 
-  /** Of both kinds. */
-  get missing(): string[] {
-    return this.list().flat();
+  /** The API server would drop a part of what is written, so no pool or config is written at all. */
+  get areOutdated(): boolean {
+    return this.list().length > 0;
+  }
+
+  /** What is wrong and how to fix it, while they are outdated. */
+  get fault(): Finding {
+    const message = `the installed CRDs lack ${someOf(this.list().flat())}, so no pool or config is updated; ${WAY_OUT}`;
+    return { reason: 'OldCrds', message };
   }
 
   list(): string[][] {
@@ -37,19 +44,6 @@ export class InstalledCrds implements Source<string[]> {
 
   onChange(listener: Listener<string[]>, signal?: AbortSignal): void {
     this.#missing.onChange(listener, signal);
-  }
-
-  lacks({ kind }: Resource<KubeObject>, path: string): boolean {
-    return this.#missing.get(kind)?.includes(path) ?? false;
-  }
-
-  /** The status as the API server would store it. Writing more would never show, and so never end. */
-  storable<T extends object>({ kind }: Resource<KubeObject>, status: T): T {
-    const paths = this.#missing.get(kind);
-    if (!paths) return status;
-    const copy = { status: structuredClone(status) };
-    for (const path of paths) drop(copy, path.split('.'));
-    return copy.status;
   }
 
   /** A CRD that cannot be read keeps its last verdict. It never rejects. */
@@ -68,7 +62,7 @@ export class InstalledCrds implements Source<string[]> {
         this.#missing.set(kind, missing.length > 0 ? missing : undefined);
       if (!installed) fault = `CRD ${name} is not installed; ${WAY_OUT}`;
       if (missing.length > 0) {
-        fault = `CRD ${name} is too old: the API server drops ${missing.join(', ')}, so VMs need a MAC and no address that a VM had is freed; ${WAY_OUT}`;
+        fault = `CRD ${name} is too old: the API server drops ${missing.join(', ')}, so no pool or config is updated; ${WAY_OUT}`;
       }
     } catch (error) {
       fault = `cannot tell whether CRD ${name} is up to date: ${messageOf(error)}`;
@@ -76,14 +70,6 @@ export class InstalledCrds implements Source<string[]> {
     if (fault && fault !== this.#said.get(name)) this.#log.warn(fault);
     this.#said.set(name, fault);
   }
-}
-
-function drop(value: unknown, path: string[]): void {
-  const [field = '', ...rest] = path;
-  if (Array.isArray(value)) for (const item of value) drop(item, path);
-  else if (typeof value !== 'object' || value === null) return;
-  else if (rest.length === 0) Reflect.deleteProperty(value, field);
-  else drop(Reflect.get(value, field), rest);
 }
 
 /** Compares fields and not versions, so that a newer CRD passes too. */

@@ -1,13 +1,11 @@
 // The VMs and their instances, as the caches have them.
-import type { Ipv4 } from '../../shared/address.ts';
-import type { Machines } from '../../shared/ipam/machines.ts';
 import { isDeleting } from '../../shared/kube/object.ts';
 import type { Store } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Config } from '../../shared/resources/config.ts';
 import { INSTANCES, VIRTUAL_MACHINES } from '../../shared/resources/foreign.ts';
-import { guestNicsOf, guestOn, trimInstance } from '../../shared/resources/instances.ts';
-import { readNics, trimVm, type Machine } from '../../shared/resources/nics.ts';
+import { guestNicsOf, trimInstance } from '../../shared/resources/instances.ts';
+import { readNics, trimVm, type Machine, type Nic } from '../../shared/resources/nics.ts';
 import { same } from '../runtime/same.ts';
 import type { AgentCacheOptions } from './agent-caches.ts';
 
@@ -37,25 +35,12 @@ export function watchMachines({ client, log }: AgentCacheOptions, configs: Store
     instances,
     machineOf,
     lacksConfig,
-    machinesOn: (
-      networks: string[],
-    ): Pick<Machines<Ipv4>, 'guestOf' | 'guestWith' | 'awaitedNics'> => ({
-      guestOf(vm, nic) {
-        const instance = instances.get(vm);
-        if (instance) return guestOn(instance, networks, nic);
-        // Listing them all can take a while, and until then the record is the latest that is known.
-        if (instances.synced || !nic.instance) return undefined;
-        return { ...nic.instance, vm, mac: undefined, booted: true };
-      },
-      guestWith: (mac) =>
-        instancesWith(mac)
-          .map((instance) => guestOn(instance, networks, { macs: [mac] }))
-          .find((guest) => guest !== undefined),
-      awaitedNics(vm) {
-        const machine = lacksConfig(vm) ? machineOf(vm) : undefined;
-        return machine ? readNics(machine).filter(({ optedOut }) => !optedOut) : [];
-      },
-    }),
+    instancesWith,
+    /** The NICs that a VM is about to get a new config for, as when its last config was deleted. */
+    awaitedNics(vm: string): Nic[] {
+      const machine = lacksConfig(vm) ? machineOf(vm) : undefined;
+      return machine ? readNics(machine).filter(({ optedOut }) => !optedOut) : [];
+    },
   };
 }
 

@@ -37,6 +37,12 @@ export class Metrics {
     }
     for (const reason of REMOVAL_REASONS) this.#evictions.inc({ reason }, 0);
     this.#gauge('leader', 'Whether this replica leads.', [], () => [[{}, Number(this.leading)]]);
+    this.#gauge(
+      'crds_outdated',
+      'Whether the installed CRDs lack fields of this release.',
+      [],
+      () => [[{}, Number(cluster.crds.areOutdated)]],
+    );
     this.#gauge('queue_depth', 'Keys that wait for a reconciler.', ['reconciler'], () =>
       [...this.#depths].map(([reconciler, depth]) => [{ reconciler }, depth()]),
     );

@@ -38,6 +38,8 @@ export function poolLookups(pools: Store<IPPool>, networks: Store<Network>) {
   return {
     /** The pools whose own network this is. */
     poolsOn,
+    /** The pools that serve this network, or name it. */
+    poolsTiedTo,
     poolFor,
     networksBeside,
     /** The home of the pool that serves this network. */

@@ -26,7 +26,7 @@ export interface FamilyState {
   plan: AddressPlan<Address> | undefined;
   /** What blocks it. */
   fault: Finding<PoolFault> | undefined;
-  /** It takes new claims: it is not blocked, and the pool is not paused or being deleted. */
+  /** It takes new claims: it is not blocked, and the pool is not paused, being deleted or being adopted. */
   open: boolean;
 }
 
@@ -43,8 +43,12 @@ export interface PoolState {
   adopted: boolean;
   /** The networks that it is to serve, its own first. */
   networks: string[];
-  /** The younger pools whose addresses its next ledger takes on. */
+  /** The younger pools that it is ready to adopt. */
+  adoptable: IPPool[];
+  /** Those of them that have stopped giving out addresses. Its next ledger takes their leases on. */
   adopting: IPPool[];
+  /** The key of the older pool that is ready to adopt this one. */
+  handingOverTo?: string;
   /** Why it is not registered. It still works with `InvalidOption`, or a fault in one family of two. */
   fault: Finding<PoolFault> | undefined;
   /** What is wrong with its network. These stop nothing. */
@@ -73,7 +77,22 @@ export function contextOf(
   };
 }
 
+/**
+ * Two pools cannot be written at once, so an adoption takes two writes. The younger pool first notes that
+ * it gives out nothing more, and only a ledger with that note is taken on.
+ */
 export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
+  const state = ownStateOf(pool, cluster);
+  const isThis = ({ metadata }: IPPool) => keyOf(metadata) === keyOf(pool.metadata);
+  const adopter = cluster
+    .poolsTiedTo(networkOf(pool))
+    .find((other) => !isThis(other) && ownStateOf(other, cluster).adoptable.some(isThis));
+  if (!adopter) return state;
+  const families = state.families.map((each) => ({ ...each, open: false }));
+  return { ...state, families, handingOverTo: keyOf(adopter.metadata) };
+}
+
+function ownStateOf(pool: IPPool, cluster: Cluster): PoolState {
   const inCharge = cluster.poolFor(networkOf(pool)) ?? pool;
   const isInCharge = keyOf(inCharge.metadata) === keyOf(pool.metadata);
   const { poolFor, vmAt, vmsOn } = cluster;
@@ -100,7 +119,8 @@ export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
     return { family, plan, open, fault: plan ? undefined : (own ?? fault) };
   });
   const working = families.flatMap(({ family, plan }) => (plan ? family : []));
-  const adopting = additional.adoptable.filter((other) => canAdopt(pool, other, families));
+  const adoptable = additional.adoptable.filter((other) => canAdopt(pool, other, families));
+  const adopting = adoptable.filter(({ status }) => status?.handingOverTo === keyOf(pool.metadata));
   const inherited = adopting.flatMap(servedNetworksOf);
   return {
     families,
@@ -109,6 +129,7 @@ export function stateOf(pool: IPPool, cluster: Cluster): PoolState {
     inCharge: isInCharge,
     adopted: adoptedNetworksOf(inCharge).includes(networkOf(pool)),
     networks: [networkOf(pool), ...[...additional.served, ...inherited].sort()],
+    adoptable,
     adopting,
     fault: fault && { ...fault, message: fault.message + whatGoesOn(fault, working) },
     warnings: problems.filter(isNetworkFault),

@@ -1,7 +1,6 @@
 // Counts the config entries that want an address and have none, in any family of their pool.
-import { claimIn, claimsOf, mentions, showsAny, type Claim } from '../../shared/ipam/claims.ts';
+import { claimIn, claimsOf, showsAny, type NicClaim } from '../../shared/ipam/claims.ts';
 import { FAMILIES } from '../../shared/ipam/family.ts';
-import { refusalOf } from '../../shared/ipam/refusal.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import { networksOf, type IPPool } from '../../shared/resources/ippool.ts';
 import type { Cluster } from './cluster.ts';
@@ -42,7 +41,7 @@ export function waitingCounter(cluster: Cluster): () => Waiting[] {
       const pool = poolFor(network);
       const ippool = pool ? keyOf(pool.metadata) : gone.get(network);
       if (ippool === undefined && !onceServed.has(network)) continue;
-      const reason = refusalOf(claim)?.reason ?? 'Pending';
+      const reason = claim.entry?.reason ?? 'Pending';
       const count = (counts.get(`${network} ${reason}`)?.count ?? 0) + 1;
       counts.set(`${network} ${reason}`, { ippool: ippool ?? '', network, reason, count });
     }
@@ -50,15 +49,13 @@ export function waitingCounter(cluster: Cluster): () => Waiting[] {
   };
 }
 
-function lacksAddress({ entry }: Claim, pool: IPPool | undefined): boolean {
+function lacksAddress({ entry }: NicClaim, pool: IPPool | undefined): boolean {
   return (
     !showsAny(entry) ||
     FAMILIES.some((family) => pool?.spec?.[family.configField] && !entry?.[family.allocatedField])
   );
 }
 
-function remembersAddress(claim: Claim): boolean {
-  return FAMILIES.some(
-    (family) => mentions(claim, family) && claimIn(claim, family)?.remembered !== undefined,
-  );
+function remembersAddress(claim: NicClaim): boolean {
+  return FAMILIES.some((family) => claimIn(claim, family)?.remembered !== undefined);
 }

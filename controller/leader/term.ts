@@ -34,6 +34,7 @@ export function contextFor({ client: unscoped, cluster, log }: LeaderOptions, te
   return createContext({
     cluster,
     client,
+    confirmLeadership: async () => term.confirm?.(),
     log,
     events: new EventRecorder(client, log),
     elapsed: () => performance.now(),
@@ -55,7 +56,7 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
     Promise.race([Promise.all(caches.map((cache) => cache.refresh())), aborted(signal)]);
   const followMachines = async () => {
     await refresh([cluster.vms, cluster.instances]);
-    context.allocations.machinesAreListed();
+    context.machinesListed.set('', true);
     await run(vmReconciler(context));
   };
   const followCrds = async () => {

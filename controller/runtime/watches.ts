@@ -33,6 +33,20 @@ export function on<T>(
   };
 }
 
+/** As `on`, for keys that depend on what a change has changed. */
+export function onDiff<T>(
+  source: Source<T>,
+  keysOf: (now: T | undefined, before: T | undefined) => Iterable<string>,
+): Watch {
+  return (wake, signal) => {
+    const wakeFor: Listener<T> = (now, before) => {
+      for (const key of keysOf(now, before)) wake(key);
+    };
+    for (const member of source.list()) wakeFor(member, undefined);
+    source.onChange(wakeFor, signal);
+  };
+}
+
 export const ownKey = ({ metadata }: KubeObject): string[] => [keyOf(metadata)];
 
 /** For `on`, where only a member's coming and going matters. */

@@ -2,7 +2,6 @@
 import type { KubeClient } from '../../shared/kube/client.ts';
 import type { KubeObject } from '../../shared/kube/object.ts';
 import type { WatchCache } from '../../shared/kube/watch-cache.ts';
-import { mergePatch } from './merge-patch.ts';
 import { same } from './same.ts';
 
 export interface Edit {
@@ -38,33 +37,23 @@ function differing(wanted: Edit['labels'] = {}, stored: Record<string, string> =
   return Object.fromEntries(changed.map(([key, value]) => [key, value ?? null]));
 }
 
+export function hasStatus(object: { status?: object }, status: object | undefined): boolean {
+  // A field that is empty says more than one that is absent.
+  const fields = (value: object = {}) =>
+    Object.entries(value)
+      .flatMap(([key, field]) => (field === undefined ? [] : key))
+      .sort();
+  return same(status, object.status) && same(fields(status), fields(object.status));
+}
+
 export async function setStatus<T extends KubeObject & { status?: object }>(
   client: KubeClient,
   cache: WatchCache<T>,
   object: T,
   status: T['status'],
 ): Promise<T> {
-  // A field that is empty says more than one that is absent.
-  const fields = (value: object = {}) =>
-    Object.entries(value)
-      .flatMap(([key, field]) => (field === undefined ? [] : key))
-      .sort();
-  if (same(status, object.status) && same(fields(status), fields(object.status))) return object;
+  if (hasStatus(object, status)) return object;
   return cache.wrote(await client.updateStatus(cache.resource, { ...object, status }));
-}
-
-/** Sends only what differs between two versions of a part of the status. It is conditional too. */
-export async function patchStatus<T extends KubeObject & { status?: object }>(
-  client: KubeClient,
-  cache: WatchCache<T>,
-  object: T,
-  { from, to }: Record<'from' | 'to', NonNullable<T['status']>>,
-): Promise<T> {
-  const { metadata } = object;
-  const status = mergePatch(from, to);
-  if (!status) return object;
-  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, status };
-  return cache.wrote(await client.patch(cache.resource, metadata, patch, 'status'));
 }
 
 export function withFinalizer(

@@ -24,7 +24,10 @@ export class SimulatedInstance {
   readonly #spec: MachineSpec;
   #node = 0;
   #migrationRequired = false;
-  #migrating = false;
+  /** During a migration: the spec that its target was made from. */
+  #target: MachineSpec | undefined;
+  /** The spec has an edit that the guest does not have yet. */
+  #isEdited = false;
 
   constructor(spec: MachineSpec, namespace: string | undefined, pickMac = randomMac) {
     this.#spec = structuredClone(spec);
@@ -47,7 +50,7 @@ export class SimulatedInstance {
 
   get fields(): Pick<Instance, 'spec' | 'status'> {
     const named = this.#interfaces.flatMap(({ name }) => {
-      const mac = this.#migrating ? undefined : this.nics.find((nic) => nic.name === name)?.mac;
+      const mac = this.#target ? undefined : this.nics.find((nic) => nic.name === name)?.mac;
       return { name, mac, infoSource: mac ? 'domain, multus-status' : 'multus-status' };
     });
     const fromGuest = this.claimedMacs.map((mac) => ({ mac, infoSource: 'guest-agent' }));
@@ -72,7 +75,7 @@ export class SimulatedInstance {
   boot(): void {
     if (this.phase !== 'Pending' && this.phase !== 'Scheduled') return;
     this.phase = 'Running';
-    this.#plugIn();
+    this.#plugIn(this.#spec);
   }
 
   /** The guest has stopped. Its status still shows its MACs. */
@@ -82,7 +85,8 @@ export class SimulatedInstance {
 
   /**
    * Takes in what can change in a running VM: a NIC's network, a new NIC, and `state: absent`. An
-   * edited MAC or a removed NIC waits for the next start.
+   * edited MAC or a removed NIC waits for the next start. An edit during a migration sets
+   * `MigrationRequired` only at the next call after that migration.
    */
   follow({ spec }: VirtualMachine): void {
     if (this.phase !== 'Running') return;
@@ -99,8 +103,9 @@ export class SimulatedInstance {
       const at = others.findIndex(({ name }) => name === network.name);
       this.#spec.networks = at < 0 ? [...others, network] : others.with(at, network);
     }
-    if (JSON.stringify(this.#spec) !== before) this.#migrationRequired = true;
-    if (this.#migrating) this.unplug();
+    if (JSON.stringify(this.#spec) !== before) this.#isEdited = true;
+    if (this.#target) this.unplug();
+    else this.#migrationRequired = this.#isEdited;
   }
 
   /** An absent NIC leaves the guest within a second, and the spec only with a migration. */
@@ -113,16 +118,19 @@ export class SimulatedInstance {
   startMigration(): void {
     if (this.phase !== 'Running') return;
     this.unplug();
-    this.#migrating = true;
+    if (this.#target) return;
+    this.#target = structuredClone(this.#spec);
+    this.#isEdited = false;
   }
 
-  /** The guest is on another node, and on the networks of its spec. */
+  /** The guest is on another node, and on the networks that its spec had when the migration began. */
   finishMigration(): void {
-    if (this.phase !== 'Running' || !this.#migrating) return;
+    if (this.phase !== 'Running' || !this.#target) return;
     this.#node++;
-    this.#migrating = this.#migrationRequired = false;
     this.#dropAbsent();
-    this.#plugIn();
+    this.#plugIn(this.#target);
+    this.#target = undefined;
+    this.#migrationRequired = false;
   }
 
   get #interfaces() {
@@ -137,10 +145,10 @@ export class SimulatedInstance {
     );
   }
 
-  #plugIn(): void {
-    this.nics = this.#interfaces.map(({ name, macAddress }) => {
-      const networkName = this.#spec.networks?.find((each) => each.name === name)?.multus
-        ?.networkName;
+  #plugIn({ networks = [] }: MachineSpec): void {
+    const plugged = this.#interfaces.filter(({ name }) => networks.some((it) => it.name === name));
+    this.nics = plugged.map(({ name, macAddress }) => {
+      const networkName = networks.find((each) => each.name === name)?.multus?.networkName;
       const mac =
         this.nics.find((nic) => nic.name === name)?.mac ?? (macAddress || this.#pickMac());
       return {

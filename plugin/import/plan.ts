@@ -3,7 +3,7 @@ import { parseMac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { describeProblem, isError } from '../../shared/checks/problem.ts';
 import { InputError } from '../../shared/errors.ts';
-import type { Claim } from '../../shared/ipam/claims.ts';
+import type { NicClaim } from '../../shared/ipam/claims.ts';
 import { canonical, formatAddress, type Address, type Family } from '../../shared/ipam/family.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
 import { titleOf, type IPPool, type ReservationSpec } from '../../shared/resources/ippool.ts';
@@ -35,7 +35,7 @@ export function planImport(
   pool: IPPool,
   family: Family<Address>,
   candidates: Candidate[],
-  claims: Claim<Address>[],
+  claims: NicClaim<Address>[],
 ): ImportPlan {
   const existing = pool.spec?.[family.configField]?.reservations ?? [];
   const existingAt = new Map(existing.map((each) => [canonical(family, each.ip), each]));
@@ -83,9 +83,9 @@ export function planImport(
 }
 
 function claimFinder(
-  claims: Claim<Address>[],
-): (candidate: Candidate) => Claim<Address> | undefined {
-  const byName = new Map<string | undefined, Claim<Address>>();
+  claims: NicClaim<Address>[],
+): (candidate: Candidate) => NicClaim<Address> | undefined {
+  const byName = new Map<string | undefined, NicClaim<Address>>();
   // A clone waits under another VM's MAC, so those that have an address go in last.
   const withAddress = claims.filter(({ shown }) => shown !== undefined);
   for (const claim of [...claims, ...withAddress.toReversed()]) {
@@ -95,7 +95,10 @@ function claimFinder(
   return (candidate) => byName.get(holderOf(candidate));
 }
 
-function reservationFor(candidate: Candidate, claim: Claim<Address> | undefined): ReservationSpec {
+function reservationFor(
+  candidate: Candidate,
+  claim: NicClaim<Address> | undefined,
+): ReservationSpec {
   const { address, mac, name, vm } = candidate;
   const ip = formatAddress(address);
   // Such a VM gets another MAC at each start, which would leave the reservation behind.

@@ -1,7 +1,7 @@
 // Whether the pool's ledger and the VM's config give a NIC an address, and if not, why.
 import type { Mac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
-import { claimsOf, contradicts, holderAmong, type Claim } from '../../shared/ipam/claims.ts';
+import { claimsOf, contradicts, holderAmong, type NicClaim } from '../../shared/ipam/claims.ts';
 import { formatAddress, IPV4, type Address, type Family } from '../../shared/ipam/family.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { EVENTS } from '../../shared/kube/kinds.ts';
@@ -73,7 +73,7 @@ export function claimOf(
   { own }: Subject,
   nic: Nic,
   family: Family<Address>,
-): Claim<Address> | undefined {
+): NicClaim<Address> | undefined {
   const mine = own
     .flatMap((config) => claimsOf(config, family))
     .filter(({ network, position }) => network === nic.network && position !== undefined)
@@ -142,13 +142,17 @@ export async function checkAllocation(
 }
 
 /** Whether the pool has a reservation for this NIC that its config does not show yet. */
-function isReservationNews(claim: Claim<Address>, family: Family<Address>, pool: IPPool): boolean {
+function isReservationNews(
+  claim: NicClaim<Address>,
+  family: Family<Address>,
+  pool: IPPool,
+): boolean {
   const { plan } = checkedFamily(pool, family);
   if (!plan || claim.shown === undefined || pool.spec?.paused) return false;
   const nics = claimsOf(claim.config, family).filter(({ network }) =>
     networksOf(pool).includes(network),
   );
-  const servedAs = ({ shownMac, shown }: Claim<Address>) => ({ mac: shownMac, address: shown });
+  const servedAs = ({ shownMac, shown }: NicClaim<Address>) => ({ mac: shownMac, address: shown });
   const reservation = plan.reservations.match(nics, servedAs).get(claim);
   return (
     reservation !== undefined &&
@@ -156,7 +160,11 @@ function isReservationNews(claim: Claim<Address>, family: Family<Address>, pool:
   );
 }
 
-function checkReserved({ config, pin }: Claim<Address>, address: string, reserved: string): Step {
+function checkReserved(
+  { config, pin }: NicClaim<Address>,
+  address: string,
+  reserved: string,
+): Step {
   if (address !== reserved) {
     const { reason, message = 'it has yet to move' } = conditionOf(config, 'InSynced') ?? {};
     if (reason === 'Moving') {
@@ -193,7 +201,7 @@ export async function checkRefused({
   return latest && broken('allocation', 'ConfigRefused', message, fix);
 }
 
-function whyUnmet(claim: Claim<Address>, family: Family<Address>): Step {
+function whyUnmet(claim: NicClaim<Address>, family: Family<Address>): Step {
   const { config, shown } = claim;
   const current = config.status?.observedGeneration === config.metadata.generation;
   const { reason = 'Pending', message = 'the config does not show its address yet' } =

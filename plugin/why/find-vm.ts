@@ -2,7 +2,7 @@
 import { parseMac, type Mac } from '../../shared/address.ts';
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { InputError } from '../../shared/errors.ts';
-import { claimsOf, type Claim } from '../../shared/ipam/claims.ts';
+import { claimsOf, type NicClaim } from '../../shared/ipam/claims.ts';
 import {
   FAMILIES,
   familyOf,
@@ -70,7 +70,7 @@ export async function resolveVm(session: Session, text: string): Promise<string 
 }
 
 function has(
-  { shown, shownMac, entry }: Claim<Address>,
+  { shown, shownMac, entry }: NicClaim<Address>,
   family: Family<Address>,
   sought: Address | Mac,
 ): boolean {

@@ -2,7 +2,7 @@
 // NIC its lease, so no step here is broken.
 import { parseMac, type Mac } from '../../shared/address.ts';
 import { checkNicSettings, findingsOf } from '../../shared/checks/settings-nic.ts';
-import { NAMESPACE_BYTES } from '../../shared/guests/budget.ts';
+import { NAMESPACE_BYTES } from '../../shared/guests/option-sets.ts';
 import { readMachineHostname, readMachineSettings } from '../../shared/guests/machine-settings.ts';
 import { isStored, packSettings } from '../../shared/guests/option-sets.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';

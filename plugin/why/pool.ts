@@ -2,7 +2,7 @@
 import { poolServing } from '../../shared/checks/pool-in-cluster.ts';
 import { checked, checkedFamily } from '../../shared/checks/pool.ts';
 import { concerns, isError, summarise } from '../../shared/checks/problem.ts';
-import type { Claim } from '../../shared/ipam/claims.ts';
+import type { NicClaim } from '../../shared/ipam/claims.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
 import type { KubeClient } from '../../shared/kube/client.ts';
 import { isDeleting, refOf } from '../../shared/kube/object.ts';
@@ -22,7 +22,7 @@ const PROBLEMS_SHOWN = 5;
 export async function findPool(
   client: KubeClient,
   key: string,
-  { network, claim }: { network: Network | undefined; claim: Claim<Address> | undefined },
+  { network, claim }: { network: Network | undefined; claim: NicClaim<Address> | undefined },
 ): Promise<IPPool | undefined | typeof DENIED> {
   const told = claim?.entry?.pool?.name;
   const home = told

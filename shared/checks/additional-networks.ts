@@ -1,8 +1,8 @@
 // Which further networks a pool serves. The ledger lists them, so a pool takes on a network and the
 // addresses of the pool that had it in one write.
 import { FAMILIES, type Address, type Family } from '../ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
-import { capacityOf, entryBytes, holdBytes } from '../ipam/room.ts';
+import { ledgerOf } from '../ipam/ledger.ts';
+import { PoolSize } from './size.ts';
 import { keyOf } from '../kube/object.ts';
 import type { Network } from '../resources/foreign.ts';
 import {
@@ -16,6 +16,7 @@ import {
 import { qualifyNetwork } from '../resources/names.ts';
 import { areApart, vlanOf } from '../resources/networks.ts';
 import { quote, someOf } from '../text.ts';
+import { storedBytes } from './limits.ts';
 import { isOlder, whyUnsuitable } from './network.ts';
 import { holderName, type VmFinder } from './pool-edit.ts';
 import { checkedFamily } from './pool.ts';
@@ -115,7 +116,7 @@ function whyNotAdopt(
     const why = whyNotMerge(pool, other, { family, keepers, vmAt });
     if (why) return `has ${name}, ${why}`;
   }
-  return fits(pool, [...keepers, other])
+  return fits(pool, [...alreadyAdopted, other])
     ? undefined
     : `has ${name}, and one ledger has no room for both`;
 }
@@ -131,14 +132,13 @@ function whyNotMerge(
   const whyNotKeep = (ip: Address): string | undefined => {
     if (plan && !plan.hosts.has(ip)) return `is outside cidr ${config?.cidr}`;
     if (plan && !plan.canHold(ip)) return plan.whyOutside(ip);
-    const mac = theirs.macAt.get(ip);
+    const mac = theirs.leases.get(ip)?.mac;
     for (const keeper of keepers) {
-      const { macAt, holds, addressOf } = ledgerOf(keeper, family);
+      const { leases, addressOf } = ledgerOf(keeper, family);
       const twin = mac && addressOf.get(mac);
       if (twin === ip) continue;
       if (twin !== undefined) return `has the same MAC as ${family.format(twin)}`;
-      if (macAt.has(ip) || holds.has(ip))
-        return `is also held by ${holderName(keeper, ip, vmAt(keeper, ip))}`;
+      if (leases.has(ip)) return `is also held by ${holderName(keeper, ip, vmAt(keeper, ip))}`;
     }
     return undefined;
   };
@@ -146,7 +146,7 @@ function whyNotMerge(
   const lack = config
     ? `correct ${family.configField} first`
     : `add its ${family.configField} in the same edit`;
-  for (const ip of heldAddresses(theirs)) {
+  for (const ip of theirs.leases.keys()) {
     const why = whyNotKeep(ip);
     if (plan && !why) continue;
     const held = `where ${holderName(other, ip, vmAt(other, ip))} holds ${family.format(ip)}`;
@@ -160,18 +160,10 @@ function whyNotMerge(
     : undefined;
 }
 
-/** Each family has its own number of entries, and both share the bytes. */
-function fits(pool: IPPool, pools: IPPool[]): boolean {
-  let { bytes } = capacityOf(pool);
-  for (const family of FAMILIES) {
-    let { entries } = capacityOf(pool, family);
-    for (const ledger of pools.map((each) => ledgerOf(each, family))) {
-      for (const ip of heldAddresses(ledger)) {
-        entries--;
-        bytes -= entryBytes(family) + holdBytes(ledger.holds.get(ip));
-      }
-    }
-    if (entries < 0) return false;
-  }
-  return bytes >= 0;
+function fits(pool: IPPool, others: IPPool[]): boolean {
+  const parts = others.flatMap(({ status }) => [
+    ...FAMILIES.flatMap(({ name }) => [status?.[name]?.allocated, status?.[name]?.holders]),
+    status?.guests,
+  ]);
+  return new PoolSize(pool).fits(storedBytes(parts));
 }

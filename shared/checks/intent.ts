@@ -1,7 +1,7 @@
 // What works as written, and is probably not what was meant. Only admission mentions it.
 import { formatIpv4 } from '../address.ts';
 import { canonical, FAMILIES, type Address, type Family } from '../ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
+import { ledgerOf } from '../ipam/ledger.ts';
 import type { Network } from '../resources/foreign.ts';
 import { networkOf, type IPPool } from '../resources/ippool.ts';
 import { cniOf, gatewayOf } from '../resources/networks.ts';
@@ -121,10 +121,10 @@ export function checkWaiting(pool: IPPool, stored: IPPool, vmAt: VmFinder): Prob
     const check = new FieldCheck(problems, 'Doubtful', [family.configField, 'reservations']);
     const { byAddress } = checkedFamily(pool, family).reservations;
     const [before, ledger] = [checkedFamily(stored, family).reservations, ledgerOf(stored, family)];
-    for (const ip of byAddress.size > 0 ? heldAddresses(ledger) : []) {
+    for (const ip of byAddress.size > 0 ? ledger.leases.keys() : []) {
       const reservation = byAddress.get(ip);
       if (!reservation) continue;
-      const [mac, vm] = [ledger.macAt.get(ip), vmAt(stored, ip)];
+      const [mac, vm] = [ledger.leases.get(ip)?.mac, vmAt(stored, ip)];
       const isOwn = reservation.vm ? reservation.vm === vm : reservation.mac === mac;
       const isFreed = !vm && before.byAddress.get(ip)?.mac === mac;
       if (isOwn || isFreed) continue;

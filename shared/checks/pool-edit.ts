@@ -1,14 +1,14 @@
 // What an edit of a stored pool makes worse.
 import type { AddressPlan } from '../ipam/address-plan.ts';
 import { FAMILIES, familyOf, formatAddress, type Address, type Family } from '../ipam/family.ts';
-import { heldAddresses, ledgerOf } from '../ipam/ledger.ts';
+import { ledgerOf } from '../ipam/ledger.ts';
 import type { PoolFault } from '../resources/conditions.ts';
 import type { IPPool } from '../resources/ippool.ts';
 import { checked, checkedFamily } from './pool.ts';
 import { FieldCheck, newProblems, type Field, type Problem } from './problem.ts';
 import { isSameSubnet } from './subnet.ts';
 
-/** The VM, as `NS/NAME`, that has an address in a pool's ledger. The ledger itself seldom says. */
+/** The VM, as `NS/NAME`, that has an address in a pool's ledger. */
 export type VmFinder = (pool: IPPool, ip: Address) => string | undefined;
 
 export function checkPoolEdit(pool: IPPool, old: IPPool, vmAt: VmFinder): Problem<PoolFault>[] {
@@ -22,7 +22,7 @@ export function checkPoolEdit(pool: IPPool, old: IPPool, vmAt: VmFinder): Proble
 /** Such as `VM team/db (02:…)`. */
 export function holderName(pool: IPPool, ip: Address, vm: string | undefined): string {
   const family = familyOf(ip);
-  const mac = ledgerOf(pool, family).macAt.get(ip);
+  const mac = ledgerOf(pool, family).leases.get(ip)?.mac;
   const spelt = mac && (pool.status?.[family.name]?.allocated?.[family.format(ip)] ?? mac);
   if (!vm) return spelt ?? 'a VM';
   return spelt ? `VM ${vm} (${spelt})` : `VM ${vm}`;
@@ -38,13 +38,13 @@ function dropped(pool: IPPool, old: IPPool, family: Family<Address>, vmAt: VmFin
   if (!hosts) return problems;
   const check = new FieldCheck(problems, 'InvalidSpec', [family.configField]);
   const ledger = ledgerOf(old, family);
-  for (const ip of heldAddresses(ledger)) {
+  for (const ip of ledger.leases.keys()) {
     const inSubnet = hosts.has(ip);
     const why = inSubnet ? after?.whyOutside(ip) : outside(pool, family);
     const canHold = inSubnet && after?.canHold(ip);
     const wasSo = canHold ? before?.whyOutside(ip) : before && !before.canHold(ip);
     if (!why || wasSo) continue;
-    const [mac, vm] = [ledger.macAt.get(ip), vmAt(old, ip)];
+    const [mac, vm] = [ledger.leases.get(ip)?.mac, vmAt(old, ip)];
     const isItsOwn = (plan: AddressPlan<Address> | undefined) => {
       const reservation = plan?.reservations.byAddress.get(ip);
       return reservation && (reservation.vm ? reservation.vm === vm : reservation.mac === mac);
@@ -64,7 +64,7 @@ function dropped(pool: IPPool, old: IPPool, family: Family<Address>, vmAt: VmFin
  */
 function removed(pool: IPPool, family: Family<Address>, vmAt: VmFinder) {
   const problems: Problem<PoolFault>[] = [];
-  for (const ip of pool.spec?.paused ? [] : heldAddresses(ledgerOf(pool, family))) {
+  for (const ip of pool.spec?.paused ? [] : ledgerOf(pool, family).leases.keys()) {
     const vm = vmAt(pool, ip);
     if (!vm) continue;
     new FieldCheck(problems, 'InvalidSpec', [family.configField]).refuse(
@@ -92,7 +92,7 @@ function stranded(pool: IPPool, family: Family<Address>, vmAt: VmFinder) {
   const reserved = family.newSet(
     config?.reservations?.flatMap(({ ip }) => family.parse(ip) ?? []) ?? [],
   );
-  for (const ip of heldAddresses(ledgerOf(pool, family))) {
+  for (const ip of ledgerOf(pool, family).leases.keys()) {
     if (hosts.has(ip)) continue;
     const vm = vmAt(pool, ip);
     if (!vm && !reserved.has(ip)) continue;

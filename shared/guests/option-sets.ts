@@ -12,6 +12,9 @@ import { KEY_SEPARATOR } from './layout.ts';
 /** Long enough that no tenant can make a set with the key of another's. */
 const KEY_DIGITS = 20;
 
+/** The most that one namespace's settings may take of a pool. */
+export const NAMESPACE_BYTES = 256 * 1024;
+
 export interface OptionSet {
   key: string;
   /** Of its text in the pool. */

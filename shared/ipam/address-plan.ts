@@ -111,15 +111,10 @@ export class AddressPlan<A extends Address> {
   /**
    * The free addresses in the order in which they are given out: the lowest that has never been
    * used, then the one that has been free for longest. `released` is oldest first.
-   * `candidates` are the dynamic addresses, less any that are known to be taken.
    */
-  *freeAddresses(
-    isTaken: (address: A) => boolean,
-    released: Iterable<A>,
-    candidates: Iterable<A> = this.dynamic,
-  ): Generator<A, undefined> {
+  *freeAddresses(isTaken: (address: A) => boolean, released: Iterable<A>): Generator<A, undefined> {
     const used = this.family.newSet(released);
-    for (const address of candidates) {
+    for (const address of this.dynamic) {
       if (!used.has(address) && !isTaken(address)) yield address;
     }
     for (const address of used) {
@@ -130,15 +125,14 @@ export class AddressPlan<A extends Address> {
 }
 
 /**
- * Counts without walking the range, so that a /64 costs what a /24 does. `settled` more are held, which
- * are all dynamic. It stops at the largest integer that every reader of JSON takes exactly.
+ * Counts without walking the range, so that a /64 costs what a /24 does. It stops at the largest integer
+ * that every reader of JSON takes exactly.
  */
 export function countAvailable<A extends Address>(
   { dynamic }: AddressPlan<A>,
-  held: ReadonlyMap<A, unknown>,
-  settled = 0,
+  leases: Iterable<{ address: A }>,
 ): number {
-  let taken = settled;
-  for (const address of held.keys()) if (dynamic.has(address)) taken++;
+  let taken = 0;
+  for (const { address } of leases) if (dynamic.has(address)) taken++;
   return Math.min(dynamic.size - taken, Number.MAX_SAFE_INTEGER);
 }

@@ -1,34 +1,37 @@
-// What configs ask of pools, parsed once from spec, status and annotations.
-import { isDeepStrictEqual } from 'node:util';
-import type { Ipv4, Mac } from '../address.ts';
-import { byAge, isDeleting, keyOf } from '../kube/object.ts';
+// What a config asks of pools, parsed once from its spec, status and annotations.
+import { parseMac, type Ipv4, type Mac } from '../address.ts';
+import { isDeleting, keyOf } from '../kube/object.ts';
 import {
   addressesIn,
   type Config,
   type ConfigEntryStatus,
   type NicDhcp,
 } from '../resources/config.ts';
-import { pairNics, readEntries, type Listed } from './entries.ts';
+import { qualifyNetwork } from '../resources/names.ts';
 import { canonical, familyOf, IPV4, memoByFamily, type Address, type Family } from './family.ts';
-import { isLeftByGo, readRecords, RECORDS } from './records.ts';
+import { nicHolder } from './holders.ts';
+import {
+  ConfigRecords,
+  isLeftByGo,
+  recordedNics,
+  type LeaseRecord,
+  type NicName,
+} from './records.ts';
 
-/** One NIC of one config on one network, for one family's address. */
-export interface Claim<A extends Address = Ipv4> {
+/** One NIC of one config on one network, for one family's address. Both families list the same NICs. */
+export interface NicClaim<A extends Address = Ipv4> extends NicName {
   config: Config;
   /** Unique among one family's claims. The NIC's claim in the other family has the same. */
   id: string;
-  /** Its `holderKey`, which another config may claim too. */
-  key: string;
-  network: string;
+  /** The key under which a ledger names the NIC. Another config may claim the same. */
+  holder: string;
   /** As `NS/NAME`. */
   vm: string;
-  /** Without one, the NIC is known by its MAC. */
-  interface: string | undefined;
-  /** The spec's. A running instance may have another. */
-  mac: Mac | undefined;
-  /** Its place in `spec.networkConfigs`; undefined if only the status still has it. */
+  /** Sorts the oldest config first, and then by the order of its entries. */
+  age: string;
+  /** Its place in `spec.networkConfigs`; undefined if only the status or an annotation still has it. */
   position: number | undefined;
-  /** In the spec of a config that is neither paused nor being deleted. */
+  /** It is in the spec of a config that is neither paused nor being deleted. */
   wanted: boolean;
   /** The pin to apply: in its stored spelling, or as written if it is no address. */
   pin: string | undefined;
@@ -36,153 +39,178 @@ export interface Claim<A extends Address = Ipv4> {
   ignoredPin: string | undefined;
   /** Its entry in the config's status. */
   entry: ConfigEntryStatus | undefined;
-  /** The address that the entry shows as held, and the MAC that it shows beside it. */
+  /** The address that the entry shows as leased, and the MAC that it shows beside it. */
   shown: A | undefined;
   shownMac: Mac | undefined;
-  /** The address that it held last, by its annotations or a Pending entry. */
+  /** The address that it had last, by its annotations or a Pending entry. That need not be a lease. */
   remembered: A | undefined;
+  /** The leases that its config records, from which a lost ledger is rebuilt. */
+  records: LeaseRecord<A>[];
 }
 
-/** Who an address belongs to: a VM's interface, or else a MAC. */
-export function holderKey(nic: { vm: string; interface?: string; mac?: string }): string {
-  return nic.interface ? `${nic.vm} ${nic.interface}` : (nic.mac ?? '');
-}
-
-/** An entry of the spec that `checkConfig` refuses makes no claim. Both families list the same NICs. */
+/** An entry of the spec that `checkConfig` refuses makes no claim. */
 export function claimsOf<A extends Address = Ipv4>(
   config: Config,
   family?: Family<A>,
-): Claim<NoInfer<A>>[];
-export function claimsOf(config: Config, family: Family<Address> = IPV4): Claim<Address>[] {
+): NicClaim<NoInfer<A>>[];
+export function claimsOf(config: Config, family: Family<Address> = IPV4): NicClaim<Address>[] {
   return readClaims(config, family);
 }
 
 /** The same NIC's claim in this family. */
-export function claimIn<A extends Address>({ config, id }: Claim<Address>, family: Family<A>) {
+export function claimIn<A extends Address>({ config, id }: NicClaim<Address>, family: Family<A>) {
   return claimsOf(config, family).find((claim) => claim.id === id);
 }
 
-/** Whether its config has anything to say of this family: a pin, an address or a record of one. */
-export function mentions({ config, position, entry }: Claim<Address>, family: Family<Address>) {
-  const { spec, metadata } = config;
-  const pin = position !== undefined && spec?.networkConfigs?.[position]?.[family.pinField];
-  if (pin || entry?.[family.allocatedField] || entry?.[family.formerField]) return true;
-  return Object.values(RECORDS[family.name]).some((name) => metadata.annotations?.[name]);
-}
-
-const readClaims = memoByFamily((config: Config, family): Claim<Address>[] => {
+const readClaims = memoByFamily((config: Config, family): NicClaim<Address>[] => {
   const { metadata, spec, status } = config;
-  const asked = readEntries(spec?.networkConfigs, metadata.namespace).filter(
-    ({ entry, mac }) => mac || !entry.macAddress,
-  );
-  const inStatus = readEntries(status?.networkConfigs, metadata.namespace);
-  const pairs = pairNics(asked, inStatus);
+  const [key, vm, records] = [keyOf(metadata), vmOf(config), new ConfigRecords(config, family)];
+  const claims = new Map<string, NicClaim<Address>>();
 
-  const vm = vmOf(config);
-  const records = readRecords(config, family);
-  const claimFor = (
-    nic: Listed<ConfigEntryStatus>,
-    listed: Listed<ConfigEntryStatus> | undefined,
-  ): Claim<Address> => {
-    const address = family.parse(listed?.entry[family.allocatedField] ?? '');
-    const waits = listed?.entry.state === 'Pending';
-    return {
+  const add = (nic: NicName, shownAs?: Listed<ConfigEntryStatus>, position?: number) => {
+    const id = `${key} ${nic.network} ${nic.interface ?? nic.mac}`;
+    if (claims.has(id)) return;
+    const address = family.parse(shownAs?.entry[family.allocatedField] ?? '');
+    const isPending = shownAs?.entry.state === 'Pending';
+    const claim: NicClaim<Address> = {
       config,
-      id: `${keyOf(metadata)} ${nic.network} ${nic.interface ?? nic.mac}`,
-      key: holderKey({ ...nic, vm }),
+      id,
+      holder: nicHolder({ vm, interface: nic.interface, mac: nic.mac }),
       network: nic.network,
       vm,
       interface: nic.interface,
       mac: nic.mac,
-      position: undefined,
-      wanted: false,
+      age: [metadata.creationTimestamp, key, String(claims.size).padStart(3)].join(' '),
+      position,
+      wanted: position !== undefined && !spec?.paused && !isDeleting(config),
       pin: undefined,
       ignoredPin: undefined,
-      entry: listed?.entry,
-      shown: waits ? undefined : address,
-      shownMac: listed?.mac,
+      entry: shownAs?.entry,
+      shown: isPending ? undefined : address,
+      shownMac: shownAs?.mac,
       remembered:
-        (waits ? address : undefined) ?? records.addressOf(nic) ?? records.addressOfMac(nic),
+        (isPending ? address : undefined) ?? records.addressOf(nic) ?? records.addressOfMac(nic),
+      records: [],
     };
+    claim.records = records.leasesOf(nic) ?? inferRecords(claim, family);
+
+    const given = position === undefined ? '' : spec?.networkConfigs?.[position]?.[family.pinField];
+    const pin = given ? canonical(family, given) : undefined;
+    const isSkippedByGo = family === IPV4 && isLeftByGo(config) && contradicts(pin, claim);
+    claim[isSkippedByGo || records.ignores(claim, pin) ? 'ignoredPin' : 'pin'] = pin;
+    claims.set(id, claim);
   };
 
-  const claims = asked.map((nic) => {
-    const claim = claimFor(nic, pairs.get(nic));
-    claim.position = nic.position;
-    claim.wanted = !spec?.paused && !isDeleting(config);
-    const given = nic.entry[family.pinField];
-    const pin = given ? canonical(family, given) : undefined;
-    const skippedByGo = family === IPV4 && isLeftByGo(config) && contradicts(pin, claim);
-    const ignored = skippedByGo || records.ignores(claim, pin);
-    claim[ignored ? 'ignoredPin' : 'pin'] = pin;
-    return claim;
-  });
+  const inSpec = readEntries(spec?.networkConfigs, metadata.namespace).filter(
+    ({ entry, mac }) => mac || !entry.macAddress,
+  );
+  const inStatus = readEntries(status?.networkConfigs, metadata.namespace);
+  const pairs = pairNics(inSpec, inStatus);
   const paired = new Set(pairs.values());
-  const dropped = inStatus
-    .filter((listed) => !paired.has(listed) && showsAny(listed.entry))
-    .map((listed) => claimFor(listed, listed));
-  return claims.concat(dropped);
+  for (const nic of inSpec) add(nic, pairs.get(nic), nic.position);
+  for (const nic of inStatus) if (!paired.has(nic) && showsAny(nic.entry)) add(nic, nic);
+  for (const nic of recordedNics(config)) add(nic);
+  return [...claims.values()];
 });
 
-/** Whether the entry shows an address of either family as held. */
-export function showsAny(entry: ConfigEntryStatus | undefined): boolean {
-  return entry !== undefined && entry.state !== 'Pending' && addressesIn(entry).length > 0;
+/** For a config that an earlier release or the Go controller wrote, and that records no leases. */
+function inferRecords(claim: NicClaim<Address>, family: Family<Address>): LeaseRecord<Address>[] {
+  const { config, entry, shown, shownMac, remembered, mac } = claim;
+  if (shown === undefined) {
+    const isLease = remembered !== undefined && !config.spec?.paused;
+    return isLease ? [{ address: remembered, mac, held: false }] : [];
+  }
+  const former = (entry?.[family.formerField] ?? []).flatMap((ip) => family.parse(ip) ?? []);
+  return [
+    { address: shown, mac: shownMac, held: false },
+    ...former.map((address) => ({ address, mac: undefined, held: true })),
+  ];
 }
 
 /** `vmName` may be any text. One that no VM could have would only take up room in a ledger. */
-function vmOf({ metadata: { namespace, name }, spec }: Config): string {
+export function vmOf({ metadata: { namespace, name }, spec }: Config): string {
   const isName = /^[a-z0-9][a-z0-9.-]{0,252}$/.test(spec?.vmName ?? '');
   return keyOf({ namespace, name: spec && isName ? spec.vmName : name });
 }
 
-export const configKeyOf = ({ config }: Claim<Address>): string => keyOf(config.metadata);
+/** Whether the entry shows an address of either family as leased. */
+export function showsAny(entry: ConfigEntryStatus | undefined): boolean {
+  return entry !== undefined && entry.state !== 'Pending' && addressesIn(entry).length > 0;
+}
+
+export const configKeyOf = ({ config }: NicClaim<Address>): string => keyOf(config.metadata);
 
 /** The NIC's own DHCP settings. */
-export function dhcpOf({ config, position }: Claim<Address>): NicDhcp | undefined {
+export function dhcpOf({ config, position }: NicClaim<Address>): NicDhcp | undefined {
   return position === undefined ? undefined : config.spec?.networkConfigs?.[position]?.dhcp;
 }
 
 /** Whether a pin names another address than the one that the claim has or had. */
 export function contradicts(
   pin: string | undefined,
-  { shown, remembered }: Claim<Address>,
+  { shown, remembered }: NicClaim<Address>,
 ): boolean {
-  const held = shown ?? remembered;
-  return pin !== undefined && held !== undefined && familyOf(held).parse(pin) !== held;
+  const last = shown ?? remembered;
+  return pin !== undefined && last !== undefined && familyOf(last).parse(pin) !== last;
 }
 
-/** Sorts first those that already show an address, then the oldest. */
-export function bySeniority<A extends Address>(a: Claim<A>, b: Claim<A>): number {
-  return Number(a.shown === undefined) - Number(b.shown === undefined) || byAge(a.config, b.config);
+/** Sorts the claims of the oldest config first. */
+export function byConfigAge({ age: a }: NicClaim<Address>, { age: b }: NicClaim<Address>): number {
+  return Number(a > b) - Number(a < b);
 }
-
-/**
- * For claims and the MACs that they ask for. First comes one that shows an address under its MAC, of
- * either family, so that both families serve a MAC for the same claim.
- */
-export function byRightToMac<A extends Address>(a: Asker<A>, b: Asker<A>): number {
-  const has = ([claim, mac]: Asker<A>) => Number(claim.shownMac === mac && showsAny(claim.entry));
-  return has(b) - has(a) || bySeniority(a[0], b[0]);
-}
-
-type Asker<A extends Address> = [Claim<A>, Mac | undefined];
 
 /** Of the claims to one MAC on one network, the one that gets its address. */
-export function holderAmong<A extends Address>(claims: Claim<A>[]): Claim<A> | undefined {
-  return claims.filter((claim) => claim.wanted).sort(bySeniority)[0];
+export function holderAmong<A extends Address>(claims: NicClaim<A>[]): NicClaim<A> | undefined {
+  const wanted = claims.filter((claim) => claim.wanted).sort(byConfigAge);
+  return wanted.find(({ shown }) => shown !== undefined) ?? wanted[0];
 }
 
-/** Whether two versions of a claim ask for the same. */
-export function asksTheSame<A extends Address>(a: Claim<A>, b: Claim<A>): boolean {
-  return (
-    a === b ||
-    (a.config.metadata.uid === b.config.metadata.uid &&
-      isDeleting(a.config) === isDeleting(b.config) &&
-      a.wanted === b.wanted &&
-      a.mac === b.mac &&
-      a.pin === b.pin &&
-      a.position === b.position &&
-      a.config.spec?.hostname === b.config.spec?.hostname &&
-      isDeepStrictEqual(dhcpOf(a), dhcpOf(b)))
-  );
+/** A config's entry as its spec or its status has it. */
+export interface Listed<Entry> extends NicName {
+  entry: Entry;
+  position: number;
+}
+
+/** Leaves out the entries that name no NIC, or one that an earlier entry names. */
+export function readEntries<Entry extends ConfigEntryStatus>(
+  entries: Entry[] = [],
+  namespace: string | undefined,
+): Listed<Entry>[] {
+  const seen = new Set<string>();
+  return entries.flatMap((entry, position) => {
+    const network = qualifyNetwork(entry.networkName ?? '', namespace);
+    const [name, mac] = [entry.interface || undefined, parseMac(entry.macAddress ?? '')];
+    const nic = `${network} ${name ?? mac}`;
+    if (!entry.networkName || !(name ?? mac) || seen.has(nic)) return [];
+    seen.add(nic);
+    return { entry, position, network, interface: name, mac };
+  });
+}
+
+type Likeness = (now: NicName, before: NicName) => boolean;
+
+export const hasSameName: Likeness = (now, before) =>
+  now.interface !== undefined && now.interface === before.interface;
+
+/** From the surest sign to the least. A NIC can be renamed, and the Go controller's entries have no name. */
+const SAME_NIC: Likeness[] = [
+  (now, before) => now.network === before.network && hasSameName(now, before),
+  (now, before) => now.network === before.network && !!now.mac && now.mac === before.mac,
+  (now, before) => now.network === before.network && !!now.interface && !before.interface,
+];
+
+/** For each NIC, the earlier entry on its network that it continues, if any. `surest` is tried first. */
+export function pairNics<Now extends NicName, Before extends NicName>(
+  nics: Now[],
+  earlier: Before[],
+  ...surest: Likeness[]
+): Map<Now, Before> {
+  const [pairs, unpaired] = [new Map<Now, Before>(), new Set(earlier)];
+  for (const isSame of [...surest, ...SAME_NIC]) {
+    for (const nic of nics) {
+      const before = pairs.has(nic) ? undefined : [...unpaired].find((each) => isSame(nic, each));
+      if (before && unpaired.delete(before)) pairs.set(nic, before);
+    }
+  }
+  return pairs;
 }

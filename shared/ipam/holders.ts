@@ -19,6 +19,8 @@ export interface HolderEntry {
   extraNic: boolean;
   /** What `sendHostname` sends, if that is not the VM's name. */
   hostname: string | undefined;
+  /** A pin that the Go controller never applied. A config that is made again must not apply it either. */
+  ignoredPin?: string | undefined;
 }
 
 /** A VM's NIC. It is known by its interface's name, or by its MAC if the config names no interface. */
@@ -31,6 +33,7 @@ export interface HolderNic {
 
 const RESERVATION = 'reservation:';
 const HOSTNAME = 'host=';
+const IGNORED_PIN = 'ignoredPin=';
 
 export const nicHolder = ({ vm, interface: name, mac }: HolderNic): string =>
   `${vm}/${name ?? mac ?? ''}`;
@@ -39,29 +42,41 @@ export const reservationHolder = (mac: Mac): string => RESERVATION + mac;
 
 /** Undefined if the holder is not a VM's NIC. */
 export function nicOfHolder(holder: string | undefined): (HolderNic & { mac?: Mac }) | undefined {
-  const [namespace, name, nic] = holder?.split('/') ?? [];
-  if (nic === undefined || namespace?.includes(':')) return undefined;
-  const [vm, mac] = [`${namespace}/${name}`, nic.includes(':') ? parseMac(nic) : undefined];
+  const vm = vmOfHolder(holder);
+  if (!holder || !vm) return undefined;
+  const nic = holder.slice(vm.length + 1);
+  const mac = nic.includes(':') ? parseMac(nic) : undefined;
   return mac ? { vm, mac } : { vm, interface: nic || undefined };
 }
 
+/** The VM, as `NS/NAME`. Undefined if the holder is not a VM's NIC. */
+export function vmOfHolder(holder: string | undefined): string | undefined {
+  const [colon, slash] = [holder?.indexOf(':') ?? -1, holder?.lastIndexOf('/') ?? -1];
+  return slash > 0 && (colon < 0 || colon > slash) ? holder?.slice(0, slash) : undefined;
+}
+
+/** For a VM's key, and for the key of a holder that is a VM's NIC. */
 export const namespaceOf = (vm: string): string => vm.slice(0, vm.indexOf('/'));
 
 /** Marks that this release does not know are ignored. */
 export function parseHolderEntry(value: string): HolderEntry {
   const [holder = '', ...marks] = value.split(',');
+  const valueOf = (name: string) => marks.find((mark) => mark.startsWith(name))?.slice(name.length);
   return {
     holder,
     held: marks.includes('held'),
     extraNic: marks.includes('extra'),
-    hostname: marks.find((mark) => mark.startsWith(HOSTNAME))?.slice(HOSTNAME.length),
+    hostname: valueOf(HOSTNAME),
+    ignoredPin: valueOf(IGNORED_PIN),
   };
 }
 
-export function formatHolderEntry({ holder, held, extraNic, hostname }: HolderEntry): string {
+export function formatHolderEntry(entry: HolderEntry): string {
+  const { holder, held, extraNic, hostname, ignoredPin } = entry;
   let value = holder;
   if (extraNic) value += ',extra';
   if (hostname !== undefined) value += `,${HOSTNAME}${hostname}`;
+  if (ignoredPin) value += `,${IGNORED_PIN}${ignoredPin}`;
   return held ? `${value},held` : value;
 }
 

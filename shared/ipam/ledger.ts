@@ -34,14 +34,8 @@ export interface Ledger<A extends Address> {
   /** False until the first write, and after a restore that dropped the status. */
   exists: boolean;
   leases: ReadonlyMap<A, Lease<A>>;
-  /** The addresses that are served, and to whom. */
-  macAt: ReadonlyMap<A, Mac>;
   /** A MAC that is listed twice has its lowest address here. */
   addressOf: ReadonlyMap<Mac, A>;
-  /** The addresses that are marked `RESERVED`. */
-  reserved: ReadonlySet<A>;
-  /** Who holds each address whose MAC does not tell, as when it has none and is `RESERVED`. */
-  holds: ReadonlyMap<A, Hold>;
   /** Oldest first. */
   released: Release<A>[];
 }
@@ -70,45 +64,17 @@ export function readLedger<A extends Address>(
   stored: LedgerStatus | undefined,
   guests?: GuestsStatus,
 ): Ledger<A> {
-  const [macAt, addressOf, holds] = [
-    family.newMap<Mac>(),
-    new Map<Mac, A>(),
-    family.newMap<Hold>(),
-  ];
-  const reserved = family.newSet();
-  const { allocated = {} } = stored ?? {};
-  for (const key in allocated) {
-    const entry = readEntry(family, key, allocated[key] ?? '');
-    if ('problem' in entry) continue;
-    const { address, mac } = entry;
-    if (allocated[key] === RESERVED) reserved.add(address);
-    if (!mac) continue;
-    macAt.set(address, mac);
-    const other = addressOf.get(mac);
-    if (other === undefined || address < other) addressOf.set(mac, address);
-  }
-  for (const hold of stored?.holds ?? []) {
-    const address = family.parse(hold.ip);
-    if (address === undefined) continue;
-    if (!(hold.ip in allocated || macAt.has(address) || reserved.has(address))) continue;
-    const ip = family.format(address);
-    holds.set(address, ip === hold.ip ? hold : { ...hold, ip });
-  }
-  const released = (stored?.released ?? []).flatMap(({ ip, mac, time }) => {
-    const address = family.parse(ip);
-    return address === undefined ? [] : { address, mac: parseMac(mac), time };
-  });
   const leases = readLeases(family, stored, guests);
-  return {
-    family,
-    exists: stored !== undefined,
-    leases,
-    macAt,
-    addressOf,
-    reserved,
-    holds,
-    released,
-  };
+  const addressOf = new Map<Mac, A>();
+  for (const { address, mac } of leases.values()) {
+    const other = mac && addressOf.get(mac);
+    if (mac && (other === undefined || address < other)) addressOf.set(mac, address);
+  }
+  const released = (stored?.released ?? []).flatMap(({ ip, mac, holder, time }) => {
+    const address = family.parse(ip);
+    return address === undefined ? [] : { address, mac: parseMac(mac), holder, time };
+  });
+  return { family, exists: stored !== undefined, leases, addressOf, released };
 }
 
 /**
@@ -128,7 +94,7 @@ export function readLeases<A extends Address>(
     if ('problem' in entry || value === EXCLUDED) continue;
     const { address, mac } = entry;
     const named = holders[ip];
-    const { holder, held, extraNic, hostname } = named
+    const { holder, held, extraNic, hostname, ignoredPin } = named
       ? parseHolderEntry(named)
       : convertOldFields(
           mac,
@@ -136,7 +102,8 @@ export function readLeases<A extends Address>(
           mac && nameOf.get(mac),
           hostnames[ip],
         );
-    if (mac || holder) leases.set(address, { address, mac, holder, held, extraNic, hostname });
+    if (mac || holder)
+      leases.set(address, { address, mac, holder, held, extraNic, hostname, ignoredPin });
   }
   return leases;
 }
@@ -155,30 +122,8 @@ function convertOldFields(
     held: hold?.former ?? false,
     extraNic: extra !== undefined,
     hostname,
+    ignoredPin: hold?.ignoredPin,
   };
-}
-
-/** Every address that a VM holds, served or not. */
-export function heldAddresses<A extends Address>({ family, macAt, holds }: Ledger<A>): Set<A> {
-  return family.newSet(macAt.keys(), holds.keys());
-}
-
-const RELEASES_KEPT = 500;
-
-/** The releases so far, then what is no longer `held`, less any address that is held again. */
-export function releasesAfter<A extends Address>(
-  ledger: Ledger<A>,
-  held: ReadonlyMap<A, unknown>,
-  time: string,
-): Release<A>[] {
-  const released = ledger.released.filter(({ address }) => !held.has(address));
-  for (const [address, mac] of ledger.macAt)
-    if (!held.has(address)) released.push({ address, mac, time });
-  for (const address of ledger.holds.keys()) {
-    if (!held.has(address) && !ledger.macAt.has(address))
-      released.push({ address, mac: undefined, time });
-  }
-  return released.slice(-RELEASES_KEPT);
 }
 
 type WithStatus = Pick<IPPool, 'status'>;

@@ -1,8 +1,9 @@
 // The addresses that a pool's owner has promised, and which claims they are for.
 import type { Mac } from '../address.ts';
 import { appendTo } from '../multimap.ts';
-import { bySeniority, holderKey, type Claim } from './claims.ts';
+import { byConfigAge, type NicClaim } from './claims.ts';
 import type { Address, Family } from './family.ts';
+import { nicHolder } from './holders.ts';
 
 /** It has either `vm` or `mac`. */
 export interface Reservation<A extends Address> {
@@ -25,7 +26,7 @@ export function ownerOf({ vm, interface: nic, mac, name }: Reservation<Address>)
 export class Reservations<A extends Address> {
   readonly byAddress: Map<A, Reservation<A>>;
   readonly byMac = new Map<Mac, Reservation<A>>();
-  /** By `NS/NAME`, or `NS/NAME INTERFACE` if it names one. */
+  /** By `NS/NAME`, or `NS/NAME/INTERFACE` if it names one. */
   readonly #byVm = new Map<string, Reservation<A>>();
 
   constructor(family: Family<A>) {
@@ -35,7 +36,7 @@ export class Reservations<A extends Address> {
   /** Returns the earlier one that has the same address or owner, and then adds nothing. */
   add(reservation: Reservation<A>): Reservation<A> | undefined {
     const { address, mac, vm = '', interface: name } = reservation;
-    const key = name ? holderKey({ vm, interface: name }) : vm;
+    const key = name ? nicHolder({ vm, interface: name }) : vm;
     const earlier =
       this.byAddress.get(address) ?? (mac ? this.byMac.get(mac) : this.#byVm.get(key));
     if (earlier) return earlier;
@@ -50,15 +51,15 @@ export class Reservations<A extends Address> {
    * the MAC and address that a claim has, or undefined if it is to get nothing.
    */
   match(
-    claims: Claim<A>[],
-    servedAs: (claim: Claim<A>) => { mac: Mac | undefined; address: A | undefined } | undefined,
-  ): Map<Claim<A>, Reservation<A>> {
-    const matched = new Map<Claim<A>, Reservation<A>>();
-    const candidates = new Map<Reservation<A>, Claim<A>[]>();
+    claims: NicClaim<A>[],
+    servedAs: (claim: NicClaim<A>) => { mac: Mac | undefined; address: A | undefined } | undefined,
+  ): Map<NicClaim<A>, Reservation<A>> {
+    const matched = new Map<NicClaim<A>, Reservation<A>>();
+    const candidates = new Map<Reservation<A>, NicClaim<A>[]>();
     for (const claim of this.byAddress.size > 0 ? claims : []) {
       const served = claim.wanted && servedAs(claim);
       if (!served) continue;
-      const named = claim.interface ? this.#byVm.get(claim.key) : undefined;
+      const named = claim.interface ? this.#byVm.get(claim.holder) : undefined;
       const own = named ?? (served.mac && this.byMac.get(served.mac));
       if (own) matched.set(claim, own);
       const ofVm = named ? undefined : this.#byVm.get(claim.vm);
@@ -68,13 +69,9 @@ export class Reservations<A extends Address> {
       // It stays with the NIC that has it, even once that is no longer the first.
       const first =
         nics.find((claim) => servedAs(claim)?.address === reservation.address) ??
-        nics.sort(byPlace)[0];
+        nics.sort(byConfigAge)[0];
       if (first) matched.set(first, reservation);
     }
     return matched;
   }
-}
-
-function byPlace<A extends Address>(a: Claim<A>, b: Claim<A>): number {
-  return a.config === b.config ? (a.position ?? 0) - (b.position ?? 0) : bySeniority(a, b);
 }

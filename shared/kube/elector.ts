@@ -18,6 +18,8 @@ export interface Term {
   signal: AbortSignal;
   /** Throws if the term is over. Unlike the signal, it is right at once after the process thaws. */
   guard: () => void;
+  /** Reads the Lease, and ends the term and rejects if another has taken it. Absent with no election. */
+  confirm?: () => Promise<void>;
 }
 
 export interface ElectorOptions {
@@ -72,11 +74,17 @@ export class Elector {
       if (this.#timeLeft() <= 0) end();
       term.signal.throwIfAborted();
     };
+    const confirm = async () => {
+      const { client, lease } = this.#options;
+      const current = await client.get(LEASES, lease, { signal: term.signal });
+      if (!current || !this.#isOurs(current)) end();
+      guard();
+    };
     if (stop.aborted) return;
     stop.addEventListener('abort', end);
     log.info({ identity: this.#options.identity }, 'leading');
     const [, reason] = await Promise.all([
-      lead({ signal: term.signal, guard }).finally(end),
+      lead({ signal: term.signal, guard, confirm }).finally(end),
       this.#keepRenewing(term.signal).finally(end),
     ]);
     stop.removeEventListener('abort', end);

@@ -51,7 +51,7 @@ export const conditionsSchema = list(conditionSchema, 'What is well, and what is
 export const instanceSchema = z
   .object({
     uid: text("The VirtualMachineInstance's UID."),
-    node: text('Its node. Absent while it waits to migrate to another network.').optional(),
+    node: text('Its node. Absent once its NIC has been edited to another network.').optional(),
   })
   .meta({ description: 'The running guest that may be using the address.' });
 

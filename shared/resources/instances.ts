@@ -7,7 +7,7 @@ import type { instanceSchema } from './fields.ts';
 import { isVmReference, type Instance } from './foreign.ts';
 import { multusInterfaces, trimMachineSpec, trimMetadata } from './nics.ts';
 
-/** The instance that was using an address, as a config's status or a hold records it. */
+/** The instance that was using an address, as a config's status shows it. */
 export type InstanceRecord = z.infer<typeof instanceSchema>;
 
 /** An instance that has, or is about to have, a NIC on some network. */
@@ -18,13 +18,10 @@ export interface Guest extends InstanceRecord {
   mac: Mac | undefined;
   /** Whether it is running already, and so may have asked for an address. */
   booted: boolean;
-}
-
-/** What is known of a NIC from elsewhere, by which to find it in an instance. */
-export interface NicTraits {
-  interface?: string | undefined;
-  macs: (Mac | undefined)[];
-  instance?: InstanceRecord | undefined;
+  /** Whether the NIC is on the networks that were asked about, or may be until the guest has migrated. */
+  attached: boolean;
+  /** Whether its spec has an edit that reaches the guest only with a migration. */
+  awaitsMigration: boolean;
 }
 
 const MIGRATION_REQUIRED = 'MigrationRequired';
@@ -48,30 +45,39 @@ export const guestNicsOf = memo(({ metadata, spec, status }: Instance) => {
   return fitted(nics);
 });
 
-/** The instance as a guest on these networks of one VLAN, if it has that NIC there. */
-export function guestOn(instance: Instance, networks: string[], nic: NicTraits): Guest | undefined {
+/**
+ * The instance as a guest, if it has the NIC with this name or one of these MACs, on whatever network. An
+ * edit of the network reaches the instance's spec at once, and the guest only with a migration, so another
+ * network in the spec does not show that the guest has left `networks`.
+ */
+export function guestOn(
+  instance: Instance,
+  networks: string[],
+  name: string | undefined,
+  macs: (Mac | undefined)[],
+): Guest | undefined {
   const { metadata, status } = instance;
-  const recorded = nic.instance?.uid === metadata.uid ? nic.instance : undefined;
+  const booted = status?.phase === 'Running';
   const nics = guestNicsOf(instance);
-  const candidates = [
-    ...nics.filter(({ name }) => name === nic.interface),
-    ...nics.filter(({ mac }) => (mac ? nic.macs.includes(mac) : recorded && !nic.interface)),
-  ];
-  const found = candidates.find((each) => networks.includes(each.network)) ?? candidates[0];
+  // A NIC that shows no MAC during a migration may be any that is known only by its MAC.
+  const byMac = nics.filter(({ mac }) => (mac ? macs.includes(mac) : booted && !name));
+  const found =
+    nics.find((nic) => nic.name === name) ??
+    byMac.find(({ network }) => networks.includes(network)) ??
+    byMac[0];
   if (!found) return undefined;
 
-  const node = status?.nodeName ?? '';
-  const guest = {
+  const isOnNetworks = networks.includes(found.network);
+  const isToMigrate = status?.conditions?.some(awaitsMigration) ?? false;
+  return {
     vm: keyOf(metadata),
     uid: metadata.uid ?? '',
+    node: isOnNetworks ? (status?.nodeName ?? '') : undefined,
     mac: found.mac,
-    booted: status?.phase === 'Running',
+    booted,
+    attached: isOnNetworks || isToMigrate,
+    awaitsMigration: isToMigrate,
   };
-  if (networks.includes(found.network)) return { ...guest, node };
-  // An edit of the network reaches the instance's spec at once, and the guest only with a migration.
-  // The condition may come a moment after the edit, so until then the unchanged node has to tell.
-  if (status?.conditions?.some(awaitsMigration)) return { ...guest, node: undefined };
-  return recorded?.node === node ? { ...guest, node } : undefined;
 }
 
 function awaitsMigration({ type, status }: { type?: string; status?: string }): boolean {

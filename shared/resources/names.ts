@@ -17,20 +17,22 @@ export const LABEL = {
 } as const;
 
 export const ANNOTATION = {
-  /** On a config: JSON, `NETWORK/INTERFACE` or `NETWORK/MAC` to address. Backups drop statuses. */
+  /** On a config: JSON, `NETWORK/INTERFACE` or `NETWORK/MAC` to its leases. Backups drop statuses. */
+  leases: `${GROUP}/leases`,
+  /** On a config: JSON, with the same keys, to the IPv4 address that the NIC has or had last. */
   addresses: `${GROUP}/addresses`,
   /** The same, for an address that has gone to another NIC while this one had none. */
   lostAddresses: `${GROUP}/lost-addresses`,
   /** The same two, for IPv6. */
   ipv6Addresses: `${GROUP}/ipv6-addresses`,
   lostIpv6Addresses: `${GROUP}/lost-ipv6-addresses`,
-  /** On a config whose status was written under a CRD that drops `observedGeneration`. */
+  /** On a config, from earlier releases: its status was written under a CRD that drops `observedGeneration`. */
   oldCrds: `${GROUP}/written-under-old-crds`,
   /** On a pool: admission lets it be deleted while in use. */
   deleteWhenUnused: `${GROUP}/delete-when-unused`,
   /** On a network, from Harvester: JSON, with its `gateway`. */
   route: `${GROUP}/route`,
-  /** On a config: JSON, MAC to address. It is older than `addresses`, and older releases read it. */
+  /** On a config, from earlier releases: JSON, MAC to address. It is read, and then removed. */
   allocated: `${GROUP}/allocated`,
   /** On a config: JSON, MAC to a pin that the Go controller never applied. */
   ignoredPins: `${GROUP}/ignored-pins`,

@@ -1,5 +1,5 @@
 // Random edits of configs and VMs, and guests that start, migrate and stop, against caches that lag,
-// requests that fail, crashes and lost ledgers.
+// requests that fail, crashes, two live leaders, full pools and lost ledgers.
 import fc from 'fast-check';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { CONFS, FIRST, INVALID_END, POOLS, TWIN, V4, V6, VMIS, VMS } from './names.ts';
@@ -73,6 +73,19 @@ const planSteps = [
   step(4, 'writeVm', { ...vmNic, place: fc.constant('twin') }),
 ];
 const familySteps = [step(3, 'gainIpv6'), step(1, 'loseIpv6', { paused: fc.boolean() })];
+const leaderSteps = (old) => [
+  step(16, 'deliver', {
+    old: fc.constant(old),
+    plural: fc.constantFrom(POOLS, CONFS, CONFS, VMS, VMS, VMIS),
+    most: fc.integer({ min: 1, max: 4 }),
+  }),
+  step(20, 'work', { old: fc.constant(old), choice }),
+  step(20, 'settle', {
+    old: fc.constant(old),
+    choice,
+    fate: fc.constantFrom('lands', 'lands', 'lands', 'fails', 'lost'),
+  }),
+];
 const otherSteps = [
   step(1, 'editRange', {
     choice,
@@ -80,14 +93,14 @@ const otherSteps = [
     exclude: fc.array(host, { maxLength: 1 }),
   }),
   step(1, 'pausePool', { paused: fc.constantFrom(true, false, false) }),
-  step(16, 'deliver', {
-    plural: fc.constantFrom(POOLS, CONFS, CONFS, VMS, VMS, VMIS),
-    most: fc.integer({ min: 1, max: 4 }),
-  }),
-  step(20, 'work', { choice }),
-  step(20, 'settle', { choice, fate: fc.constantFrom('lands', 'lands', 'lands', 'fails', 'lost') }),
+  ...leaderSteps(false),
   step(8, 'hurry', { rounds: fc.integer({ min: 1, max: 60 }) }),
-  step(1, 'crash', { losesLedger: fc.boolean() }),
+  step(1, 'crash'),
+  step(1, 'recover', {
+    how: fc.constantFrom('statusDropped', 'poolMadeAgain', 'restore'),
+    roundsWithoutPool: fc.nat(60),
+  }),
+  step(1, 'editLedger', { dropsHolders: fc.boolean() }),
   step(1, 'settleLate'),
   step(1, 'wait', { ms: fc.constantFrom(1_000, 6 * 60_000) }),
 ];
@@ -119,6 +132,17 @@ test.for([
     spec: { additionalNetworkNames: [TWIN] },
   },
   {
+    users: 'all of that, and two live leaders',
+    userSteps: [...configSteps, ...vmSteps, ...planSteps, step(4, 'depose'), ...leaderSteps(true)],
+    spec: { additionalNetworkNames: [TWIN] },
+  },
+  {
+    users: 'all of that, and a full pool',
+    userSteps: [...configSteps, ...vmSteps, ...planSteps, step(4, 'fill', { room: fc.nat(300) })],
+    spec: { additionalNetworkNames: [TWIN] },
+    share: 0.15,
+  },
+  {
     users: 'all of that, and only IPv6',
     userSteps: [...configSteps, ...vmSteps, ...planSteps],
     spec: { additionalNetworkNames: [TWIN] },
@@ -141,9 +165,8 @@ test.for([
       maxLength: 200,
       size: 'max',
     });
-    const property = fc.asyncProperty(scripts, fc.boolean(), async (script, settles) => {
+    const property = fc.asyncProperty(scripts, async (script) => {
       const run = new Run(families);
-      if (settles) run.storage.settlesFrom = 0;
       await run.start(spec);
       try {
         for (const each of script) await run[each.act](each);
@@ -151,11 +174,12 @@ test.for([
         await comeToRest(run);
         for (const each of run.invariants) each.checkConverged();
 
-        await run.crash({ losesLedger: false });
+        await run.crash();
         await comeToRest(run);
         expect(run.controller.writeCount).toBe(0);
       } finally {
         run.controller.crash();
+        run.deposed?.crash();
         vi.clearAllTimers();
       }
     });

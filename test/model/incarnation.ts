@@ -14,6 +14,9 @@ import { silentLogger } from '../../shared/log.ts';
 
 const log = silentLogger();
 
+/** The controller gets each object as it does in production: parsed anew from JSON. */
+const wire = (value) => JSON.parse(JSON.stringify(value));
+
 /** One run of the controller's process. */
 export class Incarnation {
   /** Writes, and reads of single objects, that are sent and have not yet landed. */
@@ -51,17 +54,16 @@ export class Incarnation {
     for (const cache of cluster.caches) void cache.run(self.#stop.signal);
     await setImmediate();
 
-    const context = createContext(
-      {
-        cluster,
-        client,
-        log,
-        events: { record: (_, { metadata: { name } }, it) => self.notices.push({ name, ...it }) },
-        elapsed: () => storage.now,
-        now: () => storage.now,
-      },
-      storage.settlesFrom,
-    );
+    storage.leader = self;
+    const context = createContext({
+      cluster,
+      client,
+      confirmLeadership: () => self.#confirm(),
+      log,
+      events: { record: (_, { metadata: { name } }, it) => self.notices.push({ name, ...it }) },
+      elapsed: () => storage.now,
+      now: () => storage.now,
+    });
     const policy = { runsAgents: false };
     for (const reconciler of [
       poolReconciler(context, policy),
@@ -72,11 +74,16 @@ export class Incarnation {
       const wake = (key) => self.due.add(`${reconciler.name} ${key}`);
       for (const watch of reconciler.watches) watch(wake, self.#stop.signal);
     }
+    context.machinesListed.set('', true);
     return self;
   }
 
   crash() {
     this.#stop.abort();
+  }
+
+  get isStopped() {
+    return this.#stop.signal.aborted;
   }
 
   /** Passes on the next few events of one kind. Returns whether there were any. */
@@ -86,7 +93,7 @@ export class Incarnation {
     while (delivered < most && watch.position < this.#storage.events.length) {
       const event = this.#storage.events[watch.position++];
       if (event.plural !== plural) continue;
-      watch.onLine(event);
+      watch.onLine(wire(event));
       delivered++;
     }
     return delivered > 0;
@@ -122,7 +129,7 @@ export class Incarnation {
     try {
       const answer = fate === 'fails' ? undefined : request.apply();
       if (fate !== 'lands') throw new TransportError(fate);
-      request.resolve(answer);
+      request.resolve(answer && wire(answer));
     } catch (error) {
       if (!(error instanceof ApiError || error instanceof TransportError)) throw error;
       request.reject(error);
@@ -131,13 +138,24 @@ export class Incarnation {
     return true;
   }
 
+  /** A read of the Lease. A leader that finds another's name there sends nothing more. */
+  #confirm() {
+    const apply = () => {
+      if (this.#storage.leader === this) return;
+      this.crash();
+      throw new TransportError('no longer the leader');
+    };
+    return new Promise((resolve, reject) => this.requests.push({ apply, resolve, reject }));
+  }
+
   #request({ method, path, body }) {
+    if (this.#stop.signal.aborted) return Promise.reject(new TransportError('the term is over'));
     const storage = this.#storage;
     const [, namespace, plural, name, status] =
       /namespaces\/([^/]+)\/([^/]+)\/?([^/]*)(\/status)?$/.exec(path) ?? [];
     if (method === 'GET' && !name) {
       const metadata = { resourceVersion: String(storage.events.length) };
-      return Promise.resolve({ items: storage.list(path.split('/').at(-1)), metadata });
+      return Promise.resolve(wire({ items: storage.list(path.split('/').at(-1)), metadata }));
     }
     const key = `${namespace}/${name || body.metadata.name}`;
     const apply = {

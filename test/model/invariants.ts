@@ -2,7 +2,7 @@
 // judged for one family, from the stored objects and the guests alone, with none of the controller's code.
 import { expect } from 'vitest';
 import { keyOf } from '../../shared/kube/object.ts';
-import { CONFS, FIRST, hostOf, isServed, VMS } from './names.ts';
+import { CONFS, FIRST, hostOf, isServed, leasesIn, VMS } from './names.ts';
 import { PlanRules } from './plan-rules.ts';
 
 const twice = (values) => values.find((value, index) => values.indexOf(value) !== index);
@@ -17,6 +17,7 @@ function reasonIn({ reason, message = '' } = {}, { label }) {
   return Object.entries({
     DuplicateMac: SHARES_MAC,
     NamespaceNotAllowed: /in allowedNamespaces/,
+    PoolLimitReached: /has bytes for/,
     QuotaExceeded: /maxAddressesPerNamespace/,
   }).find(([, words]) => words.test(own))?.[0];
 }
@@ -28,8 +29,8 @@ export class Invariants {
   #promised = new Map();
   /** NICs that were dropped or re-pinned. Until all is at rest, that may yet take effect. */
   #asked = new Set();
+  #isRecovering = false;
   #lastWanted = [];
-  #lastLedger;
   #plan;
 
   constructor(run, family) {
@@ -45,23 +46,41 @@ export class Invariants {
 
   atRest() {
     this.#asked.clear();
+    this.#isRecovering = !this.#run.pool?.status?.[this.#family.name];
   }
 
-  /** A ledger is rebuilt from configs, so what none of them shows yet is lost with it. */
+  /** A ledger is rebuilt from configs' annotations, so what they do not record yet is lost with it. */
   forgetWhatOnlyTheLedgerKnows() {
-    for (const [key, guest] of this.#run.guests) {
+    const { storage, guests, pool } = this.#run;
+    const recorded = storage.list(CONFS).flatMap(({ metadata }) => {
+      const leases = JSON.parse(metadata.annotations?.['network.harvesterhci.io/leases'] ?? '{}');
+      return Object.values(leases).flatMap((all) =>
+        all.map((it) => ({ ...it, key: keyOf(metadata) })),
+      );
+    });
+    // A record that lags can still name an address that has since gone to another.
+    const recordOf = (key, address) => {
+      const records = recorded.filter(({ ip }) => ip === address);
+      return records.length === 1 && records[0].key === key ? records[0] : undefined;
+    };
+    const leases = leasesIn(pool?.status?.[this.#family.name]);
+    for (const [key, guest] of guests) {
       const addresses = guest.addresses[this.#family.name];
-      const entries =
-        this.#run.storage.get(CONFS, key)?.status?.networkConfigs.filter(isHeld) ?? [];
-      for (const [mac, address] of addresses) {
-        const { macAddress } =
-          entries.find((entry) => entry[this.#family.allocated] === address) ?? {};
-        const isFormer = entries.some((entry) => entry[this.#family.former]?.includes(address));
-        if (macAddress !== mac && !isFormer) addresses.set(mac, undefined);
-      }
+      for (const [mac, address] of addresses)
+        if (!recordOf(key, address)) addresses.set(mac, undefined);
     }
-    for (const { id, address, leaving } of this.#wanted())
-      if (!address || leaving) this.#promised.delete(id);
+    for (const { id, owner, address, leaving } of this.#wanted()) {
+      const isHeld = leases.some(({ ip, held }) => ip === address && held);
+      if (
+        leaving ||
+        isHeld ||
+        recordOf(owner, address)?.held !== undefined ||
+        !recordOf(owner, address)
+      )
+        this.#promised.delete(id);
+    }
+    this.#isRecovering = true;
+    this.#plan.forgetLedger();
   }
 
   /** Each NIC on the network that a user asks an address for, with what its config shows. */
@@ -118,7 +137,10 @@ export class Invariants {
 
   checkSafety() {
     const { storage, pool } = this.#run;
+    if (!pool) return;
     const ledger = pool.status?.[this.#family.name];
+    const active = twice(leasesIn(ledger).flatMap(({ holder, held }) => (held ? [] : holder)));
+    if (active) expect.fail(`${active} has two addresses`);
     const mac = twice(
       Object.values(ledger?.allocated ?? {}).filter((value) => value.includes(':')),
     );
@@ -129,7 +151,6 @@ export class Invariants {
     if (shown) expect.fail(`two configs show ${shown}`);
 
     if (!pool.spec[this.#family.config]) return this.#forgetAll();
-    this.#restartThoseWhoSwapped(ledger);
     const used = twice(this.#inUse.flatMap((addresses) => [...addresses.values()].filter(Boolean)));
     if (used) expect.fail(`two running guests use ${used}`);
     this.#checkPromises(ledger);
@@ -145,22 +166,6 @@ export class Invariants {
     this.#plan.forgetLedger();
   }
 
-  /** A swap is one write in which a guest's MAC moves to an address that was taken, and its own stays served. */
-  #restartThoseWhoSwapped(ledger) {
-    const [before = {}, now = {}] = [this.#lastLedger?.allocated, ledger?.allocated];
-    this.#lastLedger = ledger;
-    const at = (allocated, mac) =>
-      Object.keys(allocated).find((address) => allocated[address] === mac);
-    for (const addresses of this.#inUse) {
-      for (const [mac, address] of addresses) {
-        const [from, to] = [at(before, mac), at(now, mac)];
-        const keptForIt = ledger?.holds?.some((hold) => hold.ip === from && hold.former);
-        if (from === address && from !== to && before[to] && now[from] && !keptForIt)
-          addresses.set(mac, undefined);
-      }
-    }
-  }
-
   #checkPromises(ledger) {
     const wanted = this.#wanted();
     for (const { id, pin } of wanted) {
@@ -174,8 +179,8 @@ export class Invariants {
     for (const { id, vm, mac, pin, address, current } of wanted) {
       const owed = this.#promised.get(id) ?? (current ? address : undefined);
       if (!owed || this.#asked.has(id) || (pin && pin !== owed)) continue;
-      // A VM's config shows nothing for a moment when it is made again.
-      if (address !== owed && (address || !vm))
+      // A config shows nothing for a moment when it is made again, or after a recovery.
+      if (address !== owed && (address || !(vm || this.#isRecovering)))
         expect.fail(`${id} went from ${owed} to ${address} unasked`);
       const entry = ledger?.allocated[owed];
       if (ledger && (vm ? !entry || entry === 'EXCLUDED' : entry !== mac))
@@ -188,7 +193,8 @@ export class Invariants {
   /** Everybody who can be served is, under the right MAC, and nothing else is held without a guest. */
   checkConverged() {
     const { storage, pool, guests } = this.#run;
-    const { allocated, holds = [], used, available } = pool.status[this.#family.name];
+    const ledger = pool.status[this.#family.name];
+    const { allocated, used, available } = ledger;
     const { end, exclude = [] } = pool.spec[this.#family.config].pool;
     const held = Object.keys(allocated).filter((address) => allocated[address] !== 'EXCLUDED');
     const range = Array.from({ length: hostOf(end) - FIRST + 1 }, (_, n) =>
@@ -231,7 +237,7 @@ export class Invariants {
         ({ metadata }) =>
           guests.has(keyOf(metadata)) || (metadata.labels && !metadata.ownerReferences),
       ).map((entry) => entry[this.#family.allocated]),
-      ...holds.filter(({ vm }) => hasGuest(vm)).map((hold) => hold.ip),
+      ...leasesIn(ledger).flatMap((lease) => (lease.held && hasGuest(lease.vm) ? lease.ip : [])),
       ...[...guests.values()]
         .filter(({ instance }) => instance.phase !== 'Failed')
         .flatMap(({ instance }) => [
@@ -247,18 +253,15 @@ export class Invariants {
     ).toEqual([]);
   }
 
-  /** Each served NIC has its VM's name, and no other MAC has any. */
+  /** The ledger names each NIC that shows an address, and at most one NIC of a VM has the VM's DNS name. */
   #checkNames() {
-    const { pool, families } = this.#run;
-    if (!pool.spec.dnsServer) return;
-    const { names = {} } = pool.status.guests ?? {};
-    for (const { address, owner, message = '' } of this.#wanted()) {
-      // Two configs that appear at once with one MAC may each get one family's address.
-      if (SHARES_MAC.test(message)) continue;
-      const mac = pool.status[this.#family.name].allocated[address];
-      if (mac?.includes(':')) expect(names[mac]).toContain(`${owner}/`);
+    const leases = leasesIn(this.#run.pool.status[this.#family.name]);
+    for (const { address, owner, name, mac, message = '' } of this.#wanted()) {
+      const { holder } = leases.find(({ ip }) => ip === address) ?? {};
+      if (address && (holder || !this.#plan.isFull))
+        expect(holder, message).toBe(`${owner}/${name ?? mac}`);
     }
-    const served = families.flatMap(({ name }) => Object.values(pool.status[name].allocated));
-    expect(served).toEqual(expect.arrayContaining(Object.keys(names)));
+    const firsts = leases.filter(({ extra, mac, held }) => !extra && (mac || !held));
+    expect(twice(firsts.map(({ vm }) => vm))).toBeUndefined();
   }
 }

@@ -11,6 +11,7 @@ export const [POOL, NET] = ['default/pool', 'default/net'];
 /** The pool's additional network. */
 export const TWIN = 'default/twin';
 export const isServed = (network) => network === NET || network === TWIN;
+export const SIZE_LIMIT = 1_200_000;
 export const FIRST = 10;
 /** Outside either subnet's hosts. */
 export const INVALID_END = 255;
@@ -39,3 +40,13 @@ export const V6 = {
   former: 'formerIPv6Addresses',
 };
 export const hostOf = (address) => Number(/\d+$/.exec(address)[0]);
+
+/** A ledger's leases, read without the product's code. */
+export function leasesIn({ allocated = {}, holders = {} } = {}) {
+  return Object.entries(holders).map(([ip, value]) => {
+    const [holder, ...marks] = value.split(',');
+    const mac = allocated[ip].includes(':') ? allocated[ip] : undefined;
+    const vm = holder.split('/').slice(0, 2).join('/');
+    return { ip, mac, holder, vm, held: marks.includes('held'), extra: marks.includes('extra') };
+  });
+}

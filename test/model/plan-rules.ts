@@ -1,10 +1,7 @@
 // What must hold of reservations, ranges for pins, and limits on namespaces. Like the other
 // invariants, it is judged from the stored objects and the guests alone.
 import { expect } from 'vitest';
-import { CONFS } from './names.ts';
-
-/** The MACs of the model's VMs and configs hold the length of their key. */
-const TEAM_MAC = /^02:00:0[01]:06:/;
+import { CONFS, leasesIn, SIZE_LIMIT } from './names.ts';
 
 export class PlanRules {
   #run;
@@ -61,7 +58,7 @@ export class PlanRules {
       this.#firstBoots.set(vm, first);
     }
     const [before, now] = [this.#last, pool.status?.[this.#family.name]];
-    this.#last = now;
+    this.#last = now?.holders || now?.used === 0 ? now : undefined;
     if (!before || !now || before === now) return;
     this.#checkRunningGuests(before, now);
     this.#checkTeam(before, now);
@@ -74,7 +71,7 @@ export class PlanRules {
       if (first.instance !== instance) continue;
       for (const [mac, address] of addresses[this.#family.name]) {
         const to = Object.keys(now.allocated).find((each) => now.allocated[each] === mac);
-        const isKept = now.holds?.some((hold) => hold.ip === address && hold.former);
+        const isKept = leasesIn(now).some((it) => it.ip === address && it.held && !it.mac);
         if (before.allocated[address] !== mac || !to || !isKept) continue;
         if (!this.#pinned.has(`${vm} ${to}`) && !first.reserved.has(to))
           expect.fail(`a reservation moved the running ${vm} from ${address} to ${to}`);
@@ -91,12 +88,8 @@ export class PlanRules {
       .flatMap((entry) =>
         entry.state === 'Allocated' ? (entry[this.#family.allocated] ?? []) : [],
       );
-    const addressesOfTeam = ({ allocated, holds = [] }) =>
-      Object.keys(allocated).filter(
-        (ip) =>
-          TEAM_MAC.test(allocated[ip]) ||
-          holds.some((hold) => hold.ip === ip && hold.vm.startsWith('team/')),
-      );
+    const addressesOfTeam = (ledger) =>
+      leasesIn(ledger).flatMap(({ ip, vm }) => (vm.startsWith('team/') ? ip : []));
     const [had, has] = [addressesOfTeam(before), addressesOfTeam(now)];
     const gained = has.filter(
       (ip) =>
@@ -111,15 +104,23 @@ export class PlanRules {
       expect.fail(`team got ${gained.join()} beyond its quota`);
   }
 
+  /** Whether the pool has no room for the longest lease that the model makes. */
+  get isFull() {
+    return JSON.stringify(this.#run.pool).length > SIZE_LIMIT - 160;
+  }
+
   /** Whether a limit explains why this NIC lacks what it asks for. */
   isLimited({ owner, reason }, held) {
-    const { allowedNamespaces, maxAddressesPerNamespace } = this.#run.pool.spec;
-    if (reason === 'NamespaceNotAllowed') {
+    const { pool } = this.#run;
+    const { allowedNamespaces, maxAddressesPerNamespace } = pool.spec;
+    if (reason === 'PoolLimitReached') {
+      expect(this.isFull).toBe(true);
+    } else if (reason === 'NamespaceNotAllowed') {
       expect(allowedNamespaces).not.toContain(owner.split('/')[0]);
     } else if (reason === 'QuotaExceeded') {
       expect(held.length).toBeGreaterThanOrEqual(maxAddressesPerNamespace);
     }
-    return reason === 'NamespaceNotAllowed' || reason === 'QuotaExceeded';
+    return ['NamespaceNotAllowed', 'QuotaExceeded', 'PoolLimitReached'].includes(reason);
   }
 
   /** No reserved address lies free while its owner could have it. Returns the devices' addresses. */
@@ -135,7 +136,7 @@ export class PlanRules {
         nic.reason === 'DuplicateMac' ||
         this.isLimited(nic, held);
       if (nics.length > 0) expect(nics.some(isExcused), JSON.stringify(nics)).toBe(true);
-      if (reservation.mac) expect(addressOf(reservation.mac)).toBeDefined();
+      if (reservation.mac && !this.isFull) expect(addressOf(reservation.mac)).toBeDefined();
     }
     return this.#reservations.map(({ mac }) => mac && addressOf(mac));
   }

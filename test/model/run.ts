@@ -13,6 +13,7 @@ import {
   NETS,
   POOL,
   POOLS,
+  SIZE_LIMIT,
   TWIN,
   V4,
   V6,
@@ -34,9 +35,13 @@ const configOf = ({ cidr, ip }) => ({
 export class Run {
   storage = new Storage();
   controller;
+  /** The last leader. It may still be running, and not know that it has lost the Lease. */
   deposed;
+  /** By family: the address that agents have ACKed to each MAC, for as long as the ledger has it. */
+  acked = { ipv4: new Map(), ipv6: new Map() };
   /** By VM: its simulated instance, when that last gained a NIC, and by family the address of each NIC. */
   guests = new Map();
+  agentFeatures = ['holders'];
   families;
   /** One for each family. */
   invariants;
@@ -55,8 +60,37 @@ export class Run {
     const configs = Object.fromEntries(this.families.map((it) => [it.config, configOf(it)]));
     this.storage.create(NETS, NET);
     this.storage.create(POOLS, POOL, { spec: { networkName: NET, ...configs, ...more } });
-    this.storage.afterChange = () => this.#checkSafety();
+    this.storage.afterChange = () => {
+      for (const [name, acks] of Object.entries(this.acked)) {
+        for (const [mac, address] of acks)
+          if (this.pool?.status?.[name]?.allocated[address] !== mac) acks.delete(mac);
+      }
+      this.#checkSafety();
+    };
+    await this.#startController();
+  }
+
+  async #startController() {
     this.controller = await Incarnation.start(this.storage);
+    const reportOf = (name) => ({
+      acked: Array.from(this.acked[name], ([mac, address]) => ({ mac, address })),
+      declines: [],
+    });
+    const pod = { metadata: { name: 'agent' }, spec: { containers: [] } };
+    const quiet = { peers: [], strangers: [], proxyArp: [], addressesInUse: [], otherServers: [] };
+    this.controller.cluster.agentReports.of = (pool) => {
+      const [vlan, ipv6] = [{ ...quiet, ...reportOf('ipv4') }, reportOf('ipv6')];
+      const report = { current: true, features: this.agentFeatures, vlan, ipv6 };
+      return { pool, replicas: [{ pod, contact: 'answers', report }] };
+    };
+  }
+
+  /** Pads the pool, so that it has this many bytes left. */
+  fill({ room }) {
+    const { annotations, ...metadata } = this.pool.metadata;
+    const bytes = JSON.stringify({ ...this.pool, metadata }).length;
+    const padding = 'x'.repeat(SIZE_LIMIT - bytes - room);
+    this.storage.patch(POOLS, POOL, { metadata: { annotations: { ...annotations, padding } } });
   }
 
   #checkSafety() {
@@ -188,21 +222,28 @@ export class Run {
 
   /**
    * Guests ask, and keep what they have if nobody answers. A guest takes seconds to boot and a
-   * reconcile milliseconds, so none asks during a reconcile that began before it had its NIC.
+   * reconcile milliseconds, so none asks during a reconcile that began before it had its NIC. Returns
+   * whether agents have a new ACK to report.
    */
   askForAddresses() {
+    let isNews = false;
     const began = [this.controller, this.deposed].map(
       (each) => each?.busy.get(`pool ${NET}`) ?? Infinity,
     );
     for (const { name } of this.families) {
-      const served = Object.entries(this.pool.status?.[name]?.allocated ?? {});
+      const served = Object.entries(this.pool?.status?.[name]?.allocated ?? {});
       for (const { addresses, since } of this.guests.values()) {
         if (Math.min(...began) <= since) continue;
-        for (const [address, mac] of served)
-          if (addresses[name].has(mac)) addresses[name].set(mac, address);
+        for (const [address, mac] of served.filter(([, each]) => addresses[name].has(each))) {
+          addresses[name].set(mac, address);
+          isNews ||= this.acked[name].get(mac) !== address;
+          this.acked[name].set(mac, address);
+        }
       }
     }
     this.#checkSafety();
+    if (isNews) this.controller.due.add(`pool ${NET}`);
+    return isNews;
   }
 
   /** With `forPins`, the first address is a range of its own, for pins only. */
@@ -251,20 +292,57 @@ export class Run {
     }
   }
 
-  deliver = ({ plural, most }) => this.controller.deliver(plural, most);
-  work = ({ choice }) => this.controller.work(choice);
-  settle = ({ choice, fate }) => this.controller.settle(choice, fate);
+  /** With `old`, the step is the deposed leader's. */
+  #leader = (old) => (old && this.deposed?.isStopped === false ? this.deposed : this.controller);
+  deliver = ({ plural, most, old }) => this.#leader(old).deliver(plural, most);
+  work = ({ choice, old }) => this.#leader(old).work(choice);
+  settle = ({ choice, fate, old }) => this.#leader(old).settle(choice, fate);
   /** A request of the last leader's lands after the next has started. */
   settleLate = () => this.deposed?.settle(0, 'lost');
 
-  async crash({ losesLedger }) {
+  async crash() {
     this.controller.crash();
-    this.deposed = losesLedger ? undefined : this.controller;
-    if (losesLedger) {
-      for (const each of this.invariants) each.forgetWhatOnlyTheLedgerKnows();
-      this.storage.setStatus(POOLS, POOL, undefined);
+    await this.depose();
+  }
+
+  /** Another replica takes the Lease, and the leader goes on until it finds out. */
+  async depose() {
+    this.deposed?.crash();
+    this.deposed = this.controller;
+    await this.#startController();
+  }
+
+  /**
+   * Loses the ledger in one of the ways that the manual recovers from. The controller runs on while the
+   * pool is made again, and is stopped for a restore.
+   */
+  async recover({ how, roundsWithoutPool = 0 }) {
+    const { storage, pool } = this;
+    this.deposed?.crash();
+    this.deposed = undefined;
+    for (const each of this.invariants) each.forgetWhatOnlyTheLedgerKnows();
+    if (how === 'poolMadeAgain') {
+      storage.patch(POOLS, POOL, { metadata: { finalizers: null } });
+      storage.delete(POOLS, POOL);
+      await this.hurry({ rounds: roundsWithoutPool });
+      const { finalizers: _dropped, ...metadata } = pool.metadata;
+      storage.create(POOLS, POOL, { metadata, spec: pool.spec });
+      return;
     }
-    this.controller = await Incarnation.start(this.storage);
+    this.controller.crash();
+    storage.setStatus(POOLS, POOL, undefined);
+    for (const { metadata } of how === 'restore' ? storage.list(CONFS) : [])
+      storage.setStatus(CONFS, keyOf(metadata), undefined);
+    await this.#startController();
+  }
+
+  /** Another program rewrites the ledger and leaves `holders` out, or leaves it stale. */
+  async editLedger({ dropsHolders }) {
+    if (!(await this.hurry({ rounds: 1_000 }))) return;
+    const change = dropsHolders ? { holders: null, digest: null } : { digest: 'stale' };
+    const named = this.families.filter(({ name }) => this.pool.status?.[name]);
+    const status = Object.fromEntries(named.map(({ name }) => [name, change]));
+    this.storage.patch(POOLS, POOL, { status });
   }
 
   wait({ ms }) {
@@ -285,9 +363,11 @@ export class Run {
         this.collectGarbage()
       )
         continue;
-      if (!this.deposed?.requests.length && controller.timers.size === 0)
+      if (this.askForAddresses()) continue;
+      const isAlone =
+        !this.deposed || (this.deposed.isStopped && this.deposed.requests.length === 0);
+      if (isAlone && controller.timers.size === 0)
         for (const each of this.invariants) each.atRest();
-      this.askForAddresses();
       return true;
     }
     return false;

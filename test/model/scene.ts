@@ -8,11 +8,10 @@ export const mac = (n) => `02:00:00:01:${[n >> 8, n & 255].map(hex).join(':')}`;
 const hex = (n) => n.toString(16).padStart(2, '0');
 
 export class Scene extends Run {
-  static async start(families, spec = {}, settlesFrom?) {
+  static async start(families, spec = {}) {
     const scene = new Scene(families);
     // They know only the model's own ranges, and take too long for a full ledger.
     scene.invariants = [];
-    scene.storage.settlesFrom = settlesFrom;
     await scene.start(spec);
     onTestFinished(() => scene.controller.crash());
     await scene.rest();
@@ -71,10 +70,7 @@ export class Scene extends Run {
 
   /** Brings the pool and the configs back as a backup has them: with no status. */
   async restore() {
-    this.controller.crash();
-    for (const { metadata } of this.storage.list(CONFS))
-      this.storage.setStatus(CONFS, `${metadata.namespace}/${metadata.name}`, undefined);
-    await this.crash({ losesLedger: true });
+    await this.recover({ how: 'restore' });
     await this.rest();
   }
 }

@@ -2,7 +2,13 @@
 import { ApiError } from '../../shared/kube/errors.ts';
 import { keyOf, refOf, timestamp } from '../../shared/kube/object.ts';
 
-const copy = (value) => JSON.parse(JSON.stringify(value));
+/** As the API server does, it drops what is undefined and sorts the keys. */
+function copy(value) {
+  if (Array.isArray(value)) return value.map(copy);
+  if (typeof value !== 'object' || value === null) return value;
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  return Object.fromEntries(keys.sort().map((key) => [key, copy(value[key])]));
+}
 
 /** RFC 7386. */
 function merged(target, patch) {
@@ -20,8 +26,8 @@ export class Storage {
   /** The index of each is its resource version, less one. */
   events = [];
   afterChange = () => {};
-  /** For the controllers that run on it. With 0, even these few claims are left out once settled. */
-  settlesFrom;
+  /** The controller that has the Lease. */
+  leader;
   #kinds = new Map();
 
   get(plural, key) {
@@ -46,7 +52,9 @@ export class Storage {
 
   update(plural, key, object) {
     const before = this.current(plural, key, object.metadata.resourceVersion);
-    const edited = JSON.stringify(object.spec) !== JSON.stringify(before.spec);
+    const edited =
+      JSON.stringify(copy(object.spec)) !== JSON.stringify(before.spec) ||
+      object.metadata.deletionTimestamp !== before.metadata.deletionTimestamp;
     const generation = before.metadata.generation + Number(edited);
     return this.#store(plural, { ...object, metadata: { ...object.metadata, generation } });
   }

@@ -1,13 +1,10 @@
-// Who has held a pool's addresses of one family during this term, from one stored allocation to the next.
+// Who has held a pool's addresses of one family during this term, from one version of its ledger to the next.
 import type { Address, Family } from '../../../shared/ipam/family.ts';
-import { vmOf } from '../../../shared/ipam/holdings.ts';
 import type { Logger } from '../../../shared/log.ts';
 import type { Tenure } from '../../../shared/resources/history.ts';
-import type { PublishedFamily } from '../../cluster/published.ts';
 
 export type Holder = Pick<Tenure, 'vm' | 'mac'>;
-type Seen = Pick<PublishedFamily, 'holdings' | 'outcomes'> &
-  Partial<Pick<PublishedFamily, 'revised'>>;
+type Holders = ReadonlyMap<Address, Holder>;
 
 /** A stopped VM may have no MAC, and a MAC whose config is gone has no VM. Neither is a change of hands. */
 export function isSameHolder(a: Holder, b: Holder): boolean {
@@ -23,14 +20,16 @@ export class Journal {
   readonly #held: Map<Address, Tenure>;
   #ended: Tenure[] = [];
   #changed: Set<Address>;
-  #isFirst = true;
   readonly #log: Logger;
 
-  constructor(family: Family<Address>, log: Logger) {
+  /** `found` is what the ledger had at `time`, when this leader first saw it. */
+  constructor(family: Family<Address>, found: Holders, time: string, log: Logger) {
     this.#family = family;
     this.#held = family.newMap();
     this.#changed = family.newSet();
     this.#log = log;
+    for (const [address, holder] of found)
+      this.#hold(address, { ip: family.format(address), ...holder, from: time, earlier: true });
   }
 
   /**
@@ -60,23 +59,11 @@ export class Journal {
   }
 
   /** Logs each change, and tells whether there is anything new to store. */
-  observe(seen: Seen, time: string): boolean {
-    const wasFirst = this.#isFirst;
-    const addresses = (wasFirst ? undefined : seen.revised) ?? seen.holdings.keys();
-    if (wasFirst) this.#recall(seen, time);
-    this.#isFirst = false;
-
-    for (const address of addresses) {
-      const holding = seen.holdings.get(address);
-      if (holding) this.#follow(address, { vm: vmOf(holding), mac: holding.mac }, time);
-    }
-    if (this.#held.size > seen.holdings.size) {
-      for (const address of this.#held.keys()) {
-        if (!seen.holdings.has(address)) this.#end(address, time);
-      }
-    }
+  observe(holders: Holders, time: string): boolean {
+    for (const [address, holder] of holders) this.#follow(address, holder, time);
+    for (const address of this.#held.keys()) if (!holders.has(address)) this.#end(address, time);
     this.#ended.splice(0, this.#ended.length - MOST_UNSTORED);
-    return wasFirst || this.#changed.size > 0;
+    return this.#changed.size > 0;
   }
 
   #follow(address: Address, holder: Holder, time: string): void {
@@ -109,18 +96,6 @@ export class Journal {
     this.#changed.add(address);
     this.#ended.push({ ...tenure, to });
     this.#say(tenure, 'released an address');
-  }
-
-  /** What was held before the term's first allocation: all but what a claim does not show yet. */
-  #recall({ holdings, outcomes }: Seen, from: string): void {
-    const recall = (address: Address, { vm, mac }: Holder) =>
-      this.#hold(address, { ip: this.#family.format(address), vm, mac, from, earlier: true });
-    for (const [address, holding] of holdings) {
-      if (!holding.claim) recall(address, { vm: vmOf(holding), mac: holding.mac });
-    }
-    for (const { claim } of outcomes.values()) {
-      if (claim.shown !== undefined) recall(claim.shown, { vm: claim.vm, mac: claim.shownMac });
-    }
   }
 
   #say({ ip, vm, mac }: Tenure, message: string): void {

@@ -48,13 +48,16 @@ export function planPages(input: PagesInput): HistoryPage[] {
     }),
   );
   const unmatched = new Set([...byAddress.values()].flat().filter(({ tenure }) => !tenure.to));
+  const matched = new Set<Slot>();
   const fresh = tenures.filter((tenure) => {
     if (!differing.has(tenure.ip)) return false;
     const own = byAddress.get(tenure.ip)?.filter((slot) => isSameHolder(slot.tenure, tenure)) ?? [];
-    if (tenure.to && own.some((slot) => slot.tenure.to === tenure.to)) return false;
-    const slot = own.find((each) => unmatched.has(each) && continues(tenure, each.tenure));
+    const slot =
+      own.find((each) => tenure.to && each.tenure.to === tenure.to) ??
+      own.find((each) => unmatched.has(each) && continues(tenure, each.tenure));
     if (!slot) return true;
-    unmatched.delete(slot);
+    matched.add(slot);
+    if (!unmatched.delete(slot)) return false;
     const { vm = tenure.vm, mac = tenure.mac } = slot.tenure;
     if (tenure.to || vm !== slot.tenure.vm || mac !== slot.tenure.mac) {
       rewrite(slot, { ...slot.tenure, vm, mac, to: tenure.to });
@@ -66,6 +69,14 @@ export function planPages(input: PagesInput): HistoryPage[] {
     const released = releasedAt.get(slot.tenure.ip);
     const time = released ? new Date(released).toJSON() : undefined;
     rewrite(slot, { ...slot.tenure, to: time && time >= slot.tenure.from ? time : now });
+  }
+  // Rows from another leader's clock, and those just ended, stop where this leader's next one begins.
+  for (const { ip, from } of fresh) {
+    for (const slot of byAddress.get(ip) ?? []) {
+      const { tenure } = slot;
+      if (matched.has(slot) || !tenure.to || tenure.to <= from) continue;
+      rewrite(slot, { ...tenure, from: tenure.from < from ? tenure.from : from, to: from });
+    }
   }
 
   const dropped = oldestEnded([...contents, fresh]);

@@ -1,15 +1,17 @@
 // Logs each allocation and release, and keeps each pool's history. Its key is the pool. It only
-// follows what the pool's reconciler has stored, so no address waits for it.
+// follows the stored ledgers, so no address waits for it.
 import { FAMILIES, type Address, type Family } from '../../../shared/ipam/family.ts';
+import { ledgerOf } from '../../../shared/ipam/ledger.ts';
 import { selectorOf } from '../../../shared/kube/client.ts';
 import { keyOf, refOf } from '../../../shared/kube/object.ts';
 import { poolLabelsOf } from '../../../shared/resources/agent-names.ts';
 import { HISTORIES, type HistoryPage } from '../../../shared/resources/history.ts';
+import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import type { Context } from '../../cluster/context.ts';
-import type { Published } from '../../cluster/published.ts';
 import type { Reconciler, Result } from '../../runtime/reconciler.ts';
-import type { Watch } from '../../runtime/watches.ts';
-import { Journal } from './journal.ts';
+import { same } from '../../runtime/same.ts';
+import { onDiff, ownKey, type Watch } from '../../runtime/watches.ts';
+import { Journal, type Holder } from './journal.ts';
 import { planPages } from './pages.ts';
 
 /** Changes that follow a write share the next. */
@@ -21,9 +23,8 @@ const DAY_MS = 86_400_000;
 const ORPHAN_KEPT_MS = 30 * DAY_MS;
 /** The key of the search for records whose pool has gone. */
 const SWEEP = '';
-const NOTHING = { holdings: new Map(), outcomes: new Map() };
 
-export function historyReconciler({ cluster, client, allocations, log, now }: Context): Reconciler {
+export function historyReconciler({ cluster, client, log, now }: Context): Reconciler {
   const journals = new Map<string, Map<Family<Address>, Journal>>();
   const journalsOf = (key: string) => [...(journals.get(key)?.values() ?? [])];
   const heldIn = (key: string) => journalsOf(key).reduce((sum, { size }) => sum + size, 0);
@@ -31,34 +32,52 @@ export function historyReconciler({ cluster, client, allocations, log, now }: Co
   const recentPages = new Map<string, HistoryPage[]>();
   const time = () => new Date(now()).toISOString();
 
-  /** Each allocation is looked at, so that a VM that lives between two writes is recorded too. */
-  const followAllocations: Watch = (wake, signal) => {
-    /** A family that is no longer among `families` has released all. */
-    const observe = ({ pool }: Published, families: Published['families']) => {
-      const key = keyOf(pool.metadata);
-      const own = journals.get(key) ?? new Map<Family<Address>, Journal>();
-      journals.set(key, own);
-      for (const { family } of families)
-        if (!own.has(family)) own.set(family, new Journal(family, log.child({ ippool: key })));
-      const changes = Array.from(own, ([family, journal]) =>
-        journal.observe(families.find((each) => each.family === family) ?? NOTHING, time()),
-      );
-      if (!changes.includes(true) && families.length > 0) return;
-      unstored.add(key);
-      wake(key);
+  function holdersIn(pool: IPPool | undefined, family: Family<Address>) {
+    const holders = family.newMap<Holder>();
+    if (!pool) return holders;
+    for (const { address, mac } of ledgerOf(pool, family).leases.values())
+      holders.set(address, { vm: cluster.vmAt(pool, address), mac });
+    return holders;
+  }
+
+  /** A ledger that is missing from a pool that still has the family is about to be rebuilt. */
+  function isLost(pool: IPPool, { name, configField }: Family<Address>): boolean {
+    const isInCharge = cluster.poolFor(networkOf(pool)) === pool;
+    return isInCharge && !pool.status?.[name] && pool.spec?.[configField] !== undefined;
+  }
+
+  /** Returns whether there is anything new to store. With no pool, every address has been released. */
+  function observe(key: string, pool: IPPool | undefined, before: IPPool | undefined): boolean {
+    const own = journals.get(key) ?? new Map<Family<Address>, Journal>();
+    journals.set(key, own);
+    const changes = FAMILIES.map((family) => {
+      const [ledger, earlier] = [pool, before].map((each) => each?.status?.[family.name]);
+      const known = own.get(family);
+      const isAsBefore =
+        ledger && same(ledger.allocated, earlier?.allocated) && ledger.digest === earlier?.digest;
+      if (known ? isAsBefore || (pool && isLost(pool, family)) : !ledger) return false;
+
+      const holders = holdersIn(pool, family);
+      // If this leader has seen the pool without the ledger, it has seen each address given out.
+      const found = before ? new Map() : holders;
+      const journal = known ?? new Journal(family, found, time(), log.child({ ippool: key }));
+      own.set(family, journal);
+      return journal.observe(holders, time()) || !known;
+    });
+    return changes.includes(true);
+  }
+
+  /** Each version of a pool is looked at, so that a VM that lives between two writes is recorded too. */
+  const followLedgers: Watch = (wake, signal) => {
+    const changedKeys = (pool: IPPool | undefined, before: IPPool | undefined) => {
+      const keys = [pool ?? before ?? []].flat().flatMap(ownKey);
+      const changed = keys.filter((key) => observe(key, pool, before) || !pool);
+      for (const key of changed) unstored.add(key);
+      return changed;
     };
-    const follow = (next: Published | undefined, last?: Published) => {
-      const isReplaced = last?.pool.metadata.uid !== next?.pool.metadata.uid;
-      if (last && isReplaced && !isInCharge(last)) observe(last, []);
-      if (next && !next.failure) observe(next, next.families);
-    };
-    for (const published of allocations.published.list()) follow(published);
-    allocations.published.onChange(follow, signal);
+    onDiff(cluster.pools, changedKeys)(wake, signal);
     wake(SWEEP);
   };
-
-  const isInCharge = ({ pool }: Published) =>
-    allocations.published.list().some((each) => keyOf(each.pool.metadata) === keyOf(pool.metadata));
 
   function readPages(key: string): Promise<HistoryPage[]> {
     const pool = refOf(key);
@@ -116,7 +135,7 @@ export function historyReconciler({ cluster, client, allocations, log, now }: Co
   return {
     name: 'history',
     workers: 2,
-    watches: [followAllocations],
+    watches: [followLedgers],
 
     async reconcile(key) {
       if (key === SWEEP) return sweep();

@@ -10,7 +10,6 @@ import { FEATURE_FAULTS } from './features.ts';
 const NEED_A_PERSON = new Set<string | undefined>([
   'WaitingForHolders',
   HELD_ON_GO.reason,
-  'OldCrds',
   ...FEATURE_FAULTS,
 ]);
 

@@ -6,11 +6,13 @@ import { IPV4, IPV6, type Address, type Family } from '../../../shared/ipam/fami
 import { ledgerOf } from '../../../shared/ipam/ledger.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import { CONTROLLER_FINDINGS, type VlanFault } from '../../../shared/resources/findings.ts';
-import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { someOf } from '../../../shared/text.ts';
 import type { Replica } from '../../cluster/agent-hearing.ts';
 import type { PoolReports } from '../../cluster/agent-reports.ts';
 import type { PoolState } from '../../cluster/pool-state.ts';
+import { same } from '../../runtime/same.ts';
+import { LatestValues, on, type Watch } from '../../runtime/watches.ts';
 import { areUnasked, freshVlanOf } from './replicas.ts';
 
 type Plan = PoolState['plan'];
@@ -92,7 +94,7 @@ function declinesIn<A extends Address>(
     .flatMap(({ declines }) => declines)
     .filter(({ mac, address }) => {
       const ip = family.parse(address);
-      return ip !== undefined && ledgerOf(pool, family).macAt.get(ip) === mac;
+      return ip !== undefined && ledgerOf(pool, family).leases.get(ip)?.mac === mac;
     });
 }
 
@@ -128,4 +130,30 @@ function addressesInUse(
   // A new owner has yet to look, and its silence clears nothing.
   const stored = storedAgentFindings(pool).filter(({ reason }) => reason === 'AddressInUse');
   return vlans.length > 0 && surveys.length === 0 && found.length === 0 ? stored : found;
+}
+
+const FINDINGS_INTERVAL_MS = 10_000;
+
+/**
+ * Guests decide when agents' findings change, and each write of a pool goes whole to every agent. So a
+ * change is written at once, and the next one only after an interval.
+ */
+export class FindingsRateLimit {
+  /** By the pool's UID. */
+  readonly #written = new LatestValues<{ network: string; findings: Finding[] }>();
+
+  /** Wakes the pool's network when its interval ends. */
+  readonly watch: Watch = on(this.#written, ({ network }) => [network]);
+
+  /** The findings to store, given the latest. */
+  of(pool: IPPool, findings: Finding[]): Finding[] {
+    const { uid = '' } = pool.metadata;
+    const written = this.#written.get(uid);
+    if (written) return written.findings;
+    if (!same(findings, storedAgentFindings(pool))) {
+      this.#written.set(uid, { network: networkOf(pool), findings });
+      setTimeout(() => this.#written.set(uid, undefined), FINDINGS_INTERVAL_MS).unref();
+    }
+    return findings;
+  }
 }

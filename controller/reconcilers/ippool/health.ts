@@ -2,7 +2,6 @@
 import { conditionOf, type Finding } from '../../../shared/resources/conditions.ts';
 import { isHarmful } from '../../../shared/resources/findings.ts';
 import { hasOnlyIpv6 } from '../../../shared/resources/ippool.ts';
-import { someOf } from '../../../shared/text.ts';
 import type { PoolReports } from '../../cluster/agent-reports.ts';
 import { unless, type Assessment } from '../../runtime/conditions.ts';
 import type { Agents } from './agents.ts';
@@ -12,20 +11,15 @@ import { areUnasked, freshVlanOf } from './replicas.ts';
 
 type Parts = Record<'Registered' | 'CacheReady' | 'AgentReady', Assessment>;
 
-/** `prunedFields` are those that the installed CRDs would drop. */
 export function whetherReady(
   { Registered, CacheReady, AgentReady }: Parts,
   reports: PoolReports,
   agents: Agents,
-  prunedFields: readonly string[],
 ): Assessment {
   const parts = [Registered, CacheReady];
   if (agents.managed)
     parts.push(whetherFeaturesRun(reports), AgentReady, whetherHeard(reports, agents));
-  const failed = parts.find(({ holds }) => !holds);
-  if (failed || prunedFields.length === 0) return failed ?? { holds: true };
-  const message = `the installed CRDs lack ${someOf([...prunedFields])}; run helm upgrade with its hooks`;
-  return unless({ reason: 'OldCrds', message });
+  return parts.find(({ holds }) => !holds) ?? { holds: true };
 }
 
 /** What the last leader found stands until this one has asked the agents. */

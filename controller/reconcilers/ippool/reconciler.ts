@@ -1,8 +1,7 @@
 // Keeps pools' statuses. Its key is the network, so that two pools can never both start on one.
 import { likelyGateways, withDefaults } from '../../../shared/checks/defaults.ts';
-import { messageOf } from '../../../shared/errors.ts';
+import { ledgerOf } from '../../../shared/ipam/ledger.ts';
 import { selectorOf } from '../../../shared/kube/client.ts';
-import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
 import { DEPLOYMENTS, PODS } from '../../../shared/kube/kinds.ts';
 import { isDeleting, keyOf, refOf } from '../../../shared/kube/object.ts';
 import {
@@ -10,30 +9,28 @@ import {
   deploymentNameOf,
   poolLabelsOf,
 } from '../../../shared/resources/agent-names.ts';
-import { CONFIGS } from '../../../shared/resources/config.ts';
 import { NETWORKS } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS, networkOf, networksOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { LABEL, POOL_FINALIZER } from '../../../shared/resources/names.ts';
-import { someOf } from '../../../shared/text.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
-import { ledgersOf } from '../../cluster/ledgers.ts';
 import { isRetired, stateOf } from '../../cluster/pool-state.ts';
 import { earliest, type Reconciler, type Result } from '../../runtime/reconciler.ts';
-import { same } from '../../runtime/same.ts';
-import { noUpdate, on } from '../../runtime/watches.ts';
 import {
   edit,
-  patchStatus,
+  hasStatus,
   setStatus,
   withFinalizer,
   withoutFinalizer,
   type Edit,
 } from '../../runtime/writes.ts';
+import { Allocations } from './allocations.ts';
 import { announce } from './events.ts';
-import { restAfter } from './rest.ts';
-import { planStatus, statusWatches } from './status.ts';
+import { FindingsRateLimit } from './findings.ts';
+import { planStatus } from './status.ts';
+import { poolWatches } from './watches.ts';
 
+const LONGEST_REST_MS = 1_000;
 const AGENTS_GONE_POLL_MS = 1_000;
 
 /** `runsAgents` is false with `--no-agent`. */
@@ -41,7 +38,9 @@ export function poolReconciler(
   context: Context,
   { runsAgents }: { runsAgents: boolean },
 ): Reconciler {
-  const { cluster, client, allocations, events } = context;
+  const { cluster, client, events, elapsed } = context;
+  const allocations = new Allocations(context);
+  const findingsLimit = new FindingsRateLimit();
 
   async function reconcilePool(cached: IPPool, inCharge: boolean): Promise<Result> {
     const before = await edit(client, cluster.pools, cached, {
@@ -51,81 +50,80 @@ export function poolReconciler(
     const decision = inCharge ? await allocations.decide(before) : undefined;
     // The network may have appeared meanwhile, which wakes us again. No status rests on unstored defaults.
     if (defaultsToStore(before, cluster)) return {};
-    const ledgers = decision?.ledgers ?? ledgersOf(before);
-    const replaced = decision?.replaces ?? ledgersOf(before);
-    const from = { ...before.status, ...replaced };
-    const input = { ledgers, ledgerChanged: !same(ledgers, replaced), runsAgents };
-    const to = cluster.crds.storable(IPPOOLS, planStatus(context, before, input));
-    const pool = decision?.replaces
-      ? await patchStatus(client, cluster.pools, before, { from, to })
-      : await setStatus(client, cluster.pools, before, to);
-    const { rings = [], changes = 0, unsettled = 0, recheckInMs } = decision?.stored(pool) ?? {};
-    announce(context, before, pool);
-    for (const ring of rings) {
-      const message = `${someOf(ring.map(({ vm }) => vm))} have swapped addresses, as their pins ask; restart them all, or running guests share addresses until they renew`;
-      for (const { config } of ring)
-        events.record(CONFIGS, config, { reason: 'PinsSwapped', message });
-    }
 
-    if (isRetired(pool, cluster)) return finalize(context, pool);
-    const burst = changes && changes + allocations.awaitedCount;
-    return {
-      recheckInMs,
-      restMs: restAfter({ burst, unsettled, ledgerChanged: input.ledgerChanged }),
-    };
+    const state = decision?.state ?? stateOf(before, cluster);
+    const status = planStatus(context, before, {
+      state,
+      ledgers: decision?.ledgers,
+      runsAgents,
+      findingsLimit,
+    });
+    let pool = before;
+    if (!hasStatus(before, status)) {
+      await allocations.confirmWriter(before);
+      pool = await setStatus(client, cluster.pools, before, status);
+      allocations.wrote(pool);
+    }
+    decision?.stored(pool);
+    announce(context, before, pool);
+    return isRetired(pool, cluster)
+      ? finalize(context, pool)
+      : { recheckInMs: decision?.recheckInMs };
+  }
+
+  async function reconcileNetwork(network: string): Promise<number | undefined> {
+    for (const pool of cluster.poolsOn(network)) await readNewNetworks(context, pool);
+    // A pool that has this network as an additional one is reconciled under its own.
+    const inCharge = cluster.homeOf(network) === network ? cluster.poolFor(network) : undefined;
+    const results: Result[] = [];
+    try {
+      if (inCharge) results.push(await reconcilePool(inCharge, true));
+    } catch (error) {
+      if (inCharge) allocations.failed(inCharge, error);
+      throw error;
+    }
+    for (const pool of cluster.poolsOn(network)) {
+      if (pool.metadata.uid !== inCharge?.metadata.uid)
+        results.push(await reconcilePool(pool, false));
+    }
+    await labelNetwork(context, network);
+    return earliest(results.map(({ recheckInMs }) => recheckInMs));
   }
 
   return {
     name: 'pool',
     workers: 8,
-    laneOf: (network) => (allocations.isAwaited(network) ? 'claims' : 'upkeep'),
-    watches: [
-      on(cluster.pools, (pool) => [networkOf(pool)]),
-      on(
-        cluster.deployments,
-        ({ metadata }) => [cluster.poolOfGroup(metadata.name) ?? []].flat().map(networkOf),
-        noUpdate,
-      ),
-      ...allocations.watches(),
-      ...statusWatches(context),
-    ],
+    watches: [allocations.watch, findingsLimit.watch, ...poolWatches(context)],
 
     async reconcile(network) {
-      for (const pool of cluster.poolsOn(network)) await readNewNetworks(context, pool);
-      // A pool that has this network as an additional one is reconciled under its own.
-      const inCharge = cluster.homeOf(network) === network ? cluster.poolFor(network) : undefined;
-      const results: Result[] = [];
-      if (!inCharge) allocations.forget(network);
-      try {
-        if (inCharge) results.push(await reconcilePool(inCharge, true));
-      } catch (error) {
-        if (inCharge && !isConflict(error) && !isNotFound(error))
-          allocations.failed(inCharge, messageOf(error));
-        throw error;
+      if (cluster.crds.areOutdated) {
+        for (const pool of cluster.poolsOn(network))
+          events.record(IPPOOLS, pool, cluster.crds.fault);
+        return {};
       }
-      for (const pool of cluster.poolsOn(network)) {
-        if (pool.metadata.uid !== inCharge?.metadata.uid)
-          results.push(await reconcilePool(pool, false));
-      }
-      await labelNetwork(context, network);
-      const recheckInMs = earliest(results.map((result) => result.recheckInMs));
-      return { recheckInMs, restMs: results[0]?.restMs };
+      const started = elapsed();
+      const recheckInMs = await reconcileNetwork(network);
+      // A pool rests for as long as it took, so a burst of changes shares writes and leaves time for others.
+      return { recheckInMs, restMs: Math.min(elapsed() - started, LONGEST_REST_MS) };
     },
   };
 }
 
 /**
- * Admission may not have run, and a default that is not stored could move with a later edit. They go
- * in before a pool's first ledger; one that has a ledger already keeps the defaults that it ran on.
+ * Admission may not have run, and a default that is not stored could move with a later edit. So they go
+ * in before a pool's first ledger, and again if `kubectl replace` drops them.
  */
 function defaultsToStore(pool: IPPool, cluster: Cluster): Edit['spec'] {
   const given = pool.spec?.ipv4Config;
-  if (!given || !stateOf(pool, cluster).plan) return undefined;
-  const avoided = pool.status?.ipv4
-    ? []
-    : likelyGateways(given, cluster.networks.get(networkOf(pool)));
-  const ipv4Config = withDefaults(given, avoided);
-  return ipv4Config === given ? undefined : { ipv4Config };
+  if (!given || withDefaults(given) === given || !stateOf(pool, cluster).plan) return undefined;
+  // A ledger that notes no subnet is from a controller that stored no defaults, and avoided no gateway.
+  const { ipv4: ledger } = pool.status ?? {};
+  const gateways =
+    ledger && !ledger.cidr ? [] : likelyGateways(given, cluster.networks.get(networkOf(pool)));
+  const avoided = gateways.filter((address) => !ledgerOf(pool).leases.has(address));
+  const serverIP = given.serverIP || ledger?.serverIP;
+  const ipv4Config = withDefaults({ ...given, serverIP }, avoided);
+  return { ipv4Config };
 }
 
 /** A network that is applied together with its pool may reach its cache second, and is not missing. */

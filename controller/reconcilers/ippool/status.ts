@@ -2,55 +2,48 @@
 // conditions.
 import { summarise } from '../../../shared/checks/problem.ts';
 import { isDeleting, timestamp } from '../../../shared/kube/object.ts';
-import { memo } from '../../../shared/memo.ts';
 import { deploymentNameOf } from '../../../shared/resources/agent-names.ts';
 import { conditionOf, PAUSED, type Finding } from '../../../shared/resources/conditions.ts';
 import { CONTROLLER_FINDINGS } from '../../../shared/resources/findings.ts';
-import {
-  hasLedger,
-  networkOf,
-  type IPPool,
-  type IPPoolStatus,
-} from '../../../shared/resources/ippool.ts';
+import { hasLedger, type IPPool, type IPPoolStatus } from '../../../shared/resources/ippool.ts';
 import { isHealthy } from '../../../shared/resources/nodes.ts';
 import { someOf } from '../../../shared/text.ts';
-import { placementChanged } from '../../cluster/agent-caches.ts';
+import type { Ledgers } from '../../allocator/plan-pool.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
-import { NO_LEDGERS, type Ledgers } from '../../cluster/ledgers.ts';
-import { holdersOf, stateOf, type PoolState } from '../../cluster/pool-state.ts';
+import { holdersOf, type PoolState } from '../../cluster/pool-state.ts';
 import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
 import { same } from '../../runtime/same.ts';
-import { on, ownKey, type Watch } from '../../runtime/watches.ts';
 import { HELD_ON_GO, isHeldOnGo, whetherAgentReady } from './agents.ts';
-import { agentFindings } from './findings.ts';
+import { agentFindings, type FindingsRateLimit } from './findings.ts';
 import { whetherNetworkHealthy, whetherReady } from './health.ts';
-import { FindingsPace } from './pace.ts';
 import { agentMacsOf, chooseOwner, heldServerIpOf } from './replicas.ts';
 
 export interface StatusInput {
-  ledgers: Ledgers;
-  ledgerChanged: boolean;
+  state: PoolState;
+  /** Undefined if the pool is not in charge of its network. It then keeps those that it has. */
+  ledgers: Ledgers | undefined;
+  findingsLimit: FindingsRateLimit;
   /** False with `--no-agent`. */
   runsAgents: boolean;
 }
 
 const PROBLEMS_SHOWN = 5;
 
-/** One for each term of leadership. */
-const paceOf = memo((_term: Context) => new FindingsPace());
+const NO_LEDGERS: Ledgers = { ipv4: undefined, ipv6: undefined, guests: undefined };
 
 export function planStatus(context: Context, pool: IPPool, input: StatusInput): IPPoolStatus {
   const { cluster } = context;
-  const { runsAgents } = input;
+  const { state, runsAgents, findingsLimit } = input;
   const now = context.now();
-  const state = stateOf(pool, cluster);
+  const { ipv4, ipv6, guests } = pool.status ?? {};
+  const stored = { ipv4, ipv6, guests };
   // Its addresses live on in the other pool's ledger, and a copy here could only go stale.
-  const ledgers = state.adopted ? NO_LEDGERS : input.ledgers;
+  const ledgers = state.adopted ? NO_LEDGERS : (input.ledgers ?? stored);
   const reports = cluster.agentReports.of(pool);
   const healthy = reports.replicas.filter(({ pod }) => isHealthy(pod, cluster.nodes));
   const agents = { all: reports.replicas, healthy, managed: runsAgents };
-  const reported = paceOf(context).of(pool, agentFindings(reports, healthy, state.plan));
+  const reported = findingsLimit.of(pool, agentFindings(reports, healthy, state.plan));
   const findings = [...reported, ...ownFindings(state)];
 
   const paused = isHeldOnGo(pool, agents)
@@ -66,40 +59,21 @@ export function planStatus(context: Context, pool: IPPool, input: StatusInput): 
   const assessments = {
     ...parts,
     Stopped: stopped,
-    Ready: { ...whetherReady(parts, reports, agents, cluster.crds.missing), observedGeneration },
+    Ready: { ...whetherReady(parts, reports, agents), observedGeneration },
     NetworkHealthy: { ...whetherNetworkHealthy(findings, reports), observedGeneration },
   };
   return {
     ...pool.status,
     ...ledgers,
+    handingOverTo: state.handingOverTo,
     agentPodRef: chooseOwner(pool, healthy),
     agentMacs: runsAgents ? agentMacsOf(reports) : undefined,
     heldServerIP: heldServerIpOf(reports),
     findings: findings.length > 0 ? findings : undefined,
     conditions: withConditions(pool.status?.conditions, assessments, now),
     observedGeneration,
-    lastUpdate: input.ledgerChanged ? timestamp(now) : pool.status?.lastUpdate,
+    lastUpdate: same(ledgers, stored) ? pool.status?.lastUpdate : timestamp(now),
   };
-}
-
-/** What the status depends on, besides the pool itself and its ledger. The keys are networks. */
-export function statusWatches(context: Context): Watch[] {
-  const { cluster } = context;
-  const networksOf = (pools: IPPool[]) => pools.map(networkOf);
-  return [
-    on(cluster.networks, ownKey),
-    on(cluster.namespaces, () => networksOf(cluster.pools.list().filter(isDeleting)), isDeleting),
-    on(cluster.allPods, (pod) => networksOf(cluster.poolsOfPod(pod))),
-    on(
-      cluster.deployments,
-      ({ metadata }) => networksOf([cluster.poolOfGroup(metadata.name) ?? []].flat()),
-      (now, before) => !same(now.status?.conditions, before.status?.conditions),
-    ),
-    on(cluster.sandboxEvents, (event) => networksOf(cluster.poolsOfEvent(event))),
-    on(cluster.nodes, () => networksOf(cluster.pools.list()), placementChanged),
-    on(cluster.agentReports, ({ pool }) => [networkOf(pool)]),
-    paceOf(context).watch,
-  ];
 }
 
 function ownFindings({ warnings }: PoolState): Finding[] {

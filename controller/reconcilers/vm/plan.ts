@@ -1,14 +1,20 @@
 // The config that a VirtualMachine, or an instance that has none, should have.
 import { readMachineHostname } from '../../../shared/guests/machine-settings.ts';
-import { claimsOf, contradicts } from '../../../shared/ipam/claims.ts';
-import { pairNics, readEntries } from '../../../shared/ipam/entries.ts';
+import {
+  claimsOf,
+  contradicts,
+  hasSameName,
+  pairNics,
+  readEntries,
+} from '../../../shared/ipam/claims.ts';
+import { nicOfHolder } from '../../../shared/ipam/holders.ts';
+import type { Lease } from '../../../shared/ipam/ledger.ts';
 import { isLeftByGo, writeRecord } from '../../../shared/ipam/records.ts';
 import type { Resource } from '../../../shared/kube/object.ts';
 import { labelValue } from '../../../shared/resources/agent-names.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import { INTERFACE_NAME, MAX_NICS } from '../../../shared/resources/list-limits.ts';
 import type { Config, ConfigEntry } from '../../../shared/resources/config.ts';
-import type { Hold } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION, LABEL } from '../../../shared/resources/names.ts';
 import { readNics, strayPins, type Machine, type Nic } from '../../../shared/resources/nics.ts';
 import { EntrySettings } from './settings.ts';
@@ -17,10 +23,8 @@ export interface VmInput {
   machine: Machine;
   kind: Resource<Machine>;
   existing: Config | undefined;
-  /** Whether the installed CRD keeps a field, such as `spec.networkConfigs.interface`. */
-  stores: (path: string) => boolean;
-  /** What the ledgers have kept for this VM since its last config was deleted. */
-  holds: Hold[];
+  /** The leases that the VM's last config has left behind. */
+  leases: Lease[];
 }
 
 export interface VmPlan {
@@ -73,7 +77,7 @@ export function planVm(input: VmInput): VmPlan {
     spec: {
       vmName: name,
       ...existing?.spec,
-      hostname: input.stores('spec.hostname') ? hostname : undefined,
+      hostname,
       networkConfigs: entries.slice(0, MAX_NICS),
     },
   };
@@ -81,37 +85,35 @@ export function planVm(input: VmInput): VmPlan {
 }
 
 /** Existing entries keep their order and spelling, so that nothing is rewritten for its own sake. */
-function entriesFor(
-  nics: Nic[],
-  settings: EntrySettings,
-  { existing, stores }: VmInput,
-): ConfigEntry[] {
+function entriesFor(nics: Nic[], settings: EntrySettings, { existing }: VmInput): ConfigEntry[] {
   const usable = nics.filter((nic) => nic.problem?.reason !== 'InvalidNetwork');
   const listed = readEntries(existing?.spec?.networkConfigs, existing?.metadata.namespace);
   const pairs = pairNics(
     usable.map((nic) => ({ ...nic, interface: nic.name })),
     listed,
+    // An interface keeps its place when its network changes, since the first has the VM's DNS name.
+    hasSameName,
   );
-  const nameOf = ({ name }: Nic) =>
-    stores('spec.networkConfigs.interface') && INTERFACE_NAME.test(name) ? name : undefined;
+  const nameOf = ({ name }: Nic) => (INTERFACE_NAME.test(name) ? name : undefined);
   const laterFields = (nic: Nic, entry?: ConfigEntry) => {
     const pin6 = nic.problem6 ? entry?.ipv6Address : nic.pin6;
     const dhcp = settings.of(nic, entry?.dhcp);
     return {
-      ipv6Address: stores('spec.networkConfigs.ipv6Address') ? pin6 : undefined,
-      dhcp: stores('spec.networkConfigs.dhcp') ? dhcp : undefined,
+      ipv6Address: pin6,
+      dhcp,
     };
   };
 
   const kept = [...pairs]
     .sort(([, a], [, b]) => a.position - b.position)
-    .map(([nic, { entry, mac }]): ConfigEntry => {
+    .map(([nic, { entry, mac, network }]): ConfigEntry => {
       const name = nameOf(nic);
       // What cannot be read just now stays as it was.
       const keepsMac =
         nic.mac === mac || nic.problem?.reason === 'InvalidMac' || !(name ?? nic.mac);
       return {
         ...entry,
+        networkName: network === nic.network ? entry.networkName : nic.network,
         interface: name,
         macAddress: keepsMac ? entry.macAddress : nic.mac,
         ipAddress: nic.problem ? entry.ipAddress : nic.pin,
@@ -143,7 +145,7 @@ function withKeptFor(annotations: Record<string, string> = {}, uid: string | und
 /** A pin on the VM that the Go controller never applied must not move it now. */
 function annotationsFor(
   nics: Nic[],
-  { existing, holds }: VmInput,
+  { existing, leases }: VmInput,
 ): Record<string, string> | undefined {
   const { annotations, labels } = existing?.metadata ?? {};
   if (existing && labels?.[LABEL.generated] === 'true' && !isLeftByGo(existing)) return annotations;
@@ -152,7 +154,10 @@ function annotationsFor(
       ? claimsOf(existing).some(
           (claim) => claim.network === network && claim.mac === mac && contradicts(pin, claim),
         )
-      : holds.some((hold) => hold.interface === name && pin && hold.ignoredPin === pin);
+      : leases.some(
+          ({ holder, ignoredPin }) =>
+            pin && ignoredPin === pin && nicOfHolder(holder)?.interface === name,
+        );
   const ignored = writeRecord(
     nics.filter(isIgnored).map(({ mac, name, pin }) => [mac ?? name, pin]),
   );

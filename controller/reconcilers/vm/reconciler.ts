@@ -1,11 +1,14 @@
 // Gives each VirtualMachine a config of the same name, and so each instance that has no VM. Garbage
 // collection removes the config with its owner.
 import { messageOf } from '../../../shared/errors.ts';
+import { IPV4 } from '../../../shared/ipam/family.ts';
+import { nicHolder } from '../../../shared/ipam/holders.ts';
 import { isForbidden } from '../../../shared/kube/errors.ts';
 import { isDeleting, type KubeObject, type Resource } from '../../../shared/kube/object.ts';
 import { CONFIGS, isGenerated, type Config } from '../../../shared/resources/config.ts';
 import { INSTANCES, VIRTUAL_MACHINES } from '../../../shared/resources/foreign.ts';
 import { readNics, type Machine } from '../../../shared/resources/nics.ts';
+import { storedLeasesOf } from '../../allocator/adopt.ts';
 import type { Context } from '../../cluster/context.ts';
 import { machineChanged } from '../../cluster/machines.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';
@@ -17,6 +20,12 @@ import { sameSettings } from './settings.ts';
 export function vmReconciler({ cluster, client, events }: Context): Reconciler {
   const { vms, instances, configs, crds } = cluster;
   const withoutVm = (object: KubeObject) => ownKey(object).filter((key) => !vms.get(key));
+
+  const leasesOf = (vm: string, machine: Machine) =>
+    readNics(machine).flatMap(({ network, name }) => {
+      const pool = cluster.poolFor(network);
+      return pool ? storedLeasesOf(pool, IPV4).leases.of(nicHolder({ vm, interface: name })) : [];
+    });
 
   async function create(config: Config, machine: Machine, kind: Resource<Machine>) {
     // The config's deletion may be the first that we hear of the VM's.
@@ -48,6 +57,7 @@ export function vmReconciler({ cluster, client, events }: Context): Reconciler {
 
     async reconcile(key) {
       const [machine, existing] = [cluster.machineOf(key), configs.get(key)];
+      if (crds.areOutdated) return;
       if (!machine || (existing && (isDeleting(existing) || !isGenerated(existing)))) return;
       const kind = vms.get(key) ? VIRTUAL_MACHINES : INSTANCES;
 
@@ -55,8 +65,7 @@ export function vmReconciler({ cluster, client, events }: Context): Reconciler {
         machine,
         kind,
         existing,
-        stores: (path) => !crds.lacks(CONFIGS, path),
-        holds: existing ? [] : cluster.holdsPassedTo(key),
+        leases: existing ? [] : leasesOf(key, machine),
       });
       for (const problem of problems) events.record(kind, machine, problem);
       if (!config) {

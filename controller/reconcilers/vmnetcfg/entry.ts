@@ -1,18 +1,26 @@
 // What one entry of a config is to show: its NIC's grant in each family, put together.
-import { asksTheSame, claimIn, mentions, type Claim } from '../../../shared/ipam/claims.ts';
-import { formatIfAny, FAMILIES, formatAddress, type Address } from '../../../shared/ipam/family.ts';
+import { familiesOf } from '../../../shared/checks/pool.ts';
+import { claimIn, type NicClaim } from '../../../shared/ipam/claims.ts';
+import {
+  FAMILIES,
+  formatAddress,
+  formatIfAny,
+  IPV4,
+  type Address,
+  type Family,
+} from '../../../shared/ipam/family.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { ConfigEntryStatus, PoolSummary } from '../../../shared/resources/config.ts';
-import { networkOf } from '../../../shared/resources/ippool.ts';
+import { titleOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import { fault, type Fault } from '../../allocator/explain.ts';
 import type { Context } from '../../cluster/context.ts';
-import type { Published } from '../../cluster/published.ts';
-import { fault, pending, worstOf, type Fault } from './faults.ts';
-import { addressToRemember, grantOf, noGrant, shownGrant, type Grant } from './grant.ts';
+import { addressToRemember, grantOf, withoutLedger, type Grant } from './grant.ts';
 import { summaryFor } from './pool-summary.ts';
 
 export interface EntryPlan {
-  claim: Claim;
-  /** For each family that its pool has or its config mentions, IPv4 first. */
+  nic: NicClaim;
+  pool?: IPPool;
+  /** One for each family, IPv4 first. */
   grants: Grant[];
   faults: Fault[];
   /** Its name or its own settings have found no room in the pool. */
@@ -20,61 +28,47 @@ export interface EntryPlan {
   summary?: PoolSummary | undefined;
 }
 
-/** Undefined while the allocation has yet to take this version of the claim in. */
-export function planEntry(claim: Claim, context: Context): EntryPlan | undefined {
-  const { cluster, allocations } = context;
-  const { network, wanted, entry } = claim;
-  const pool = cluster.poolFor(network);
+/** Undefined while the pool has yet to act on the NIC's request. */
+export function planEntry(nic: NicClaim, context: Context): EntryPlan | undefined {
+  const byFamily = FAMILIES.map((family) => ({ family, own: claimIn(nic, family) ?? nic }));
+  const pool = context.cluster.poolFor(nic.network);
   if (!pool) {
-    const faults = wanted ? [fault('NoPool', `network ${network} has no IPPool`)] : [];
-    return { claim, grants: claimsByFamily(claim, []), faults };
+    const grants = byFamily.map(({ family, own }) => withoutLedger(own, family, context));
+    const faults = nic.wanted ? [fault('NoPool', `network ${nic.network} has no IPPool`)] : [];
+    return { nic, grants, faults };
   }
 
-  const published = allocations.published.get(networkOf(pool));
-  if (!published || published.pool.metadata.uid !== pool.metadata.uid) return undefined;
-  const grants = grantsOf(claim, published, context);
-  if (grants) {
-    const leftOut = published.leftOut.get(claim.id);
-    const summary = summaryFor(claim, published.pool, context);
-    return { claim, grants, faults: faultsOf(grants), leftOut, summary };
-  }
-  if (!published.failure) return undefined;
+  const grants = byFamily.map(({ family, own }) =>
+    hasFamily(pool, family) ? grantOf(own, family, pool, context) : noGrant(own, family, pool),
+  );
+  if (!grants.every((grant) => grant !== undefined)) return undefined;
   return {
-    claim,
-    grants: claimsByFamily(claim, published.state.families).map((it) =>
-      shownGrant(it.claim, it.family),
-    ),
-    faults: wanted ? [pending(pool, published.failure)] : [],
-    summary: entry?.pool,
+    nic,
+    pool,
+    grants,
+    faults: faultsOf(grants, pool),
+    leftOut: context.refusals.get(pool.metadata.uid ?? '')?.leftOut.get(nic.holder),
+    summary: summaryFor(nic, pool, context),
   };
 }
 
-/** A family that neither the pool nor the config knows of is not even read. */
-function claimsByFamily(nic: Claim, ofPool: Pick<Grant, 'family'>[]): Grant[] {
-  return FAMILIES.flatMap((family) => {
-    const matters = ofPool.some((each) => each.family === family) || mentions(nic, family);
-    const claim = matters && claimIn(nic, family);
-    return claim ? { family, claim } : [];
-  });
+/** A pool with neither family is refused as one that lacks `ipv4Config`. */
+export function hasFamily(pool: IPPool, family: Family<Address>): boolean {
+  const given = familiesOf(pool);
+  if (given.includes(family) || pool.status?.[family.name]) return true;
+  return family === IPV4 && given.length === 0 && !pool.status?.ipv6;
 }
 
-function grantsOf(nic: Claim, { pool, state, families }: Published, { cluster }: Context) {
-  if (families.length === 0) return undefined;
-  const isShownElsewhere = (address: string) =>
-    cluster.entriesShowing(state.networks, address).some((entry) => entry !== nic.entry);
-  const grants = claimsByFamily(nic, families).map(({ family, claim }) => {
-    const published = families.find((each) => each.family === family);
-    if (!published) return noGrant(claim, family, pool);
-    const outcome = published.outcomes.get(claim.id);
-    if (!outcome || !asksTheSame(outcome.claim, claim)) return undefined;
-    return grantOf(claim, outcome, published, isShownElsewhere);
-  });
-  return grants.every((grant) => grant !== undefined) ? grants : undefined;
+/** For a family that the pool does not have. */
+function noGrant(nic: NicClaim<Address>, family: Family<Address>, pool: IPPool): Grant {
+  if (!nic.wanted || nic.pin === undefined) return { family, nic, records: [] };
+  const message = `${family.pinField} ${nic.pin} cannot be had, since ${titleOf(pool)} has no ${family.configField}`;
+  return { family, nic, records: [], fault: fault('InvalidPin', message) };
 }
 
 /** In a pool with both families, a fault that only one has is named after it. */
-function faultsOf(grants: Grant[]): Fault[] {
-  const [first, second] = grants.filter(({ published }) => published);
+function faultsOf(grants: Grant[], pool: IPPool): Fault[] {
+  const [first, second] = grants.filter(({ family }) => hasFamily(pool, family));
   const differ = second !== undefined && first?.fault?.message !== second.fault?.message;
   return grants.flatMap(({ family, fault: cause }) => {
     if (!cause) return [];
@@ -82,44 +76,50 @@ function faultsOf(grants: Grant[]): Fault[] {
   });
 }
 
-const isShown = ({ address, hidden }: Grant): boolean => address !== undefined && !hidden;
+/** The reason that most needs a person, with every message. */
+export function worstOf(faults: Fault[]): Fault | undefined {
+  const weight = ({ reason }: Fault) => (reason === 'NoPool' ? 2 : Number(reason === 'Pending'));
+  const sorted = faults.toSorted((a, b) => weight(a) - weight(b));
+  const message = [...new Set(sorted.map((each) => each.message))].join('; ');
+  return sorted[0] && fault(sorted[0].reason, message);
+}
 
-/** Fields that this version does not know stay as they are. */
+export const isShown = ({ address, hidden }: Grant): boolean => address !== undefined && !hidden;
+
+/** Fields that this release does not know stay as they are. */
 export function entryStatus(
   listed: ConfigEntryStatus,
-  { claim, grants = [], faults = [], summary }: Partial<EntryPlan>,
+  { nic, grants = [], faults = [], summary }: Partial<EntryPlan>,
 ): ConfigEntryStatus {
   const shown = grants.filter(isShown);
-  // The families' MACs differ while one has no room for a change. That one knows its entry by this.
-  const { mac } = shown.find(({ named }) => !named) ?? shown.find((it) => it.mac) ?? {};
-  const asListed = shown.length === 0 || !claim?.interface || mac === claim.mac;
+  const mac = shown.find((grant) => grant.mac)?.mac;
+  const isAsListed = shown.length === 0 || !nic?.interface || mac === nic.mac;
   const cause = worstOf(faults);
   const status: ConfigEntryStatus = {
-    ...claim?.entry,
+    ...nic?.entry,
     networkName: listed.networkName,
     interface: listed.interface,
-    macAddress: asListed ? listed.macAddress : mac,
+    macAddress: isAsListed ? listed.macAddress : mac,
     instance: grants.find(({ instance }) => instance)?.instance,
-    state: shown.length > 0 ? (claim?.wanted ? 'Allocated' : 'Stale') : 'Pending',
+    state: shown.length > 0 ? (nic?.wanted ? 'Allocated' : 'Stale') : 'Pending',
     reason: cause?.reason,
     message: cause?.message,
     pool: summary,
   };
-  for (const family of FAMILIES) {
-    const grant = grants.find((each) => each.family === family);
-    // An entry that is not Pending holds all that it shows.
-    const kept = grant && shown.length === 0 ? keptWhilePaused(grant) : undefined;
-    const former = grant?.former?.map(formatAddress).sort();
-    status[family.allocatedField] = formatIfAny(grant && isShown(grant) ? grant.address : kept);
-    status[family.reservedField] = formatIfAny(grant?.reserved);
-    status[family.formerField] = former?.length ? former : undefined;
+  for (const grant of grants) {
+    const { family, address, reserved, former = [] } = grant;
+    // Every address in an entry that is not Pending is a lease.
+    const kept = shown.length === 0 ? keptWhilePaused(grant) : undefined;
+    status[family.allocatedField] = formatIfAny(isShown(grant) ? address : kept);
+    status[family.reservedField] = formatIfAny(reserved);
+    status[family.formerField] = former.length > 0 ? former.map(formatAddress).sort() : undefined;
   }
   return status;
 }
 
 /** The Go controller finds a paused entry's address in its status on resume, so a rollback needs it. */
 function keptWhilePaused(grant: Grant): Address | undefined {
-  const { claim, family, hidden } = grant;
-  const keeps = !hidden && claim.config.spec?.paused && claim.entry?.[family.allocatedField];
+  const { nic, family, hidden } = grant;
+  const keeps = !hidden && nic.config.spec?.paused && nic.entry?.[family.allocatedField];
   return keeps ? addressToRemember(grant) : undefined;
 }

@@ -1,106 +1,203 @@
-// What one NIC has got in one family, by its network's published allocation.
+// What one NIC has in one family, by its pool's ledger.
 import type { Mac } from '../../../shared/address.ts';
 import { checkedFamily } from '../../../shared/checks/pool.ts';
-import type { Claim } from '../../../shared/ipam/claims.ts';
+import { configKeyOf, type NicClaim } from '../../../shared/ipam/claims.ts';
 import type { Address, Family } from '../../../shared/ipam/family.ts';
-import { instanceOf, type Outcome } from '../../../shared/ipam/outcome.ts';
+import type { Lease } from '../../../shared/ipam/ledger.ts';
+import type { LeaseRecord } from '../../../shared/ipam/records.ts';
+import { isDeleting } from '../../../shared/kube/object.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { InstanceRecord } from '../../../shared/resources/instances.ts';
-import { titleOf, type IPPool } from '../../../shared/resources/ippool.ts';
-import type { PublishedFamily } from '../../cluster/published.ts';
-import { explain, fault, pending, whyClosed, type Fault } from './faults.ts';
+import { servedNetworksOf, titleOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { nicClaims, nicsByHolder } from '../../allocator/claims.ts';
+import { fault, pending, type Fault } from '../../allocator/explain.ts';
+import { isOffTarget } from '../../allocator/grant.ts';
+import type { LeaseTable } from '../../allocator/lease-table.ts';
+import { refusalKey, type ClaimRefusal, type Context } from '../../cluster/context.ts';
+import { CachedHolders } from '../../cluster/holders.ts';
+
+type Nic = NicClaim<Address>;
 
 export interface Grant {
   family: Family<Address>;
-  claim: Claim<Address>;
-  /** The address that the ledger has for it. */
+  nic: Nic;
+  /** Every lease that its config is to record. */
+  records: LeaseRecord<Address>[];
+  /** The address to show, and the MAC that it is served to. */
   address?: Address | undefined;
-  /** Another config still shows that address, and its status goes first. */
-  hidden?: boolean;
   mac?: Mac | undefined;
-  /** The ledger names its holder, and so does not go by the MAC that the config shows. */
-  named?: boolean;
-  instance?: InstanceRecord | undefined;
+  /** Another config still shows that address, and must stop first. */
+  hidden?: boolean;
+  /** Earlier addresses that its guest may still be using. */
   former?: Address[] | undefined;
-  /** A claim can have both: it keeps its address while its pin cannot be had. */
-  fault?: Fault | undefined;
+  instance?: InstanceRecord | undefined;
   reserved?: Address | undefined;
-  /** Why it keeps another address than `reserved`. That is no fault of the claim's. */
+  /** A NIC can have an address and a fault, as when its new pin cannot be had. */
+  fault?: Fault | undefined;
+  /** Why it keeps another address than `reserved`. That is no fault of the config's. */
   unmoved?: Finding | undefined;
-  /** It no longer asks for its address, and its pool has yet to take that back. */
+  /** It no longer asks for its address, and that is not free yet. Its config's deletion waits. */
   releasing?: boolean;
-  published?: PublishedFamily;
+  /** Its config is being deleted, and its VM's next config takes its leases over. */
+  passedOn?: boolean;
+  /** Undefined if there is no ledger to go by. */
+  ledger?: Ledger;
 }
 
-/** `isShownElsewhere` tells whether another entry of any config has an address. */
-export function grantOf(
-  claim: Claim<Address>,
-  outcome: Outcome,
-  published: PublishedFamily,
-  isShownElsewhere: (address: string) => boolean,
-): Grant {
-  const { family, pool } = published;
-  const { address, holding, reserved, former, refusal, passedOn } = outcome;
-  const refused = refusal && explain(refusal, outcome, published);
-  if (address === undefined) return { family, claim, reserved, fault: refused, published };
-  const awaitsMove = refused && reserved !== undefined && refusal.reason !== 'DuplicateMac';
-  const reason = refusal?.reason === 'GuestRuns' ? 'MovesAtNextStart' : 'ReservationWaiting';
+interface Ledger {
+  pool: IPPool;
+  leases: LeaseTable;
+  holders: CachedHolders;
+}
 
-  const hidden = address !== claim.shown && isShownElsewhere(family.format(address));
-  // A blocked pool cannot rebuild a lost ledger yet. It will do so from what configs go on showing.
-  const stored = pool.status?.[family.name] !== undefined;
-  const unserved = stored ? whyUnserved(address, published) : whyClosed(published);
-  const cause = hidden ? pending(pool) : ((awaitsMove ? undefined : refused) ?? unserved);
+/** For a family that the pool has. Undefined while the pool has yet to act on the NIC's request. */
+export function grantOf(nic: Nic, family: Family<Address>, pool: IPPool, context: Context) {
+  const { cluster } = context;
+  const { byClaim, failure } = context.refusals.get(pool.metadata.uid ?? '') ?? {};
+  const refusal =
+    byClaim?.get(refusalKey(nic, family)) ??
+    (failure ? { cause: 'Pending' as const, fault: pending(pool, failure) } : undefined);
+  const networks = servedNetworksOf(pool);
+  const { leases, isOurs } = storedLeasesOf(pool, family);
+
+  if (!isOurs || !networks.includes(nic.network)) {
+    const isLost = !pool.status?.[family.name];
+    if (!refusal && (nic.wanted || !isLost)) return undefined;
+    const kept = { ...withoutLedger(nic, family, context), ...asShown(nic, family) };
+    if (nic.wanted) return { ...kept, fault: refusal?.fault };
+    return isLost ? kept : { ...kept, releasing: nic.records.length > 0 };
+  }
+
+  const ofVm = cluster
+    .claimsOfVm(nic.vm, family)
+    .filter(({ network }) => networks.includes(network));
+  const nics = nicsByHolder(ofVm);
+  const ledger = { pool, leases, holders: new CachedHolders(cluster, networks) };
+  const owner = nics.get(nic.holder) ?? nic;
+  const base: Grant = { family, nic, records: [], ledger };
+  if (owner.id !== nic.id)
+    return { ...base, fault: nic.wanted ? duplicate(nic, owner) : undefined };
+  return nic.wanted
+    ? wantedGrant(base, ledger, { nics: nics.values(), refusal, context })
+    : unwantedGrant(base, ledger, { hasFailed: failure !== undefined, context });
+}
+
+function duplicate(nic: Nic, owner: Nic): Fault {
+  const what = nic.interface ? `interface ${nic.interface} of VM ${nic.vm}` : `MAC ${nic.mac}`;
+  return fault('DuplicateMac', `${what} on ${nic.network} is held by config ${configKeyOf(owner)}`);
+}
+
+/** While there is no ledger, the config's records are all that is left of it, so they stay as they are. */
+export function withoutLedger(nic: Nic, family: Family<Address>, { cluster }: Context): Grant {
+  const { wanted, records, holder, network } = nic;
+  const macs = records.map(({ mac }) => mac);
+  const guest = new CachedHolders(cluster, [network]).guestOf(holder, ...macs);
+  return { family, nic, records, releasing: !wanted && records.length > 0 && guest !== undefined };
+}
+
+function asShown({ shown, shownMac, entry }: Nic, family: Family<Address>): Partial<Grant> {
   return {
-    family,
-    claim,
-    address,
-    hidden,
-    mac: holding?.mac,
-    named: holding?.hold !== undefined,
-    instance: instanceOf(outcome),
-    former,
-    reserved,
-    unmoved:
-      awaitsMove && refusal.reason !== 'Pending' ? { reason, message: refused.message } : undefined,
-    fault: claim.wanted ? cause : undefined,
-    releasing: !claim.wanted && !(passedOn && stored),
-    published,
-  };
-}
-
-function whyUnserved(address: Address, { pool, family }: PublishedFamily): Fault | undefined {
-  if (address !== checkedFamily(pool, family).serverIP) return undefined;
-  return fault('PoolInvalid', `${titleOf(pool)} has this NIC's address as its serverIP`);
-}
-
-/** For a family that the pool does not have. */
-export function noGrant(claim: Claim<Address>, family: Family<Address>, pool: IPPool): Grant {
-  if (!claim.wanted || claim.pin === undefined) return { family, claim };
-  const message = `${family.pinField} ${claim.pin} cannot be had, since ${titleOf(pool)} has no ${family.configField}`;
-  return { family, claim, fault: fault('InvalidPin', message) };
-}
-
-/** What its entry shows already. */
-export function shownGrant(claim: Claim<Address>, family: Family<Address>): Grant {
-  const { shown, shownMac, entry } = claim;
-  return {
-    family,
-    claim,
     address: shown,
     mac: shownMac,
     instance: entry?.instance,
     reserved: family.parse(entry?.[family.reservedField] ?? ''),
     former: entry?.[family.formerField]?.flatMap((ip) => family.parse(ip) ?? []),
-    releasing: !claim.wanted,
   };
 }
 
-/** The address that it has, or else the last that it had, until another NIC gets that. */
-export function addressToRemember({ claim, address, published }: Grant): Address | undefined {
-  const last = claim.shown ?? claim.remembered;
-  return address ?? (last !== undefined && published?.holdings.has(last) ? undefined : last);
+interface Request {
+  /** All of its VM's NICs in the pool. */
+  nics: Iterable<Nic>;
+  refusal: Omit<ClaimRefusal, 'config'> | undefined;
+  context: Context;
 }
 
-export const nicName = ({ interface: name, mac }: Claim<Address>): string =>
+function wantedGrant(base: Grant, ledger: Ledger, request: Request): Grant | undefined {
+  const { family, nic } = base;
+  const { pool, leases, holders } = ledger;
+  const { plan, serverIP } = checkedFamily(pool, family);
+  const claim = nicClaims(request.nics, { leases, holders, reservations: plan?.reservations }).find(
+    ({ holder }) => holder === nic.holder,
+  );
+  const own = leasesOf(nic, leases);
+  const lease = own.find(({ held }) => !held);
+  const isSatisfied = claim && lease && lease.mac === claim.mac && !isOffTarget(claim, lease);
+  const refusal = isSatisfied ? undefined : request.refusal;
+  if (!isSatisfied && !refusal) return undefined;
+
+  const reserved = claim?.reserved;
+  if (!lease) return { ...base, records: own, reserved, fault: refusal?.fault };
+  const grant = { ...withLease(base, ledger, lease, request.context), reserved };
+  if (grant.hidden) return { ...grant, fault: pending(pool) };
+  if (refusal && (reserved === undefined || refusal.cause === 'DuplicateMac'))
+    return { ...grant, fault: refusal.fault };
+
+  if (refusal && refusal.cause !== 'Pending') {
+    const reason = refusal.cause === 'GuestRuns' ? 'MovesAtNextStart' : 'ReservationWaiting';
+    grant.unmoved = { reason, message: refusal.fault.message };
+  }
+  if (lease.address === serverIP)
+    grant.fault = fault('PoolInvalid', `${titleOf(pool)} has this NIC's address as its serverIP`);
+  return grant;
+}
+
+function unwantedGrant(
+  base: Grant,
+  ledger: Ledger,
+  { hasFailed, context }: { hasFailed: boolean; context: Context },
+): Grant | undefined {
+  const { nic } = base;
+  const own = leasesOf(nic, ledger.leases);
+  const lease = own.find(({ mac }) => mac) ?? own[0];
+  if (!lease) return base;
+  const isReturning = ledger.holders.isReturning(nic.holder);
+  if (lease.holder && !lease.held && !isReturning && !hasFailed) return undefined;
+
+  const isReplaced =
+    isDeleting(nic.config) &&
+    nic.vm === configKeyOf(nic) &&
+    context.cluster.awaitedNics(nic.vm).length > 0;
+  const passedOn = isReplaced && (isReturning || lease.held);
+  return { ...withLease(base, ledger, lease, context), passedOn, releasing: !passedOn };
+}
+
+function withLease(base: Grant, { pool, leases, holders }: Ledger, lease: Lease, context: Context) {
+  const { family, nic } = base;
+  const { address, mac } = lease;
+  const records = leasesOf(nic, leases);
+  const guest = holders.guestOf(nic.holder, mac, nic.mac);
+  const isShownElsewhere = () =>
+    context.cluster
+      .configsShowing(servedNetworksOf(pool), family.format(address))
+      .some((config) => config !== nic.config);
+  return {
+    ...base,
+    records,
+    address,
+    mac,
+    hidden: address !== nic.shown && isShownElsewhere(),
+    former: records.filter((each) => each !== lease).map((each) => each.address),
+    instance: guest && { uid: guest.uid, node: guest.node },
+  };
+}
+
+/** The active lease comes first. In a pool that is too full to name it, the NIC's record tells. */
+function leasesOf({ holder, records }: Nic, leases: LeaseTable): Lease[] {
+  const unnamed = records.flatMap(({ address, mac }) => {
+    const lease = leases.at(address);
+    return lease && !lease.holder && lease.mac === mac ? lease : [];
+  });
+  return [...leases.of(holder), ...unnamed].sort(
+    (a, b) => Number(a.held) - Number(b.held) || (a.address < b.address ? -1 : 1),
+  );
+}
+
+/** The address that it has, or else the last that it had, until another holder gets that. */
+export function addressToRemember({ nic, address, ledger }: Grant): Address | undefined {
+  const last = nic.shown ?? nic.remembered;
+  return address ?? (ledger?.leases.at(last) ? undefined : last);
+}
+
+export const nicName = ({ interface: name, mac }: Nic): string =>
   name ? `interface ${name}` : `MAC ${mac}`;

@@ -1,30 +1,17 @@
 // Why a NIC's address is not, or not only, the one that its config and its pool ask for.
 import { checkedFamily } from '../../../shared/checks/pool.ts';
+import { claimsOf } from '../../../shared/ipam/claims.ts';
 import { formatAddress } from '../../../shared/ipam/family.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import { titleOf } from '../../../shared/resources/ippool.ts';
 import { someOf } from '../../../shared/text.ts';
 import { nicName, type Grant } from './grant.ts';
 
-export function whyOutOfStep({
-  family,
-  claim,
-  address,
-  former,
-  instance,
-  reserved,
-  unmoved,
-  releasing,
-  published,
-}: Grant): Finding | undefined {
+export function whyOutOfStep(grant: Grant): Finding | undefined {
+  const { family, nic: claim, address, former, reserved, unmoved, releasing, ledger } = grant;
+  if (releasing) return whyNotReleased(grant);
   if (address === undefined) return undefined;
   const [nic, held] = [nicName(claim), formatAddress(address)];
-  if (releasing) {
-    const message = instance
-      ? `${nic} keeps ${held} for as long as instance ${claim.vm} runs with that NIC`
-      : 'addresses are being given back';
-    return { reason: 'Releasing', message };
-  }
   if (former?.length) {
     const old = someOf(former.map(formatAddress));
     const message = `${nic} has ${held} now, but its guest may still be using ${old}; it moves when it renews its lease or restarts`;
@@ -45,10 +32,26 @@ export function whyOutOfStep({
     const advice = 'which the Go controller never applied; change the pin to move the VM';
     return { reason: 'PinIgnored', message: `${message}, ${advice}` };
   }
-  const why = published && checkedFamily(published.pool, family).plan?.whyNot(address);
+  const why = ledger && checkedFamily(ledger.pool, family).plan?.whyNot(address);
   if (!why) return undefined;
   return {
     reason: 'OutsideRange',
-    message: `${nic} keeps ${held}, which ${why} in ${titleOf(published.pool)}`,
+    message: `${nic} keeps ${held}, which ${why} in ${titleOf(ledger.pool)}`,
   };
+}
+
+function whyNotReleased({ nic, records, instance, ledger }: Grant): Finding {
+  // With no ledger, a config waits only for a running guest.
+  if (ledger && !instance)
+    return { reason: 'Releasing', message: 'addresses are being given back' };
+  const held = someOf(records.map(({ address }) => formatAddress(address)));
+  const moved = claimsOf(nic.config).find(({ holder, wanted }) => wanted && holder === nic.holder);
+  if (!moved) {
+    const message = `${nicName(nic)} keeps ${held} for as long as instance ${nic.vm} runs with that NIC`;
+    return { reason: 'Releasing', message };
+  }
+  const message =
+    `${nicName(nic)} is on ${moved.network} now, but its guest may still be using ${held} from ${nic.network}; ` +
+    'restart the VM, or migrate it and then renew the lease in the guest';
+  return { reason: 'GuestNotMoved', message };
 }

@@ -6,62 +6,63 @@ import { claimsOf } from '../../../shared/ipam/claims.ts';
 import { PAUSED, type Finding } from '../../../shared/resources/conditions.ts';
 import {
   addressesIn,
-  CONFIGS,
   isGenerated,
   type Config,
+  type ConfigEntryStatus,
   type ConfigStatus,
 } from '../../../shared/resources/config.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { fault, type Fault } from '../../allocator/explain.ts';
 import type { Context } from '../../cluster/context.ts';
 import { unless, withConditions, type Assessment } from '../../runtime/conditions.ts';
 import type { Edit } from '../../runtime/writes.ts';
-import { entryStatus, planEntry } from './entry.ts';
-import { fault, worstOf, type Fault } from './faults.ts';
+import { addressChanges, familyLosses, planAnnotations } from './annotations.ts';
+import { entryStatus, isShown, planEntry, worstOf, type EntryPlan } from './entry.ts';
 import type { Grant } from './grant.ts';
 import { whyOutOfStep } from './out-of-step.ts';
-import type { Wait } from './patience.ts';
-import { addressChanges, addressLosses, planAnnotations } from './records.ts';
 
 export interface ConfigPlan {
   status: ConfigStatus;
   annotations: Edit['annotations'];
-  faults: Fault[];
   /** To be announced once the annotations are written. */
   changes: () => Finding[];
   /** To be announced once the status is, whether or not a condition has room for them. */
   notices: Finding[];
-  /** A ledger still has an address that the config has given up. */
+  /** The pools that have no address or no room for one of its NICs. */
+  fullPools: { pool: IPPool; fault: Fault }[];
+  /** It would show or record other addresses than an earlier write did. */
+  changesAddresses: boolean;
+  recordsLeases: boolean;
+  /** An address that the config has given up is not free yet. */
   releasing: boolean;
-  wait: Wait | undefined;
+  /** Its VM's next config takes its leases over. */
+  passedOn: boolean;
 }
 
 /** Undefined while a pool is about to allocate. Writing Pending first would be wasted. */
 export function planConfig(config: Config, context: Context): ConfigPlan | undefined {
-  const planned = claimsOf(config).map((claim) => planEntry(claim, context));
+  const planned = claimsOf(config).map((nic) => planEntry(nic, context));
   if (!planned.every((entry) => entry !== undefined)) return undefined;
-  const listed = planned.filter(({ claim }) => claim.position !== undefined);
+  const listed = planned.filter(({ nic }) => nic.position !== undefined);
   const dropped = planned.filter(
-    ({ claim, grants }) =>
-      claim.position === undefined && grants.some(({ address }) => address !== undefined),
+    ({ nic, grants }) => nic.position === undefined && grants.some(isShown),
   );
   const grants = planned.flatMap((entry) => entry.grants);
-  const ofSpec = listed.flatMap((entry) => entry.grants);
 
   const asked = (config.spec?.networkConfigs ?? []).map((entry, position) => ({
     entry,
-    plan: listed.find(({ claim }) => claim.position === position) ?? {
+    plan: listed.find(({ nic }) => nic.position === position) ?? {
       faults: whyUnusable(config, position),
     },
   }));
   const entries = [
     ...asked.map(({ entry, plan }) => entryStatus(entry, plan)),
-    ...dropped.map((plan) => entryStatus(plan.claim.entry ?? {}, plan)),
+    ...dropped.map((plan) => entryStatus(listingOf(plan), plan)),
   ];
   const faults = asked.flatMap(({ plan }) => plan.faults);
-
-  const { crds, poolFor } = context.cluster;
   const unapplied = [
     ...listed.flatMap(({ leftOut }) => leftOut ?? []),
-    ...nicSettingsFindings(config, poolFor),
+    ...nicSettingsFindings(config, context.cluster.poolFor),
   ];
 
   const paused = config.spec?.paused ?? false;
@@ -73,29 +74,42 @@ export function planConfig(config: Config, context: Context): ConfigPlan | undef
     Disabled: { holds: paused },
     InSynced: unless(grants.map(whyOutOfStep).find(Boolean) ?? unapplied[0]),
   };
-  const status = {
-    ...config.status,
-    networkConfigs: entries,
-    addresses: served.flatMap(addressesIn).join(',') || undefined,
-    conditions: withConditions(config.status?.conditions, assessments, context.now()),
-    observedGeneration: config.metadata.generation,
-  };
   return {
-    status: crds.storable(CONFIGS, status),
-    annotations: planAnnotations(config, ofSpec, crds.lacks(CONFIGS, 'status.observedGeneration')),
-    faults,
-    changes: () => addressChanges(config, ofSpec),
-    notices: [...listed.flatMap(addressLosses), ...unapplied],
+    status: {
+      ...config.status,
+      networkConfigs: entries,
+      addresses: served.flatMap(addressesIn).join(',') || undefined,
+      conditions: withConditions(config.status?.conditions, assessments, context.now()),
+      observedGeneration: config.metadata.generation,
+    },
+    annotations: planAnnotations(config, grants, context.cluster),
+    changes: () => addressChanges(config, grants),
+    notices: [...listed.flatMap(familyLosses), ...unapplied],
+    fullPools: listed.flatMap(({ pool, grants: own }) =>
+      own.flatMap(({ fault: cause }) =>
+        pool && cause && isFull(cause) ? { pool, fault: cause } : [],
+      ),
+    ),
+    changesAddresses: grants.some(changesAddress),
+    recordsLeases: grants.some(({ records }) => records.length > 0),
     releasing: grants.some(({ releasing }) => releasing),
-    wait: grants.map(waitOf).find(Boolean),
+    passedOn: grants.some(({ passedOn }) => passedOn),
   };
 }
 
-/** For an entry that is on its way from one address to another. */
-function waitOf({ claim, hidden, fault: cause, published }: Grant): Wait | undefined {
-  if (!published || claim.shown === undefined) return undefined;
-  if (!hidden && cause?.reason !== 'PinTaken') return undefined;
-  return { on: hidden ? 'config' : 'holder', among: published.moving };
+const isFull = ({ reason }: Fault) => reason === 'PoolExhausted' || reason === 'PoolLimitReached';
+
+/** A NIC that only the annotations still have gets an entry of its own. */
+function listingOf({ nic }: EntryPlan): ConfigEntryStatus {
+  return nic.entry ?? { networkName: nic.network, interface: nic.interface, macAddress: nic.mac };
+}
+
+function changesAddress(grant: Grant): boolean {
+  const { nic, records } = grant;
+  const addressesOf = (all: Grant['records']) => all.map(({ address }) => address).join();
+  const recordsOthers = addressesOf(records) !== addressesOf(nic.records);
+  if (!nic.config.status) return recordsOthers && nic.records.length > 0;
+  return recordsOthers || nic.shown !== (isShown(grant) ? grant.address : undefined);
 }
 
 /** For an entry that makes no claim. */

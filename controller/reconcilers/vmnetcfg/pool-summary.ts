@@ -3,7 +3,7 @@ import { formatIpv4 } from '../../../shared/address.ts';
 import { formatIpv6 } from '../../../shared/address6.ts';
 import { specInForce } from '../../../shared/checks/in-force.ts';
 import { checked } from '../../../shared/checks/pool.ts';
-import { configKeyOf, type Claim } from '../../../shared/ipam/claims.ts';
+import { configKeyOf, type NicClaim } from '../../../shared/ipam/claims.ts';
 import { keyOf } from '../../../shared/kube/object.ts';
 import { memo } from '../../../shared/memo.ts';
 import { PAUSED } from '../../../shared/resources/conditions.ts';
@@ -29,7 +29,7 @@ const settingsOf = memo((pool: IPPool): PoolSummary => {
   };
 });
 
-export function summaryFor({ entry }: Claim, pool: IPPool, context: Context): PoolSummary {
+export function summaryFor({ entry }: NicClaim, pool: IPPool, context: Context): PoolSummary {
   const settings = settingsOf(pool);
   const shown = entry?.pool?.name === settings.name ? entry.pool : undefined;
   const outage = pool.spec?.paused ? PAUSED : outagesOf(context).of(pool);

@@ -1,17 +1,23 @@
-// Keeps each config's status in step with the ledgers. Its key is the config's.
-import { claimsOf, configKeyOf } from '../../../shared/ipam/claims.ts';
+// Keeps each config's status and annotations in step with the ledgers. Its key is the config's.
+import { claimsOf, configKeyOf, vmOf } from '../../../shared/ipam/claims.ts';
+import { FAMILIES } from '../../../shared/ipam/family.ts';
+import { vmOfHolder } from '../../../shared/ipam/holders.ts';
 import { isLeftByGo } from '../../../shared/ipam/records.ts';
-import { isDeleting } from '../../../shared/kube/object.ts';
+import { isDeleting, keyOf, refOf, type KubeObject } from '../../../shared/kube/object.ts';
+import type { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
-import { CONFIGS, isGenerated, shownBy, type Config } from '../../../shared/resources/config.ts';
+import { CONFIGS, shownBy, type Config } from '../../../shared/resources/config.ts';
 import { isVmReference } from '../../../shared/resources/foreign.ts';
 import { IPPOOLS, type IPPool } from '../../../shared/resources/ippool.ts';
 import { CONFIG_FINALIZER, LABEL } from '../../../shared/resources/names.ts';
-import type { Context } from '../../cluster/context.ts';
+import { storedLeasesOf } from '../../allocator/adopt.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { Context, PoolRefusals } from '../../cluster/context.ts';
+import { machineChanged } from '../../cluster/machines.ts';
 import { networksTiedTo } from '../../cluster/pool-lookups.ts';
-import type { Reconciler } from '../../runtime/reconciler.ts';
+import type { Reconciler, Result } from '../../runtime/reconciler.ts';
 import { same } from '../../runtime/same.ts';
-import { on, ownKey } from '../../runtime/watches.ts';
+import { on, onDiff, ownKey } from '../../runtime/watches.ts';
 import {
   edit,
   setStatus,
@@ -19,24 +25,14 @@ import {
   withoutFinalizer,
   type Edit,
 } from '../../runtime/writes.ts';
-import { Patience } from './patience.ts';
 import { planConfig, type ConfigPlan } from './plan.ts';
 import { outageWatch } from './pool-summary.ts';
 
+const CACHE_LAG_MS = 1_000;
+
 export function configReconciler(context: Context): Reconciler {
-  const { cluster, client, allocations, events } = context;
-  const patience = new Patience();
-  const configsOn = (pool: IPPool) => cluster.claimsOnAll(networksTiedTo(pool)).map(configKeyOf);
-  /** The configs that wait to show an address until this one no longer does. */
-  const heirsOf = (config: Config) =>
-    shownBy(config).flatMap(({ network, address: text }) => {
-      const { families = [] } = allocations.published.get(cluster.homeOf(network)) ?? {};
-      return families.flatMap(({ family, holdings }) => {
-        const address = family.parse(text);
-        const heir = address === undefined ? undefined : holdings.get(address)?.claim;
-        return heir ? configKeyOf(heir) : [];
-      });
-    });
+  const { cluster, client, events } = context;
+  const allConfigs = () => cluster.configs.list().flatMap(ownKey);
 
   return {
     name: 'config',
@@ -48,45 +44,114 @@ export function configReconciler(context: Context): Reconciler {
       return config ? `${claimsOf(config)[0]?.network} ${config.status ? 'known' : 'new'}` : '';
     },
     watches: [
-      on(cluster.configs, (config) => [...ownKey(config), ...heirsOf(config)]),
-      on(allocations.published, ({ pool, families, failure }) =>
-        failure
-          ? configsOn(pool)
-          : families.flatMap(({ changed }) => changed.map(({ claim }) => configKeyOf(claim))),
+      on(cluster.configs, (config) => [...ownKey(config), ...dependentsOf(config, cluster)]),
+      onDiff(cluster.pools, (now, before) => changedByPool(now, before, cluster)),
+      onDiff(context.refusals, (now, before) => changedByRefusals(now, before, cluster)),
+      on(
+        cluster.instances,
+        ({ metadata }) => cluster.configKeysOfVm(keyOf(metadata)),
+        machineChanged,
       ),
       on(
-        cluster.pools,
-        configsOn,
-        (now, before) => !same(networksTiedTo(now), networksTiedTo(before)),
+        cluster.vms,
+        (vm) => ownKey(vm).filter((key) => cluster.configs.get(key) && cluster.lacksConfig(key)),
+        machineChanged,
       ),
+      on(context.machinesListed, allConfigs),
+      on(cluster.crds, allConfigs),
       outageWatch(context),
-      on(cluster.crds, () => cluster.configs.list().flatMap(ownKey)),
     ],
 
     async reconcile(key) {
-      const cached = cluster.configs.get(key);
-      const plan = cached && planConfig(cached, context);
-      const waitMs = patience.leftFor(key, plan?.wait, context.elapsed());
-      if (!cached || !plan) return {};
-      if (isDeleting(cached)) return finalize(context, cached, plan);
+      const config = cluster.configs.get(key);
+      const plan = config && !cluster.crds.areOutdated ? planConfig(config, context) : undefined;
+      if (!config || !plan) return {};
+      // A deposed leader's ledger is stale, and the config's resourceVersion would not show that.
+      if (plan.changesAddresses) await context.confirmLeadership();
+      if (isDeleting(config) && !plan.releasing) return finalize(context, config, plan);
 
-      // The annotations go first: they must hold whatever the status is about to forget.
-      const noted = await edit(client, cluster.configs, cached, {
-        finalizers: withFinalizer(cached, CONFIG_FINALIZER),
+      // The annotations go first, because they must have whatever the status is about to forget.
+      const noted = await edit(client, cluster.configs, config, {
+        finalizers: isDeleting(config) ? undefined : withFinalizer(config, CONFIG_FINALIZER),
         annotations: plan.annotations,
-        labels: isLeftByGo(cached) ? asGoMadeIt(cached) : undefined,
+        labels: isLeftByGo(config) ? asGoMadeIt(config) : undefined,
       });
-      if (noted !== cached) {
+      if (noted !== config) {
         for (const change of plan.changes()) events.record(CONFIGS, noted, change);
         // What other configs show may have changed during that write, and the write brings us back.
         return {};
       }
-      if (waitMs > 0) return { recheckInMs: waitMs };
-      const updated = await setStatus(client, cluster.configs, cached, plan.status);
-      announce(context, cached, updated, plan);
+      announce(
+        context,
+        config,
+        await setStatus(client, cluster.configs, config, plan.status),
+        plan,
+      );
       return {};
     },
   };
+}
+
+/** The configs that may wait for this one: its VM's others, and those that are to show its addresses next. */
+function dependentsOf(config: Config, cluster: Cluster): string[] {
+  const heirs = shownBy(config).flatMap(({ network, address }) => {
+    const pool = cluster.poolFor(network);
+    return FAMILIES.map((family) => {
+      const lease = pool && storedLeasesOf(pool, family).leases.at(family.parse(address));
+      return vmOfHolder(lease?.holder);
+    });
+  });
+  return [vmOf(config), ...heirs].flatMap(cluster.configKeysOfVm);
+}
+
+/** What all of a pool's configs depend on. */
+function termsOf(pool: IPPool): unknown {
+  const { uid, generation } = pool.metadata;
+  const ledgers = FAMILIES.map((family) => {
+    const { cidr, router } = pool.status?.[family.name] ?? {};
+    return [family.name in (pool.status ?? {}), storedLeasesOf(pool, family).isOurs, cidr, router];
+  });
+  return [uid, generation, networksTiedTo(pool), ledgers];
+}
+
+function changedByPool(now: IPPool | undefined, before: IPPool | undefined, cluster: Cluster) {
+  if (!now || !before || !same(termsOf(now), termsOf(before))) {
+    const networks = [now, before].flatMap((pool) => (pool ? networksTiedTo(pool) : []));
+    return cluster.claimsOnAll([...new Set(networks)]).map(configKeyOf);
+  }
+  const keys: string[] = [];
+  for (const family of FAMILIES) {
+    if (now.status?.[family.name]?.digest === before.status?.[family.name]?.digest) continue;
+    const [leases, earlier] = [
+      storedLeasesOf(now, family).leases,
+      storedLeasesOf(before, family).leases,
+    ];
+    for (const { address, holder } of [
+      ...leases.differingFrom(earlier),
+      ...earlier.differingFrom(leases),
+    ]) {
+      keys.push(...cluster.configKeysOfVm(vmOfHolder(holder)));
+      keys.push(...cluster.configsMentioning(family.format(address)).flatMap(ownKey));
+    }
+  }
+  return keys;
+}
+
+function changedByRefusals(
+  now: PoolRefusals | undefined,
+  before: PoolRefusals | undefined,
+  cluster: Cluster,
+): string[] {
+  if (now?.failure !== before?.failure)
+    return cluster.claimsOnAll((now ?? before)?.networks ?? []).map(configKeyOf);
+  const differing = <V>(one?: ReadonlyMap<string, V>, other?: ReadonlyMap<string, V>) =>
+    [...(one ?? []), ...(other ?? [])].filter(([key]) => !same(one?.get(key), other?.get(key)));
+  return [
+    ...differing(now?.byClaim, before?.byClaim).map(([, { config }]) => config),
+    ...differing(now?.leftOut, before?.leftOut).flatMap(([holder]) =>
+      cluster.configKeysOfVm(vmOfHolder(holder)),
+    ),
+  ];
 }
 
 /** Our label outlives a rollback. Without it, the VM's pins are looked at as in a first take-over. */
@@ -96,14 +161,34 @@ function asGoMadeIt({ metadata }: Config): Edit['labels'] {
     : undefined;
 }
 
-async function finalize({ client, cluster }: Context, config: Config, plan: ConfigPlan) {
-  // Under older CRDs the pool frees no VM's address, and waiting would block the deletion for good.
-  const waits = plan.releasing && (cluster.crds.missing.length === 0 || !isGenerated(config));
+async function finalize(context: Context, config: Config, plan: ConfigPlan): Promise<Result> {
+  const { client, cluster } = context;
+  if (plan.recordsLeases) {
+    // By the caches, no guest needs these records, or the VM's next config takes them over.
+    const vm = vmOf(config);
+    const isSure =
+      plan.passedOn && cluster.vms.get(vm)
+        ? await isCurrent(context, cluster.vms, vm)
+        : await isCurrent(context, cluster.instances, vm);
+    if (!isSure) return { recheckInMs: CACHE_LAG_MS };
+  }
   const finalizers = withoutFinalizer(config, CONFIG_FINALIZER);
-  // An object that stays around must show what it still holds, and no address that it has freed.
-  const stays = waits || finalizers.length > 0;
+  // An object that stays around must show no address that it has freed.
+  const stays = finalizers.length > 0;
   const updated = stays ? await setStatus(client, cluster.configs, config, plan.status) : config;
-  if (!waits) await edit(client, cluster.configs, updated, { finalizers });
+  const annotations = stays ? plan.annotations : undefined;
+  await edit(client, cluster.configs, updated, { finalizers, annotations });
+  return {};
+}
+
+/** Whether the cache has the API's present version of this object, or lacks it as the API does. */
+async function isCurrent<T extends KubeObject>(
+  { client }: Context,
+  cache: WatchCache<T>,
+  key: string,
+): Promise<boolean> {
+  const live = await client.get(cache.resource, refOf(key));
+  return live?.metadata.resourceVersion === cache.get(key)?.metadata.resourceVersion;
 }
 
 const ROUTINE = new Set([
@@ -118,6 +203,7 @@ const ROUTINE = new Set([
 ]);
 
 function announce({ events }: Context, before: Config, config: Config, plan: ConfigPlan) {
+  if (isDeleting(config)) return;
   for (const notice of config === before ? [] : plan.notices) {
     if (notice.message !== conditionOf(config, 'InSynced')?.message)
       events.record(CONFIGS, config, notice);
@@ -126,6 +212,6 @@ function announce({ events }: Context, before: Config, config: Config, plan: Con
     const { reason, message = '' } = conditionOf(config, type) ?? {};
     if (!reason || ROUTINE.has(reason) || message === conditionOf(before, type)?.message) continue;
     events.record(CONFIGS, config, { reason, message });
-    for (const fault of plan.faults) if (fault.full) events.record(IPPOOLS, fault.full, fault);
+    for (const { pool, fault } of plan.fullPools) events.record(IPPOOLS, pool, fault);
   }
 }

@@ -1,0 +1,96 @@
+// The sources of claims: the NICs in configs, and the reservations by MAC. A new kind of holder needs
+// a new source here, and no change to the allocator.
+import type { Mac } from '../../shared/address.ts';
+import { showsAny, type NicClaim } from '../../shared/ipam/claims.ts';
+import type { Address } from '../../shared/ipam/family.ts';
+import { reservationHolder } from '../../shared/ipam/holders.ts';
+import type { Reservations } from '../../shared/ipam/reservations.ts';
+import type { Guest } from '../../shared/resources/instances.ts';
+import type { LeaseTable } from './lease-table.ts';
+import type { Claim, Holders } from './types.ts';
+
+type Nic = NicClaim<Address>;
+
+/**
+ * The entry that speaks for each holder. Several configs can name the same interface of a VM. An entry
+ * that wants an address comes first, then one that shows an address, and then the oldest.
+ */
+export function nicsByHolder(nics: Nic[]): Map<string, Nic> {
+  const byHolder = new Map<string, Nic>();
+  const rankOf = (nic: Nic) => `${Number(!nic.wanted)}${Number(!showsAny(nic.entry))}${nic.age}`;
+  for (const nic of nics) {
+    const rival = byHolder.get(nic.holder);
+    if (!rival || rankOf(nic) < rankOf(rival)) byHolder.set(nic.holder, nic);
+  }
+  return byHolder;
+}
+
+export interface ClaimContext {
+  leases: LeaseTable;
+  reservations: Reservations<Address> | undefined;
+  holders: Pick<Holders, 'guestOf'>;
+}
+
+/** `nics` must have every NIC of each of their VMs, since a reservation may be for a VM's first. */
+export function nicClaims(nics: Iterable<Nic>, context: ClaimContext): Claim[] {
+  const { leases, reservations, holders } = context;
+  const claims = new Map<Nic, Claim>();
+  for (const nic of nics) {
+    if (!nic.wanted) continue;
+    const guest = holders.guestOf(nic.holder, nic.mac, nic.shownMac);
+    const mac = macToServe(nic, guest, leases);
+    claims.set(nic, {
+      holder: nic.holder,
+      mac,
+      guest,
+      reserved: undefined,
+      pin: nic.pin,
+      remembered: nic.shown ?? nic.remembered,
+      shown: nic.shown,
+      seniority: nic.age,
+      ownsMac: nic.shownMac === mac && showsAny(nic.entry),
+      exempt: false,
+      yields: false,
+    });
+  }
+
+  const matched = reservations?.match([...claims.keys()], (nic) => ({
+    mac: claims.get(nic)?.mac,
+    address: leases.activeOf(nic.holder)?.address,
+  }));
+  for (const [nic, { address, vm }] of matched ?? []) {
+    const claim = claims.get(nic);
+    // A reservation by VM is the word of the pool's owner, but any tenant can write a MAC.
+    if (claim) claims.set(nic, { ...claim, reserved: address, exempt: vm !== undefined });
+  }
+  return [...claims.values()];
+}
+
+/** The running instance's, or else the spec's. During a migration the instance may show none for a moment. */
+function macToServe(nic: Nic, guest: Guest | undefined, leases: LeaseTable): Mac | undefined {
+  if (!nic.interface) return nic.mac;
+  const last = guest?.booted ? leases.of(nic.holder).find(({ mac }) => mac)?.mac : undefined;
+  return guest?.mac ?? last ?? nic.mac;
+}
+
+/** A reservation by MAC is served with no config. It yields to a config that has the MAC. */
+export function reservationClaims({ leases, reservations }: ClaimContext): Claim[] {
+  return Array.from(reservations?.byMac ?? [], ([mac, { address }]) => {
+    const holder = reservationHolder(mac);
+    return {
+      holder,
+      mac,
+      guest: undefined,
+      reserved: address,
+      pin: undefined,
+      remembered: undefined,
+      // It has no status of its own that could lag.
+      shown: leases.activeOf(holder)?.address,
+      // Letters sort after the digits that a config's age starts with.
+      seniority: holder,
+      ownsMac: false,
+      exempt: true,
+      yields: true,
+    };
+  });
+}

@@ -1,0 +1,146 @@
+// Gives an address to each claim that has none. A claim gets the first of these that it can have:
+//
+// 1. its reservation, or else its pin;
+// 2. the address that it remembers;
+// 3. the address that its holder, or else its MAC, last released;
+// 4. the lowest address that was never used, and then the one that has been free for longest.
+//
+// A claim with a reservation or a pin stops after the second.
+import { countAvailable, type AddressPlan } from '../../shared/ipam/address-plan.ts';
+import { formatAddress, type Address } from '../../shared/ipam/family.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import { newLease } from './lease-table.ts';
+import { bySeniority, type Pass } from './pass.ts';
+import type { Claim, Refusal } from './types.ts';
+
+/** Whether the claim names another address than that of the lease. */
+export function isOffTarget({ reserved, pin }: Claim, { address }: Lease): boolean {
+  if (reserved !== undefined) return reserved !== address;
+  return pin !== undefined && pin !== formatAddress(address);
+}
+
+/** For a claim that names an address: that address, or why the pool may not give it out. */
+export function targetOf({ reserved, pin }: Claim, plan: AddressPlan<Address>): Address | Refusal {
+  const address = reserved ?? plan.family.parse(pin ?? '');
+  if (address === undefined) return { reason: 'InvalidPin', why: 'is not an address' };
+  const why = reserved === undefined ? plan.whyNot(address) : plan.whyNotReserve(address);
+  return why ? { reason: 'InvalidPin', why } : address;
+}
+
+export function grantLeases(pass: Pass): void {
+  const { plan, open } = pass.input;
+  const waiting = pass.openClaims.filter(({ holder }) => !pass.leases.activeOf(holder));
+  if (!plan || !open) for (const claim of waiting) pass.refuse(claim, { reason: 'Closed' });
+  else if (waiting.length > 0) new Granting(pass, plan).serve(waiting.sort(bySeniority));
+}
+
+class Granting {
+  readonly #pass: Pass;
+  readonly #plan: AddressPlan<Address>;
+  /** By holder and by MAC. */
+  readonly #lastReleased = new Map<string | undefined, Address>();
+  /** How many more addresses there are for claims that take any. */
+  #spare: number;
+
+  constructor(pass: Pass, plan: AddressPlan<Address>) {
+    this.#pass = pass;
+    this.#plan = plan;
+    for (const { address, holder, mac } of pass.released)
+      for (const key of [holder, mac]) if (key) this.#lastReleased.set(key, address);
+    const skipped = [...pass.input.skipped].filter((address) => this.#isFree(address));
+    this.#spare = countAvailable(plan, pass.leases) - skipped.length;
+  }
+
+  /**
+   * Claims are admitted by seniority, so no pin or annotation gets a claim ahead of an older one. The
+   * admitted claims that take any address choose last, so they never take one that another names.
+   */
+  serve(claims: Claim[]): void {
+    const pass = this.#pass;
+    const takingAny: Claim[] = [];
+    for (const claim of claims) {
+      const namesAddress = claim.reserved !== undefined || claim.pin !== undefined;
+      const refusal =
+        this.#whyNoMac(claim) ??
+        pass.input.limits.check(claim) ??
+        (namesAddress ? this.#grantTarget(claim) : this.#admit(claim, takingAny));
+      if (refusal) pass.refuse(claim, refusal);
+    }
+
+    const rest = takingAny.filter((claim) => {
+      const last = this.#releasedBy(claim);
+      if (last !== undefined) this.#put(claim, last);
+      return last === undefined;
+    });
+    const free = this.#plan.freeAddresses(
+      (address) => !this.#isFree(address) || pass.input.skipped.has(address),
+      pass.released.map(({ address }) => address),
+    );
+    for (const claim of rest) {
+      const address = free.next().value;
+      if (address === undefined) pass.refuse(claim, { reason: 'PoolExhausted' });
+      else this.#put(claim, address);
+    }
+  }
+
+  /** A claim that yields comes last, and gets nothing if another claim has its MAC by then. */
+  #whyNoMac({ yields, mac }: Claim): Refusal | undefined {
+    const rival = yields && this.#pass.leases.servedTo(mac);
+    return rival && mac ? { reason: 'DuplicateMac', mac, holder: rival.holder } : undefined;
+  }
+
+  #grantTarget(claim: Claim): Refusal | undefined {
+    const target = targetOf(claim, this.#plan);
+    if (typeof target !== 'object' && this.#isVacantFor(claim, target))
+      return this.#grant(claim, target);
+    const { remembered } = claim;
+    if (remembered !== undefined && this.#isFree(remembered)) this.#grant(claim, remembered);
+    return typeof target === 'object' ? target : { reason: 'PinTaken', address: target };
+  }
+
+  /** For a claim that names no address. Unless it is served at once, it joins `takingAny`. */
+  #admit(claim: Claim, takingAny: Claim[]): Refusal | undefined {
+    const { remembered } = claim;
+    if (remembered !== undefined && this.#isFree(remembered)) return this.#grant(claim, remembered);
+    const last = this.#releasedBy(claim);
+    if (last !== undefined && this.#pass.input.skipped.has(last)) return this.#grant(claim, last);
+    if (this.#spare <= 0) return { reason: 'PoolExhausted' };
+    this.#spare--;
+    this.#pass.input.limits.count(claim);
+    takingAny.push(claim);
+    return undefined;
+  }
+
+  #grant(claim: Claim, address: Address): Refusal | undefined {
+    const { skipped, limits } = this.#pass.input;
+    // An older claim that takes any address may be counting on this one.
+    if (this.#isFree(address) && !skipped.has(address)) {
+      if (this.#spare <= 0) return { reason: 'PoolExhausted' };
+      this.#spare--;
+    }
+    limits.count(claim);
+    this.#put(claim, address);
+    return undefined;
+  }
+
+  #put({ holder, mac }: Claim, address: Address): void {
+    this.#pass.serve(newLease(address, holder, mac));
+  }
+
+  #releasedBy({ holder, mac }: Claim): Address | undefined {
+    return [holder, mac]
+      .map((key) => this.#lastReleased.get(key))
+      .find((address) => address !== undefined && this.#isFree(address));
+  }
+
+  /** A lease that has the claim's own MAC is one that yields to it. */
+  #isVacantFor({ mac }: Claim, address: Address): boolean {
+    const occupant = this.#pass.leases.at(address);
+    return !occupant || (mac !== undefined && occupant.mac === mac);
+  }
+
+  /** Whether the address may go to a claim that has no pin or reservation for it. */
+  #isFree(address: Address): boolean {
+    return !this.#pass.leases.at(address) && this.#plan.dynamic.has(address);
+  }
+}

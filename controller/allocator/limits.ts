@@ -1,0 +1,62 @@
+// The limits on new leases: which namespaces may have them, how many each may have, and the pool's size.
+import type { Address, Family } from '../../shared/ipam/family.ts';
+import { namespaceOf, vmOfHolder } from '../../shared/ipam/holders.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import type { LeaseTable } from './lease-table.ts';
+import type { Claim, Limits, Refusal } from './types.ts';
+
+const ANY_MAC = '00:00:00:00:00:00';
+
+export class PoolLimits implements Limits {
+  readonly #family: Family<Address>;
+  readonly #size: PoolSize;
+  readonly #storedHolders: Record<string, string>;
+  readonly #allowed: ReadonlySet<string> | undefined;
+  readonly #quota: number;
+  readonly #byNamespace = new Map<string, number>();
+
+  constructor({ spec, status }: IPPool, leases: LeaseTable, size: PoolSize) {
+    this.#family = leases.family;
+    this.#size = size;
+    this.#storedHolders = status?.[leases.family.name]?.holders ?? {};
+    this.#allowed = spec?.allowedNamespaces && new Set(spec.allowedNamespaces);
+    this.#quota = spec?.maxAddressesPerNamespace ?? Infinity;
+    // Held leases count too, or a namespace could drain the pool by re-pinning its running VMs.
+    if (this.#quota < Infinity) for (const { holder } of leases) this.#tally(holder, 1);
+  }
+
+  check({ holder, exempt }: Claim): Refusal | undefined {
+    if (!exempt) {
+      const namespace = namespaceOf(holder);
+      if (this.#allowed?.has(namespace) === false) return { reason: 'NamespaceNotAllowed' };
+      if ((this.#byNamespace.get(namespace) ?? 0) >= this.#quota)
+        return { reason: 'QuotaExceeded' };
+    }
+    return this.#size.fits(this.#bytesOf(holder)) ? undefined : { reason: 'PoolLimitReached' };
+  }
+
+  count({ holder }: Claim): void {
+    this.#tally(holder, 1);
+    this.#size.add(this.#bytesOf(holder));
+  }
+
+  release({ address, holder }: Lease): void {
+    this.#tally(holder, -1);
+    this.#size.add(-this.#bytesOf(this.#storedHolders[this.#family.format(address)]));
+  }
+
+  #tally(holder: string | undefined, change: number): void {
+    const vm = vmOfHolder(holder);
+    if (!vm) return;
+    const namespace = namespaceOf(vm);
+    this.#byNamespace.set(namespace, (this.#byNamespace.get(namespace) ?? 0) + change);
+  }
+
+  /** A claim is admitted before its address is chosen, so this counts the family's longest. */
+  #bytesOf(holder: string | undefined): number {
+    const { longest } = this.#family;
+    return entryBytes(longest, ANY_MAC) + entryBytes(longest, holder);
+  }
+}

@@ -1,0 +1,135 @@
+// Moves holders to their pins and reservations. A holder whose new address cannot be had keeps its old one.
+import type { Address } from '../../shared/ipam/family.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import { appendTo } from '../../shared/multimap.ts';
+import type { Guest } from '../../shared/resources/instances.ts';
+import { isOffTarget, targetOf } from './grant.ts';
+import { bySeniority, type Pass } from './pass.ts';
+import { noteUsers } from './release.ts';
+import type { Claim, Refusal } from './types.ts';
+
+interface Move {
+  claim: Claim;
+  from: Lease;
+  to: Address;
+  /** The running guests that may be using the present address. */
+  users: Guest[];
+  /** Why the last attempt failed. */
+  refusal?: Refusal | undefined;
+}
+
+export function moveLeases(pass: Pass): void {
+  const { family } = pass.leases;
+  const moves = wantedMoves(pass);
+  const unmoved = family.newMap<Move>();
+  const waitingFor = family.newMap<Move[]>();
+  for (const move of moves) {
+    unmoved.set(move.from.address, move);
+    appendTo(waitingFor, move.to, move);
+  }
+
+  const attempt = (move: Move): boolean => {
+    if (!unmoved.has(move.from.address)) return false;
+    move.refusal = tryMove(pass, move);
+    return !move.refusal && unmoved.delete(move.from.address);
+  };
+  for (const first of moves) {
+    // Each move may free the address that another is waiting for.
+    let move = attempt(first) ? first : undefined;
+    while (move) move = waitingFor.get(move.from.address)?.find(attempt);
+  }
+  for (const ring of ringsAmong(unmoved)) trySwap(pass, ring);
+
+  for (const { claim, refusal, users } of unmoved.values()) {
+    if (!refusal) continue;
+    pass.refuse(claim, refusal);
+    // A move that is due stays due. Any other waits for the guest that runs now.
+    const awaited =
+      refusal.reason === 'Pending' ? pass.input.waits.restarts.get(claim.holder) : users[0]?.uid;
+    if (awaited && claim.reserved !== undefined) pass.waits.restarts.set(claim.holder, awaited);
+  }
+}
+
+/** The most senior first. A claim that may not have its new address at all is refused here. */
+function wantedMoves(pass: Pass): Move[] {
+  const { plan, open, limits } = pass.input;
+  const moves: Move[] = [];
+  for (const claim of pass.openClaims) {
+    const from = pass.leases.activeOf(claim.holder);
+    if (!from || !isOffTarget(claim, from)) continue;
+    const limit = limits.check(claim);
+    const to = plan && open ? targetOf(claim, plan) : { reason: 'Closed' as const };
+    if (typeof to === 'object') pass.refuse(claim, to);
+    else if (limit?.reason === 'NamespaceNotAllowed') pass.refuse(claim, limit);
+    else moves.push({ claim, from, to, users: pass.guestsOf(claim.holder, from.mac) });
+  }
+  return moves.sort((a, b) => bySeniority(a.claim, b.claim));
+}
+
+/** Makes the move, or returns why not. The old address is held if a guest may be using it. */
+function tryMove(pass: Pass, move: Move): Refusal | undefined {
+  const { claim, from, to, users } = move;
+  const { leases, input } = pass;
+  const occupant = leases.at(to);
+  if (occupant && occupant.holder !== claim.holder) return { reason: 'PinTaken', address: to };
+  if (awaitsRestart(pass, move)) return { reason: 'GuestRuns' };
+  const takesOneMore = users.length > 0 && !occupant;
+  const limit = takesOneMore ? input.limits.check(claim) : undefined;
+  if (limit) return limit;
+  if (!isShown(move) || !input.holders.areFresh([claim.holder])) return { reason: 'Pending' };
+
+  if (users.length > 0) {
+    leases.put({ ...from, mac: undefined, held: true });
+    noteUsers(pass, from, users);
+    pass.lingering.push(...users);
+  } else {
+    pass.free(from);
+  }
+  if (!occupant) input.limits.count(claim);
+  leases.put({ ...from, address: to });
+  return undefined;
+}
+
+/**
+ * A reservation does not move a running guest. A restart can be so quick that no allocation sees the VM
+ * stopped, so an instance that follows the awaited one counts as starting.
+ */
+function awaitsRestart({ input }: Pass, { claim, users: [guest] }: Move): boolean {
+  if (claim.reserved === undefined || !guest?.booted) return false;
+  return (input.waits.restarts.get(claim.holder) ?? guest.uid) === guest.uid;
+}
+
+/** A write of the holder's status that shows the old address must land before another holder gets it. */
+const isShown = ({ claim, from }: Move): boolean => claim.shown === from.address;
+
+/** The moves that each wait for the next one's address, all the way round. */
+function ringsAmong(unmoved: ReadonlyMap<Address, Move>): Move[][] {
+  const rings: Move[][] = [];
+  const visited = new Set<Move>();
+  for (const first of unmoved.values()) {
+    const path: Move[] = [];
+    let move: Move | undefined = first;
+    for (; move && !visited.has(move); move = unmoved.get(move.to)) {
+      path.push(move);
+      visited.add(move);
+    }
+    const start = move ? path.indexOf(move) : -1;
+    if (start >= 0) rings.push(path.slice(start));
+  }
+  return rings;
+}
+
+/** A ring moves all at once, and only while none of its guests runs. */
+function trySwap({ leases, input }: Pass, ring: Move[]): void {
+  const holders = ring.map(({ claim }) => claim.holder);
+  if (ring.some(({ users }) => users.length > 0)) {
+    for (const move of ring) move.refusal = { reason: 'PinTaken', address: move.to, ring: holders };
+  } else if (!ring.every(isShown) || !input.holders.areFresh(holders)) {
+    for (const move of ring) move.refusal = { reason: 'Pending' };
+  } else {
+    for (const move of ring) {
+      leases.put({ ...move.from, address: move.to });
+      move.refusal = undefined;
+    }
+  }
+}

@@ -1,0 +1,82 @@
+// Adds to each lease what agents cannot derive from its holder's key: whether the NIC is its VM's first,
+// and a host name that is not the VM's name.
+import { byConfigAge, type NicClaim } from '../../shared/ipam/claims.ts';
+import { IPV4, type Address } from '../../shared/ipam/family.ts';
+import { asHostname, defaultHostname, isHostname, vmOfHolder } from '../../shared/ipam/holders.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import type { PoolSize } from '../../shared/checks/size.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import type { LeaseTable } from './lease-table.ts';
+
+export interface FamilyLeases {
+  leases: LeaseTable;
+  /** The entries of configs, by holder. */
+  nics: ReadonlyMap<string | undefined, NicClaim<Address>>;
+}
+
+/** Changes the tables in place. Returns the holders whose host names have found no room. */
+export function markLeases(pool: IPPool, families: FamilyLeases[], size: PoolSize): string[] {
+  const firstNics = firstNicsOf(families);
+  const leftOut: string[] = [];
+  for (const { leases, nics } of families) {
+    const sendsHostname = leases.family === IPV4 && pool.spec?.ipv4Config?.sendHostname;
+    for (const lease of Array.from(leases)) {
+      const { holder } = lease;
+      if (!holder) continue;
+      const [nic, first] = [nics.get(holder), firstNics.get(vmOfHolder(holder))];
+      const extraNic = first !== undefined && first.lease.holder !== holder;
+      const ignoredPin = nic?.position === undefined ? lease.ignoredPin : nic.ignoredPin;
+
+      let hostname = sendsHostname && first ? hostnameOf(lease, nic) : undefined;
+      const stored = hostnameOf(lease, undefined);
+      if (!size.admit(Math.max(0, hostnameBytes(hostname) - hostnameBytes(stored)))) {
+        hostname = stored;
+        leftOut.push(holder);
+      }
+      const isAsBefore =
+        extraNic === lease.extraNic &&
+        hostname === lease.hostname &&
+        ignoredPin === lease.ignoredPin;
+      if (!isAsBefore) leases.put({ ...lease, extraNic, hostname, ignoredPin });
+    }
+  }
+  return leftOut;
+}
+
+const hostnameBytes = (name: string | undefined) =>
+  name === undefined ? 0 : `,host=${name}`.length;
+
+/** Undefined if it is the default. A lease whose config has gone keeps the name that it had. */
+function hostnameOf(lease: Lease, nic: NicClaim<Address> | undefined): string | undefined {
+  const { hostname: own, vmName } = nic?.config.spec ?? {};
+  const name = nic ? (own && isHostname(own) ? own : asHostname(vmName)) : lease.hostname;
+  return name === defaultHostname(lease.holder) ? undefined : name;
+}
+
+interface Candidate {
+  lease: Lease;
+  nic: NicClaim<Address> | undefined;
+}
+
+/** For each VM, the NIC that its plain DNS name stands for. It is the same in both families. */
+function firstNicsOf(families: FamilyLeases[]): Map<string | undefined, Candidate> {
+  const firstNics = new Map<string | undefined, Candidate>();
+  for (const { leases, nics } of families) {
+    for (const lease of leases) {
+      const vm = vmOfHolder(lease.holder);
+      if (!vm || (lease.held && !lease.mac)) continue;
+      const [candidate, rival] = [{ lease, nic: nics.get(lease.holder) }, firstNics.get(vm)];
+      if (!rival || comesBefore(candidate, rival)) firstNics.set(vm, candidate);
+    }
+  }
+  return firstNics;
+}
+
+/** A removed NIC that was first stays first while its guest uses it. The others go by their configs. */
+function comesBefore(a: Candidate, b: Candidate): boolean {
+  const rankOf = ({ lease, nic }: Candidate) => {
+    if (nic?.position !== undefined) return 1;
+    return lease.extraNic ? 2 : 0;
+  };
+  return (rankOf(a) - rankOf(b) || (a.nic && b.nic ? byConfigAge(a.nic, b.nic) : 0)) < 0;
+}

@@ -1,0 +1,107 @@
+// What becomes of a lease that its holder no longer wants. It passes to another holder, or it is held
+// for a running guest, or it is freed.
+import { vmOfHolder } from '../../shared/ipam/holders.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import type { Guest } from '../../shared/resources/instances.ts';
+import type { Pass } from './pass.ts';
+import type { Claim } from './types.ts';
+
+/** Long enough for the config that a lease belongs to to be restored after its pool. */
+export const UNCLAIMED_GRACE_MS = 5 * 60_000;
+
+/** Passes the leases of a holder that has gone to the claim that continues its NIC. */
+export function transferLeases(pass: Pass): void {
+  const { leases, input } = pass;
+  for (const claim of input.claims) {
+    const lease = [leases.servedTo(claim.mac), leases.at(claim.shown)].find(
+      (each) => each && !pass.claimOf(each) && isHeir(pass, claim, each),
+    );
+    if (!lease) continue;
+    if (!input.holders.areFresh([lease.holder, claim.holder])) {
+      pass.refuse(claim, { reason: 'Pending' });
+      continue;
+    }
+    // The claim's own address cannot be in use, since its guest's MAC is served at the other one.
+    const own = leases.activeOf(claim.holder);
+    if (own) pass.free(own);
+    for (const each of lease.holder ? leases.of(lease.holder) : [lease])
+      leases.put({ ...each, holder: claim.holder, held: each !== lease });
+  }
+}
+
+function isHeir({ leases, input: { holders } }: Pass, claim: Claim, lease: Lease): boolean {
+  if (claim.yields || holders.absenceOf(lease.holder) === 'returning') return false;
+  // Within one VM, the interface has been renamed. A NIC that has an address of its own keeps that.
+  if (vmOfHolder(lease.holder) === vmOfHolder(claim.holder))
+    return leases.of(claim.holder).length === 0;
+  // Between two VMs, the guest itself has moved, as in a migration to another namespace.
+  const { guest } = claim;
+  const runsWithMac = guest?.booted && lease.mac !== undefined && guest.mac === lease.mac;
+  return runsWithMac === true && !holders.guestOf(lease.holder, lease.mac);
+}
+
+/** Holds or frees each lease that no claim wants, and returns a held lease to a claim that is back. */
+export function releaseLeases(pass: Pass): void {
+  const { leases, input } = pass;
+  for (const { holder, shown } of input.claims) {
+    const own = leases.activeOf(holder) ? [] : leases.of(holder);
+    const last =
+      own.find(({ mac }) => mac) ?? own.find(({ address }) => address === shown) ?? own[0];
+    if (last) leases.put({ ...last, held: false });
+  }
+  const unwanted = Array.from(leases).filter((lease) => lease.held || !pass.claimOf(lease));
+  for (const lease of unwanted) {
+    if (lease.held || !awaitsClaim(pass, lease)) holdOrFree(pass, lease);
+  }
+}
+
+/** Whether a lease that has no claim stays as it is, because its claim may yet come. */
+function awaitsClaim(pass: Pass, { address, holder }: Lease): boolean {
+  const { holders, waits, elapsed, plan } = pass.input;
+  const absence = holders.absenceOf(holder);
+  if (absence !== 'unknown') return absence === 'returning';
+
+  const since = waits.unclaimedSince.get(address) ?? elapsed;
+  pass.waits.unclaimedSince.set(address, since);
+  const leftMs = since + UNCLAIMED_GRACE_MS - elapsed;
+  if (leftMs > 0) pass.recheckInMs = Math.min(leftMs, pass.recheckInMs ?? leftMs);
+  // In a blocked pool, the fault may be the reason why the claim is missing.
+  return leftMs > 0 || !plan;
+}
+
+function holdOrFree(pass: Pass, lease: Lease): void {
+  const { holders, waits } = pass.input;
+  const { address, holder } = lease;
+  const users = usersOf(pass, lease);
+  if (users.length === 0 && holders.areFresh([holder])) return pass.free(lease);
+
+  pass.leases.put({ ...lease, held: true });
+  pass.lingering.push(...users);
+  // A later instance counts as a restart, so a UID from a cache that lags must never be noted.
+  const known = waits.users.get(address);
+  if (known && users.every(({ uid }) => known.includes(uid))) pass.waits.users.set(address, known);
+  else if (users.length > 0 && holders.areFresh([holder])) noteUsers(pass, lease, users);
+}
+
+export function noteUsers(pass: Pass, { address }: Lease, users: Guest[]): void {
+  const uids = users.map(({ uid }) => uid);
+  pass.waits.users.set(address, uids);
+}
+
+/**
+ * The guests that may still be using a lease that is given up. A guest has left it once it has stopped,
+ * lost the NIC, restarted, or been ACKed its new address. A change of node proves nothing.
+ */
+function usersOf(pass: Pass, { address, holder, mac: served }: Lease): Guest[] {
+  const { holders, waits } = pass.input;
+  const known = waits.users.get(address);
+  // An address that the holder has moved away from is not served, and its MAC has moved along.
+  const mac = served ?? pass.leases.of(holder).find((each) => each.mac)?.mac;
+  return pass.guestsOf(holder, mac).filter((guest) => {
+    if (served && guest.mac && guest.mac !== served) return false;
+    if (holder && holders.hasMoved(holder, guest)) return false;
+    const hasRestarted = known !== undefined && !known.includes(guest.uid);
+    const isServedAnew = served && guest.attached && (guest.mac === served || guest.booted);
+    return !hasRestarted || isServedAnew;
+  });
+}

@@ -1,0 +1,124 @@
+// What an allocation is given, and what it returns. docs/addresses.md has the rules for operators.
+import type { Mac } from '../../shared/address.ts';
+import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
+import type { Address } from '../../shared/ipam/family.ts';
+import type { Lease, Release } from '../../shared/ipam/ledger.ts';
+import type { Guest } from '../../shared/resources/instances.ts';
+import type { LeaseTable } from './lease-table.ts';
+
+/** A holder's request for one address of one family. claims.ts has the sources of claims. */
+export interface Claim {
+  /** The key that the ledger stores. No two claims have the same. */
+  holder: string;
+  /** The MAC to serve. A stopped VM may have none. */
+  mac: Mac | undefined;
+  /** The running guest that has the holder's NIC. */
+  guest: Guest | undefined;
+  /** The address that the pool's owner keeps for this holder. It outranks `pin`. */
+  reserved: Address | undefined;
+  /** The address that the holder asks for, as it was written. */
+  pin: string | undefined;
+  /** The address that the holder had last. It gets that address again if it is free. */
+  remembered: Address | undefined;
+  /** The address that the holder's own status shows. */
+  shown: Address | undefined;
+  /** Claims that sort lower are served first when addresses run short. */
+  seniority: string;
+  /** The holder already has an address under `mac`, perhaps of the other family. */
+  ownsMac: boolean;
+  /** The limits on namespaces do not apply to it. */
+  exempt: boolean;
+  /** It gives its MAC and its lease up to any other claim that has the same MAC. */
+  yields: boolean;
+}
+
+/**
+ * Why a holder has a lease and no claim.
+ * - `withdrawn`: the holder has stopped asking for the address.
+ * - `returning`: its claim is about to come back, as when a VM's config is being made again.
+ * - `unknown`: nothing in the cluster mentions the holder, as in the middle of a restore.
+ */
+export type Absence = 'withdrawn' | 'returning' | 'unknown';
+
+/** What the cluster knows about holders and their running guests. */
+export interface Holders {
+  absenceOf(holder: string | undefined): Absence;
+  /** The running guest that has this holder's NIC, on any network. The MACs find a renamed NIC. */
+  guestOf(holder: string | undefined, ...macs: (Mac | undefined)[]): Guest | undefined;
+  /** The running guests that have this MAC on the pool's networks, whatever their VM. */
+  guestsWith(mac: Mac | undefined): Guest[];
+  /** Whether an agent of any pool has ACKed the holder's present address to this guest. */
+  hasMoved(holder: string, guest: Guest): boolean;
+  /**
+   * Whether these holders have just been read from the API. A cache may lag, so the allocator asks
+   * before it takes anything from a holder, and waits if the answer is no.
+   */
+  areFresh(holders: (string | undefined)[]): boolean;
+}
+
+/** The limits on new leases. No limit takes a lease away. */
+export interface Limits {
+  /** Why the claim may not have one more lease, if it may not. */
+  check(claim: Claim): Refusal | undefined;
+  /** Counts one more lease for the claim. */
+  count(claim: Claim): void;
+  /** Stops counting a lease that has ended. */
+  release(lease: Lease): void;
+}
+
+/**
+ * All that one allocation passes on to the next. Only the leader's memory has it. If it is lost, each
+ * wait starts again, which delays a change and never causes a wrong one.
+ */
+export interface Waits {
+  /** For each held address, the UIDs of the instances that may be using it. */
+  users: Map<Address, string[]>;
+  /** For each holder that is to move to its reservation, the UID of the instance that must end first. */
+  restarts: Map<string, string>;
+  /** When each lease of an unknown holder was first seen, on the monotonic clock. */
+  unclaimedSince: Map<Address, number>;
+  /** When each former `serverIP` or `router` was first seen, on the monotonic clock. */
+  retiredSince: Map<string, number>;
+}
+
+export interface AllocationInput {
+  /** Undefined while a fault blocks the pool. */
+  plan: AddressPlan<Address> | undefined;
+  /** False if the pool gives out nothing new, as when it is paused. Leases still end. */
+  open: boolean;
+  leases: LeaseTable;
+  /** Oldest first. */
+  released: Release<Address>[];
+  claims: Claim[];
+  holders: Holders;
+  limits: Limits;
+  /** Free addresses that go only to a claim that names them. */
+  skipped: ReadonlySet<Address>;
+  waits: Waits;
+  /** Milliseconds on the monotonic clock. */
+  elapsed: number;
+  /** The time to note beside an address that is freed. */
+  time: string;
+}
+
+/** Why a claim lacks its address or its MAC. It may still have another address. */
+export type Refusal =
+  | { reason: 'Closed' | 'Pending' | 'GuestRuns' | 'PoolExhausted' | 'PoolLimitReached' }
+  | { reason: 'NamespaceNotAllowed' | 'QuotaExceeded' }
+  | { reason: 'InvalidPin'; why: string }
+  /** `ring` has the holders whose pins name one another's addresses, if this claim is among them. */
+  | { reason: 'PinTaken'; address: Address; ring?: string[] }
+  /** The MAC belongs to another holder, to another guest, or to a lease that has neither. */
+  | { reason: 'DuplicateMac'; mac: Mac; holder?: string | undefined; guest?: Guest };
+
+export interface Allocation {
+  leases: LeaseTable;
+  released: Release<Address>[];
+  /** By holder. */
+  refusals: Map<string, Refusal>;
+  /** The guests for which addresses are held. */
+  lingering: Guest[];
+  waits: Waits;
+  /** When to allocate again, even if nothing changes. */
+  recheckInMs: number | undefined;
+}

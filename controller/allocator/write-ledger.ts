@@ -1,0 +1,139 @@
+// Writes one family's leases as a pool's `status.ipv4` or `status.ipv6`.
+import { parseMac } from '../../shared/address.ts';
+import { countAvailable, type AddressPlan } from '../../shared/ipam/address-plan.ts';
+import { canonical, type Address } from '../../shared/ipam/family.ts';
+import { formatHolderEntry } from '../../shared/ipam/holders.ts';
+import type { Lease } from '../../shared/ipam/ledger.ts';
+import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
+import {
+  EXCLUDED,
+  RESERVED,
+  type IPPool,
+  type LedgerStatus,
+} from '../../shared/resources/ippool.ts';
+import { digestOf, type Adoption } from './adopt.ts';
+import type { Allocation } from './types.ts';
+
+export interface LedgerInput {
+  pool: IPPool;
+  /** Undefined while the family is blocked. Its marks and its count of free addresses then stay. */
+  plan: AddressPlan<Address> | undefined;
+  /** What the allocation started from. */
+  before: Adoption;
+  allocation: Allocation;
+  size: PoolSize;
+  /** An agent of an earlier release runs. It takes names from the fields that `holders` replaces. */
+  hasOldAgent: boolean;
+}
+
+export interface WrittenLedger {
+  ledger: LedgerStatus;
+  /** The MACs whose entries in `guests.names` are still needed. */
+  keptNames: string[];
+  /** The leases whose holders have found no room. */
+  unnamed: Lease[];
+}
+
+/** Fields that this release does not know stay as they are. */
+export function writeLedger(input: LedgerInput): WrittenLedger {
+  const { pool, plan, before, allocation, size, hasOldAgent } = input;
+  const { leases, released } = allocation;
+  const { family } = leases;
+  const stored = pool.status?.[family.name] ?? {};
+  const old = new OldFields(pool, stored, family);
+
+  const allocated = marksOf(input, stored);
+  const holders: Record<string, string> = {};
+  const unnamed: Lease[] = [];
+  for (const lease of leases) {
+    const { address, holder, mac } = lease;
+    const ip = family.format(address);
+    // The Go agent takes another spelling of a MAC for another MAC.
+    const spelling = stored.allocated?.[ip];
+    const isAsStored = mac && spelling && (spelling === mac || parseMac(spelling) === mac);
+    allocated[ip] = isAsStored ? spelling : (mac ?? RESERVED);
+
+    const isUnchanged = isSameLease(lease, before.leases.at(address));
+    const value = holder && formatHolderEntry({ ...lease, holder });
+    // A pool that an earlier release filled may have no room to name every holder.
+    const mayWait = isUnchanged && before.recognisable.has(address) && !stored.holders?.[ip];
+    const freedBytes = mayWait && !hasOldAgent ? old.bytesOf(ip, lease) : 0;
+    if (value && (!mayWait || size.admit(entryBytes(ip, value) - freedBytes))) holders[ip] = value;
+    else unnamed.push(lease);
+    if (isUnchanged && (hasOldAgent || !holders[ip])) old.keep(ip, lease);
+  }
+
+  const ledger = {
+    ...stored,
+    allocated,
+    holders: leases.size > unnamed.length ? holders : undefined,
+    digest: digestOf({ allocated, holders }),
+    holds: old.keptHolds?.sort((a, b) => (a.ip < b.ip ? -1 : 1)),
+    hostnames: old.keptHostnames,
+    released: released.map(({ address, mac = '', holder, time }) => ({
+      ip: family.format(address),
+      mac,
+      holder,
+      time,
+    })),
+    used: leases.size,
+    available: plan ? countAvailable(plan, leases) : stored.available,
+  };
+  return { ledger, keptNames: old.keptNames, unnamed };
+}
+
+/** A lease that is held and still served has not changed for agents. */
+function isSameLease({ holder, mac, held }: Lease, other: Lease | undefined): boolean {
+  if (!other || holder !== other.holder || mac !== other.mac) return false;
+  return mac !== undefined || held === other.held;
+}
+
+/** The entries of `allocated` that are not leases. Only an exclusion of a single address has one. */
+function marksOf({ plan, before, size }: LedgerInput, { allocated = {} }: LedgerStatus) {
+  const { family } = before.leases;
+  const marks: Record<string, string> = {};
+  if (!plan) {
+    for (const [ip, value] of Object.entries(allocated))
+      if (!parseMac(value) && !before.leases.at(family.parse(ip))) marks[ip] = value;
+    return marks;
+  }
+  for (const address of [plan.server, plan.router])
+    if (address !== undefined && plan.range.has(address)) marks[family.format(address)] = RESERVED;
+  for (const { first, last } of plan.exclusions) {
+    const ip = first === last ? family.format(first) : undefined;
+    if (ip && (ip in allocated || size.admit(entryBytes(ip, EXCLUDED)))) marks[ip] = EXCLUDED;
+  }
+  return marks;
+}
+
+/**
+ * The fields in which earlier releases stored holders and names. They are frozen: an entry is never
+ * added or edited, and it goes when its lease changes or when nothing needs it any more.
+ */
+class OldFields {
+  readonly keptNames: string[] = [];
+  keptHolds: LedgerStatus['holds'];
+  keptHostnames: LedgerStatus['hostnames'];
+  readonly #holds;
+  readonly #hostnames: Record<string, string>;
+  readonly #names: Record<string, string>;
+
+  constructor(pool: IPPool, stored: LedgerStatus, family: Allocation['leases']['family']) {
+    this.#holds = new Map(stored.holds?.map((hold) => [canonical(family, hold.ip), hold]));
+    this.#hostnames = stored.hostnames ?? {};
+    this.#names = pool.status?.guests?.names ?? {};
+  }
+
+  bytesOf(ip: string, { mac }: Lease): number {
+    const hold = this.#holds.get(ip);
+    const name = mac ? entryBytes(mac, this.#names[mac]) : 0;
+    return name + entryBytes(ip, this.#hostnames[ip]) + (hold ? JSON.stringify(hold).length : 0);
+  }
+
+  keep(ip: string, { mac }: Lease): void {
+    const [hold, hostname] = [this.#holds.get(ip), this.#hostnames[ip]];
+    if (hold) (this.keptHolds ??= []).push(hold);
+    if (hostname) (this.keptHostnames ??= {})[ip] = hostname;
+    if (mac && this.#names[mac]) this.keptNames.push(mac);
+  }
+}

@@ -1,0 +1,234 @@
+// Runs the allocator for the pool reconciler. All that a leader remembers between allocations is here,
+// and losing any of it can only delay a change.
+import pMap from 'p-map';
+import { messageOf } from '../../../shared/errors.ts';
+import { claimsOf, configKeyOf } from '../../../shared/ipam/claims.ts';
+import { formatIfAny, FAMILIES, type Address, type Family } from '../../../shared/ipam/family.ts';
+import { vmOfHolder } from '../../../shared/ipam/holders.ts';
+import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
+import { keyOf, refOf, type KubeObject } from '../../../shared/kube/object.ts';
+import type { WatchCache } from '../../../shared/kube/watch-cache.ts';
+import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { explain } from '../../allocator/explain.ts';
+import { planPool, type Ledgers, type PoolPlan } from '../../allocator/plan-pool.ts';
+import type { Waits } from '../../allocator/types.ts';
+import { refusalKey, type ClaimRefusal, type Context } from '../../cluster/context.ts';
+import { networksTiedTo } from '../../cluster/pool-lookups.ts';
+import { stateOf, type PoolState } from '../../cluster/pool-state.ts';
+import { earliest } from '../../runtime/reconciler.ts';
+import type { Watch } from '../../runtime/watches.ts';
+import { poolInputOf } from './pool-input.ts';
+
+const READERS = 16;
+/** The rest wait for the next allocation, so that new VMs do not wait for a great many deletions. */
+const MOST_VMS_READ = 500;
+const RETRY_READ_MS = 1_000;
+
+interface PoolMemory {
+  waits: Map<Family<Address>, Waits>;
+  /** The holders that a config has dropped, with that config's key. Their leases need no grace. */
+  dropped: Map<string, string>;
+  /** The digests of the ledgers that this leader wrote last. */
+  written?: string;
+}
+
+export interface Decision {
+  ledgers: Ledgers;
+  /** The state that the ledgers were planned for. */
+  state: PoolState;
+  recheckInMs: number | undefined;
+  /** Call once the pool's status has the ledgers. */
+  stored(pool: IPPool): void;
+}
+
+const digestsOf = ({ status }: IPPool) => FAMILIES.map(({ name }) => status?.[name]?.digest).join();
+
+export class Allocations {
+  readonly #context: Context;
+  /** By the pool's UID. */
+  readonly #memory = new Map<string | undefined, PoolMemory>();
+
+  constructor(context: Context) {
+    this.#context = context;
+  }
+
+  /** Keeps the memory in step with the caches. It wakes nothing. */
+  readonly watch: Watch = (_wake, signal) => {
+    const { cluster, refusals } = this.#context;
+    cluster.configs.onChange((now, before) => {
+      const kept = now ? claimsOf(now).map(({ id }) => id) : [];
+      for (const claim of before ? claimsOf(before) : []) {
+        const pool = kept.includes(claim.id) ? undefined : cluster.poolFor(claim.network);
+        if (pool) this.#memoryOf(pool).dropped.set(claim.holder, configKeyOf(claim));
+      }
+    }, signal);
+    cluster.pools.onChange((now, before) => {
+      const { uid } = before?.metadata ?? {};
+      if (uid === undefined || uid === now?.metadata.uid) return;
+      this.#memory.delete(uid);
+      refusals.set(uid, undefined);
+    }, signal);
+  };
+
+  /**
+   * Plans as if the caches were right. If that takes anything from a VM, it reads the VM's objects from
+   * the API and plans again, and then takes only from the VMs that it has read.
+   */
+  async decide(pool: IPPool): Promise<Decision> {
+    const dropped = [...this.#memoryOf(pool).dropped.keys()];
+    const doubted = new Set<string>();
+    let isUnfinished = false;
+    const doubt = (vms: string[]) => {
+      if (doubted.size < MOST_VMS_READ) for (const vm of vms) doubted.add(vm);
+      return vms.every((vm) => doubted.has(vm));
+    };
+    let { plan, state } = this.#plan(pool, doubt);
+
+    const read = await this.#read(pool, doubted);
+    if (doubted.size > 0) {
+      ({ plan, state } = this.#plan(pool, (vms) => {
+        const areRead = vms.every((vm) => read.has(vm));
+        isUnfinished ||= !areRead;
+        return areRead;
+      }));
+    }
+    const retryMs = read.size < doubted.size ? RETRY_READ_MS : 0;
+    return {
+      ledgers: plan.ledgers,
+      state,
+      recheckInMs: earliest([
+        isUnfinished ? retryMs : undefined,
+        ...plan.families.map(({ recheckInMs }) => recheckInMs),
+      ]),
+      stored: (stored) => {
+        this.#remember(stored, plan, dropped);
+        this.#publish(stored, plan, state);
+      },
+    };
+  }
+
+  /** Call before a write. A ledger that this leader did not write may be a newer leader's. */
+  async confirmWriter(pool: IPPool): Promise<void> {
+    if (this.#memoryOf(pool).written !== digestsOf(pool)) await this.#context.confirmLeadership();
+  }
+
+  wrote(pool: IPPool): void {
+    this.#memoryOf(pool).written = digestsOf(pool);
+  }
+
+  /** For when the pool's status cannot be written, which its waiting configs should then say. */
+  failed(pool: IPPool, error: unknown): void {
+    if (isConflict(error) || isNotFound(error)) return;
+    // The write may have landed, and then it is not known which guests each held address waits for.
+    for (const { users } of this.#memoryOf(pool).waits.values()) users.clear();
+    const { refusals } = this.#context;
+    const { uid = '' } = pool.metadata;
+    const { byClaim = new Map(), leftOut = new Map() } = refusals.get(uid) ?? {};
+    refusals.set(uid, {
+      byClaim,
+      leftOut,
+      networks: networksTiedTo(pool),
+      failure: messageOf(error),
+    });
+  }
+
+  #memoryOf({ metadata: { uid } }: IPPool): PoolMemory {
+    const memory = this.#memory.get(uid) ?? { waits: new Map(), dropped: new Map() };
+    this.#memory.set(uid, memory);
+    return memory;
+  }
+
+  #plan(pool: IPPool, areRead: (vms: string[]) => boolean) {
+    const { cluster } = this.#context;
+    const areFresh = (holders: (string | undefined)[]) => {
+      const vms = holders.flatMap((holder) => vmOfHolder(holder) ?? []);
+      // A lease that names no VM may be in use by any instance, so all must have been listed.
+      return (vms.length === holders.length || cluster.instances.synced) && areRead(vms);
+    };
+    const state = stateOf(pool, cluster);
+    const options = { ...this.#memoryOf(pool), state, areFresh };
+    return { state, plan: planPool(poolInputOf(pool, this.#context, options)) };
+  }
+
+  /** Brings the caches up to date for these VMs. Resolves to those for which that worked. */
+  async #read(pool: IPPool, vms: ReadonlySet<string>): Promise<Set<string>> {
+    const { cluster, client, log } = this.#context;
+    const update = async <T extends KubeObject>(cache: WatchCache<T>, key: string) => {
+      const object = await client.get(cache.resource, refOf(key));
+      if (object) cache.wrote(object);
+    };
+    const droppedBy = new Map<string | undefined, string>();
+    for (const [holder, config] of this.#memoryOf(pool).dropped)
+      droppedBy.set(vmOfHolder(holder), config);
+
+    const read = new Set<string>();
+    let failure: string | undefined;
+    const readVm = async (vm: string) => {
+      const configs = new Set(cluster.claimsOfVm(vm).map(configKeyOf));
+      if (configs.size === 0) configs.add(droppedBy.get(vm) ?? vm);
+      try {
+        await Promise.all([
+          update(cluster.instances, vm),
+          ...Array.from(configs, (key) => update(cluster.configs, key)),
+        ]);
+        if (cluster.lacksConfig(vm)) await update(cluster.vms, vm);
+        read.add(vm);
+      } catch (error) {
+        failure = messageOf(error);
+      }
+    };
+    await pMap(vms, readVm, { concurrency: READERS });
+    if (failure) {
+      const fields = { ippool: keyOf(pool.metadata), error: failure };
+      log.warn(fields, 'cannot read a VM or its config, so its addresses stay');
+    }
+    return read;
+  }
+
+  /** `dropped` are the holders that had been dropped when the plan was begun. */
+  #remember(pool: IPPool, { families }: PoolPlan, dropped: string[]): void {
+    const memory = this.#memoryOf(pool);
+    memory.waits = new Map(families.map(({ input, waits }) => [input.family, waits]));
+    for (const holder of dropped) {
+      if (families.every(({ leases }) => leases.of(holder).length === 0))
+        memory.dropped.delete(holder);
+    }
+  }
+
+  #publish(pool: IPPool, { families, leftOut }: PoolPlan, state: PoolState): void {
+    const { refusals, log } = this.#context;
+    const { uid = '' } = pool.metadata;
+    const [last, byClaim] = [refusals.get(uid)?.byClaim, new Map<string, ClaimRefusal>()];
+    const logsDecisions = log.isLevelEnabled('debug');
+    for (const plan of families) {
+      const { family } = plan.input;
+      const blocker = state.families.find((each) => each.family === family)?.fault;
+      for (const claim of plan.claims) {
+        const [nic, refusal] = [plan.nics.get(claim.holder), plan.refusals.get(claim.holder)];
+        if (!nic || !(refusal || logsDecisions)) continue;
+        const [key, config] = [refusalKey(nic, family), configKeyOf(nic)];
+        if (refusal) {
+          const fault = explain(refusal, { pool, plan, blocker, nic, claim });
+          byClaim.set(key, { config, cause: refusal.reason, fault });
+        }
+        const [lease, was] = [plan.leases, plan.before.leases].map((it) =>
+          it.activeOf(claim.holder),
+        );
+        if (lease?.address === was?.address && refusal?.reason === last?.get(key)?.cause) continue;
+        const source =
+          claim.reserved === undefined ? (claim.pin ? 'pinned' : 'allocated') : 'reserved';
+        const fields = {
+          ippool: keyOf(pool.metadata),
+          config,
+          interface: nic.interface,
+          mac: claim.mac,
+          address: formatIfAny(lease?.address),
+          was: formatIfAny(was?.address),
+          reason: refusal?.reason ?? source,
+        };
+        log.debug(fields, 'decided on a claim');
+      }
+    }
+    refusals.set(uid, { byClaim, leftOut, networks: networksTiedTo(pool), failure: undefined });
+  }
+}

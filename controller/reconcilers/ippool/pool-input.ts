@@ -1,0 +1,120 @@
+// Gathers what an allocation needs from the caches: the pool's claims, its VLAN, and its agents.
+import { checkedFamily } from '../../../shared/checks/pool.ts';
+import { overlaps } from '../../../shared/checks/subnet.ts';
+import { AddressPlan, type Bar } from '../../../shared/ipam/address-plan.ts';
+import { AddressSet } from '../../../shared/ipam/address-set.ts';
+import { IPV4, memoByFamily, type Address, type Family } from '../../../shared/ipam/family.ts';
+import { vmOfHolder } from '../../../shared/ipam/holders.ts';
+import { ledgerOf } from '../../../shared/ipam/ledger.ts';
+import { byAge, timestamp } from '../../../shared/kube/object.ts';
+import { isGoPod } from '../../../shared/resources/agent-names.ts';
+import { hasLedger, networkOf, titleOf, type IPPool } from '../../../shared/resources/ippool.ts';
+import { gatewayOf } from '../../../shared/resources/networks.ts';
+import { noWaits } from '../../allocator/pass.ts';
+import type { FamilyInput, PoolInput } from '../../allocator/plan-pool.ts';
+import type { Absence, Holders, Waits } from '../../allocator/types.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { TermTools } from '../../cluster/context.ts';
+import { CachedHolders } from '../../cluster/holders.ts';
+import type { PoolState } from '../../cluster/pool-state.ts';
+
+export interface InputOptions {
+  state: PoolState;
+  waits: ReadonlyMap<Family<Address>, Waits>;
+  /** The holders that this leader has seen a config drop. */
+  dropped: ReadonlyMap<string, unknown>;
+  areFresh: Holders['areFresh'];
+}
+
+export function poolInputOf(pool: IPPool, tools: TermTools, options: InputOptions): PoolInput {
+  const { cluster, elapsed, now } = tools;
+  const { state, waits, dropped, areFresh } = options;
+  const { networks } = state;
+  const { replicas } = cluster.agentReports.of(pool);
+  const cached = new CachedHolders(cluster, networks);
+  const inUse = replicas
+    .flatMap(({ contact, report }) => (contact === 'answers' && report?.vlan?.addressesInUse) || [])
+    .flatMap(({ address }) => IPV4.parse(address) ?? []);
+
+  const families = state.families.map(({ family, plan, open }): FamilyInput => {
+    const absenceOf = (holder: string | undefined): Absence => {
+      const vm = vmOfHolder(holder);
+      // The spec has all reservations, unless a fault keeps it from being read.
+      if (!holder || !vm) return holder && plan ? 'withdrawn' : 'unknown';
+      if (cached.isReturning(holder)) return 'returning';
+      const isKnown =
+        dropped.has(holder) || cluster.claimsOfVm(vm).some((it) => it.holder === holder);
+      return isKnown ? 'withdrawn' : 'unknown';
+    };
+    const bars = barsOf(pool, state, family, cluster);
+    return {
+      family,
+      plan: plan && bars.length > 0 ? new AddressPlan(plan, bars) : plan,
+      open,
+      nics: cluster.claimsOnAll(networks, family),
+      holders: {
+        absenceOf,
+        guestOf: cached.guestOf,
+        guestsWith: cached.guestsWith,
+        hasMoved: (holder, guest) => cached.hasMoved(holder, guest, family),
+        areFresh,
+      },
+      inUse: family === IPV4 ? inUse : [],
+      waits: waits.get(family) ?? noWaits(family),
+    };
+  });
+  return {
+    pool,
+    adopted: state.adopting,
+    networks,
+    families,
+    hasGoAgent: replicas.some(({ pod }) => isGoPod(pod)),
+    hasOldAgent: replicas.some(
+      ({ pod, report }) => !isGoPod(pod) && !report?.features?.includes('holders'),
+    ),
+    elapsed: elapsed(),
+    time: timestamp(now()),
+  };
+}
+
+/** The addresses that belong to others on the VLAN. A lease that has one already keeps it. */
+function barsOf(pool: IPPool, state: PoolState, family: Family<Address>, cluster: Cluster) {
+  const network = cluster.networks.get(networkOf(pool));
+  // A pool that is being adopted counts until its ledger has gone, so no address is in both for two holders.
+  const leaving = [...state.adoptable, ...state.networks.slice(1).flatMap(cluster.poolsOn)];
+  const neighbours = new Set([...cluster.poolsBeside(pool, network), ...leaving.filter(hasLedger)]);
+  const bars = [...neighbours]
+    .filter((other) => sharesAddresses(pool, other, family))
+    .map((other) => {
+      const keepsItsRange = state.adoptable.includes(other)
+        ? !state.adopting.includes(other)
+        : byAge(other, pool) < 0;
+      return barOf(other, family, keepsItsRange);
+    });
+  const gateway = family === IPV4 ? gatewayOf(network) : undefined;
+  if (gateway !== undefined)
+    bars.push({ addresses: AddressSet.of(family, [gateway]), why: "is the network's gateway" });
+  return bars;
+}
+
+const takenBy = memoByFamily((pool: IPPool, family) => {
+  const { server, router, reserved = [] } = checkedFamily(pool, family).plan ?? {};
+  const own = [server, router].filter((address) => address !== undefined);
+  return AddressSet.of(family, [...own, ...reserved, ...ledgerOf(pool, family).leases.keys()]);
+});
+
+/** Only one of two pools gives out the addresses that both have in their ranges. */
+function barOf(other: IPPool, family: Family<Address>, keepsItsRange: boolean): Bar<Address> {
+  const range = keepsItsRange ? checkedFamily(other, family).plan?.assignable.ranges : undefined;
+  return {
+    addresses: new AddressSet(family, [...takenBy(other, family).ranges, ...(range ?? [])]),
+    why: `belongs to ${titleOf(other)} on the same VLAN, and so is not given out`,
+  };
+}
+
+/** A subnet that cannot be read may have been any. */
+function sharesAddresses(pool: IPPool, other: IPPool, family: Family<Address>): boolean {
+  if (!other.spec?.[family.configField] && !other.status?.[family.name]) return false;
+  const [own, theirs] = [pool, other].map((each) => checkedFamily(each, family).prefix);
+  return !own || !theirs || overlaps(own, theirs);
+}

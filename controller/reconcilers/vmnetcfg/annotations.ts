@@ -1,0 +1,134 @@
+// A config's annotations, and the changes of address that they show.
+import { checkedFamily } from '../../../shared/checks/pool.ts';
+import { vmOf } from '../../../shared/ipam/claims.ts';
+import { FAMILIES, formatIfAny, IPV4, type Address } from '../../../shared/ipam/family.ts';
+import { nicOfHolder } from '../../../shared/ipam/holders.ts';
+import {
+  ADDRESS_ANNOTATIONS,
+  ConfigRecords,
+  recordKey,
+  writeLeases,
+  writeRecord,
+  type LeaseRecord,
+} from '../../../shared/ipam/records.ts';
+import { isDeleting } from '../../../shared/kube/object.ts';
+import { appendTo } from '../../../shared/multimap.ts';
+import type { Finding } from '../../../shared/resources/conditions.ts';
+import type { Config } from '../../../shared/resources/config.ts';
+import { networkOf, servedNetworksOf, titleOf } from '../../../shared/resources/ippool.ts';
+import { ANNOTATION } from '../../../shared/resources/names.ts';
+import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { heldBy } from '../../allocator/explain.ts';
+import type { Cluster } from '../../cluster/cluster.ts';
+import type { Edit } from '../../runtime/writes.ts';
+import { hasFamily, type EntryPlan } from './entry.ts';
+import { addressToRemember, nicName, type Grant } from './grant.ts';
+
+const isInSpec = ({ nic }: Grant) => nic.position !== undefined;
+
+export function planAnnotations(config: Config, grants: Grant[], cluster: Cluster) {
+  const annotations: NonNullable<Edit['annotations']> = {};
+  for (const family of FAMILIES) {
+    const own = grants.filter((grant) => grant.family === family && isInSpec(grant));
+    const write = (addressOf: (grant: Grant) => Address | undefined) =>
+      writeRecord(own.map((grant) => [recordKey(grant.nic), formatIfAny(addressOf(grant))]));
+    const names = ADDRESS_ANNOTATIONS[family.name];
+    annotations[names.last] = write(addressToRemember);
+    annotations[names.lost] = write(lostAddressOf);
+  }
+
+  const leases = unrecordedLeasesOf(config, cluster);
+  for (const { nic, records } of grants)
+    for (const record of records) appendTo(leases, recordKey(nic), record);
+  // An empty record says that the addresses which the config remembers are not leases.
+  const none = Object.values(annotations).some(Boolean) ? '{}' : undefined;
+  const byKey = [...leases].sort(([a], [b]) => (a < b ? -1 : 1));
+  annotations[ANNOTATION.leases] =
+    writeRecord(byKey.map(([key, all]) => [key, writeLeases(all)])) ?? none;
+
+  const pins = grants.filter((grant) => grant.family === IPV4 && isInSpec(grant));
+  annotations[ANNOTATION.ignoredPins] = writeRecord(
+    pins.map(({ nic }) => [nic.mac ?? nic.interface, nic.ignoredPin]),
+  );
+  // Only earlier releases write these two. The second must last until the status has its generation.
+  annotations[ANNOTATION.allocated] = undefined;
+  if (config.status?.observedGeneration !== undefined) annotations[ANNOTATION.oldCrds] = undefined;
+  return annotations;
+}
+
+function lostAddressOf(grant: Grant): Address | undefined {
+  const { nic, family } = grant;
+  if (addressToRemember(grant) !== undefined) return undefined;
+  return nic.shown ?? nic.remembered ?? new ConfigRecords(nic.config, family).lostBy(nic);
+}
+
+/** The VM's held leases that no config mentions, as after its last config was deleted and made again. */
+function unrecordedLeasesOf(config: Config, cluster: Cluster) {
+  const [vm, records] = [vmOf(config), new Map<string, LeaseRecord<Address>[]>()];
+  for (const pool of isDeleting(config) ? [] : cluster.poolsHolding(vm)) {
+    const claims = cluster
+      .claimsOfVm(vm)
+      .filter((it) => servedNetworksOf(pool).includes(it.network));
+    for (const holder of cluster.heldHoldersOf(pool, vm)) {
+      const nic = nicOfHolder(holder);
+      if (!nic || claims.some((claim) => claim.holder === holder)) continue;
+      const key = recordKey({ network: networkOf(pool), interface: nic.interface, mac: nic.mac });
+      records.set(
+        key,
+        FAMILIES.flatMap((family) => storedLeasesOf(pool, family).leases.of(holder)),
+      );
+    }
+  }
+  return records;
+}
+
+/** One for each NIC of the spec whose address is not the one that the config records, whatever the cause. */
+export function addressChanges(config: Config, grants: Grant[]): Finding[] {
+  return grants.filter(isInSpec).flatMap((grant) => {
+    const { family, nic, address, ledger } = grant;
+    if (address === undefined) {
+      const lost = nic.records.find(({ held }) => !held)?.address;
+      const isTaken = nic.wanted && lost !== undefined && ledger?.leases.at(lost);
+      return isTaken ? changeOf(grant, lost, 'no address', causeOf(grant, lost)) : [];
+    }
+    const records = new ConfigRecords(config, family);
+    // The annotation by MAC cannot tell two NICs with one MAC apart, nor follow a change of MAC.
+    const byMac = records.addressOfMac(nic);
+    const isAccountedFor =
+      byMac !== undefined && (records.has(byMac) || grants.some((it) => it.address === byMac));
+    const before = [
+      records.addressOf(nic) ?? nic.shown ?? nic.remembered,
+      isAccountedFor ? undefined : byMac,
+      records.lostBy(nic),
+    ].find((each) => each !== undefined && each !== address);
+    if (before === undefined) return [];
+    return changeOf(grant, before, family.format(address), causeOf(grant, before));
+  });
+}
+
+/** One for each address that the entry shows, of a family that its pool no longer has. */
+export function familyLosses({ grants, pool }: EntryPlan): Finding[] {
+  return grants.flatMap((grant) => {
+    const { family, nic } = grant;
+    if (!pool || hasFamily(pool, family) || nic.shown === undefined) return [];
+    const cause = `${titleOf(pool)} has no ${family.configField}`;
+    return changeOf(grant, nic.shown, `no ${family.label} address`, cause);
+  });
+}
+
+function changeOf({ family, nic }: Grant, before: Address, now: string, cause: string): Finding {
+  const change = `${family.format(before)} to ${now}`;
+  const message = `${nicName(nic)} on ${nic.network} went from ${change}: ${cause}`;
+  return { reason: 'AddressChanged', message };
+}
+
+function causeOf({ family, nic, address, reserved, ledger }: Grant, before: Address): string {
+  if (address !== undefined) {
+    if (reserved === address) return 'the pool reserves that address for it';
+    if (nic.pin === family.format(address)) return 'it is pinned there';
+  }
+  const [old, lease] = [family.format(before), ledger?.leases.at(before)];
+  if (ledger && lease) return `${old} is ${heldBy(lease, ledger.pool, ledger.holders)}`;
+  const why = ledger && checkedFamily(ledger.pool, family).plan?.whyNot(before);
+  return why ? `${old} ${why}` : `it had its new address before ${old} was restored or free again`;
+}
