@@ -498,7 +498,7 @@ spec:
                                 description: The VirtualMachineInstance's UID.
                               node:
                                 type: string
-                                description: Its node. Absent while it waits to migrate to another network.
+                                description: Its node. Absent once its NIC has been edited to another network.
                             required:
                               - uid
                             description: The running guest that may be using the address.
@@ -640,7 +640,7 @@ spec:
                                 description: The VirtualMachineInstance's UID.
                               node:
                                 type: string
-                                description: Its node. Absent while it waits to migrate to another network.
+                                description: Its node. Absent once its NIC has been edited to another network.
                             required:
                               - uid
                             description: The running guest that may be using the address.

@@ -319,3 +319,26 @@ describe('a pool with IPv6', () => {
     });
   });
 });
+
+describe('a pool that is full', () => {
+  const full = (config?) => {
+    const object = pool(config);
+    return {
+      ...object,
+      metadata: { ...object.metadata, annotations: { a: 'x'.repeat(1_190_000) } },
+    };
+  };
+  const withScript = full({ boot: { script: `#!ipxe\n# ${'x'.repeat(60_000)}` } });
+  const validated = (object, old) => validate(request(object, old), contextWith(network()));
+
+  it('is refused an edit that grows its spec', async () => {
+    expect((await validated(withScript, full())).status.message).toMatch(
+      /its spec grows by 60\d{3} bytes, so the pool would take 125\d{4} and the most is 1200000/,
+    );
+  });
+
+  it('can still be made smaller, or be left as large', async () => {
+    expect((await validated(full(), withScript)).allowed).toBe(true);
+    expect((await validated(withScript, withScript)).allowed).toBe(true);
+  });
+});

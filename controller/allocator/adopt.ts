@@ -7,7 +7,7 @@ import type { Mac } from '../../shared/address.ts';
 import { digest } from '../../shared/digest.ts';
 import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
 import type { NicClaim } from '../../shared/ipam/claims.ts';
-import { memoByFamily, type Address } from '../../shared/ipam/family.ts';
+import { memoByFamily, type Address, type Family } from '../../shared/ipam/family.ts';
 import { reservationHolder } from '../../shared/ipam/holders.ts';
 import { ledgerOf, readLeases, type Lease } from '../../shared/ipam/ledger.ts';
 import type { Reservations } from '../../shared/ipam/reservations.ts';
@@ -62,7 +62,7 @@ export interface Adoption {
   recognisable: ReadonlySet<Address>;
 }
 
-export function adoptLeases(family: LeaseTable['family'], input: AdoptionInput): Adoption {
+export function adoptLeases(family: Family<Address>, input: AdoptionInput): Adoption {
   const { pool, adopted } = input;
   const { leases, isOurs } = storedLeasesOf(pool, family);
   const stored = [pool, ...adopted].flatMap((each) => [...storedLeasesOf(each, family).leases]);
@@ -82,7 +82,7 @@ class Adopter implements Adoption {
   /** The stored entries that have no holder yet. */
   readonly #unnamed: LeaseTable;
 
-  constructor(family: LeaseTable['family'], input: AdoptionInput, stored: Lease[]) {
+  constructor(family: Family<Address>, input: AdoptionInput, stored: Lease[]) {
     this.#input = input;
     this.leases = new LeaseTable(family);
     this.recognisable = family.newSet();

@@ -16,6 +16,7 @@ export class PoolLimits implements Limits {
   readonly #allowed: ReadonlySet<string> | undefined;
   readonly #quota: number;
   readonly #byNamespace = new Map<string, number>();
+  #hasCounted = false;
 
   constructor({ spec, status }: IPPool, leases: LeaseTable, size: PoolSize) {
     this.#family = leases.family;
@@ -34,10 +35,13 @@ export class PoolLimits implements Limits {
       if ((this.#byNamespace.get(namespace) ?? 0) >= this.#quota)
         return { reason: 'QuotaExceeded' };
     }
-    return this.#size.fits(this.#bytesOf(holder)) ? undefined : { reason: 'PoolLimitReached' };
+    if (this.#size.fits(this.#bytesOf(holder))) return undefined;
+    // New leases are counted at their longest, so the next allocation may find room after all.
+    return { reason: this.#hasCounted ? 'Pending' : 'PoolLimitReached' };
   }
 
   count({ holder }: Claim): void {
+    this.#hasCounted = true;
     this.#tally(holder, 1);
     this.#size.add(this.#bytesOf(holder));
   }

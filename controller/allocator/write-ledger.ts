@@ -1,9 +1,9 @@
 // Writes one family's leases as a pool's `status.ipv4` or `status.ipv6`.
-import { parseMac } from '../../shared/address.ts';
+import { parseMac, type Mac } from '../../shared/address.ts';
 import { countAvailable, type AddressPlan } from '../../shared/ipam/address-plan.ts';
-import { canonical, type Address } from '../../shared/ipam/family.ts';
+import { canonical, IPV4, IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
 import { formatHolderEntry } from '../../shared/ipam/holders.ts';
-import type { Lease } from '../../shared/ipam/ledger.ts';
+import { ledgerOf, type Lease } from '../../shared/ipam/ledger.ts';
 import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
 import {
   EXCLUDED,
@@ -117,16 +117,24 @@ class OldFields {
   readonly #holds;
   readonly #hostnames: Record<string, string>;
   readonly #names: Record<string, string>;
+  /** Both families share one entry of `guests.names`. */
+  readonly #otherFamilyNeeds: (mac: Mac) => boolean;
 
-  constructor(pool: IPPool, stored: LedgerStatus, family: Allocation['leases']['family']) {
+  constructor(pool: IPPool, stored: LedgerStatus, family: Family<Address>) {
     this.#holds = new Map(stored.holds?.map((hold) => [canonical(family, hold.ip), hold]));
     this.#hostnames = stored.hostnames ?? {};
     this.#names = pool.status?.guests?.names ?? {};
+    const other: Family<Address> = family === IPV4 ? IPV6 : IPV4;
+    this.#otherFamilyNeeds = (mac) => {
+      const address = ledgerOf(pool, other).addressOf.get(mac);
+      return address !== undefined && !pool.status?.[other.name]?.holders?.[other.format(address)];
+    };
   }
 
+  /** The bytes that are freed once the lease has its holder. */
   bytesOf(ip: string, { mac }: Lease): number {
     const hold = this.#holds.get(ip);
-    const name = mac ? entryBytes(mac, this.#names[mac]) : 0;
+    const name = mac && !this.#otherFamilyNeeds(mac) ? entryBytes(mac, this.#names[mac]) : 0;
     return name + entryBytes(ip, this.#hostnames[ip]) + (hold ? JSON.stringify(hold).length : 0);
   }
 

@@ -18,8 +18,8 @@ it('names a missing object once, and looks inside lists', () => {
   delete properties.boot;
   delete properties.options.items.properties.hex;
   expect(missingFields(older, poolCrd())).toEqual([
-    'spec.ipv4Config.options.hex',
     'spec.ipv4Config.boot',
+    'spec.ipv4Config.options.hex',
   ]);
 });
 

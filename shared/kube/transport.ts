@@ -39,9 +39,6 @@ export interface Transport {
   stream(call: Call, onLine: (value: unknown) => void): Promise<void>;
 }
 
-/** Reads the JSON of one answer, or of one line of a watch. */
-type Parse = (text: string) => unknown;
-
 const TIMEOUT_MS = 10_000;
 const TCP_KEEPALIVE_MS = 5_000;
 const THROTTLED_ATTEMPTS = 5;
@@ -51,7 +48,6 @@ export class HttpTransport implements Transport {
   readonly #credentials: Credentials;
   readonly #server: string;
   readonly #userAgent: string;
-  readonly #parse: Parse;
   readonly #protocol: typeof http | typeof https;
   readonly #pooled: http.Agent;
   /**
@@ -60,8 +56,7 @@ export class HttpTransport implements Transport {
    */
   readonly #singleUse: http.Agent;
 
-  constructor(config: Kubeconfig, userAgent: string, parse: Parse = JSON.parse) {
-    this.#parse = parse;
+  constructor(config: Kubeconfig, userAgent: string) {
     this.#credentials = new Credentials(config);
     this.#server = config.cluster.server;
     this.#userAgent = userAgent;
@@ -78,7 +73,7 @@ export class HttpTransport implements Transport {
           // Decoded on arrival: buffers that wait lie outside the heap until a full collection.
           const body = await text(response.setEncoding('utf8'));
           if (call.raw) return body;
-          return body === '' ? undefined : this.#parse(body);
+          return body === '' ? undefined : JSON.parse(body);
         });
       } catch (error) {
         if (!isThrottled(error) || attempt === attempts) throw error;
@@ -93,7 +88,7 @@ export class HttpTransport implements Transport {
       response.socket.setKeepAlive(true, TCP_KEEPALIVE_MS);
       try {
         for await (const line of createInterface(response)) {
-          if (line !== '') onLine(this.#parse(line));
+          if (line !== '') onLine(JSON.parse(line));
         }
       } finally {
         response.destroy();

@@ -36,26 +36,16 @@ test('an instance that has failed has no guest, though it shows its MAC', () => 
 
 test("an edited MAC is the template's, and not yet the guest's", () => {
   const [{ mac }] = readNics(trimVm(read('vm-mac-edited-restart-required')));
-  const guest = guestOn(instance('mac-edited-still-old'), [NET_48], {
-    interface: 'nic-1',
-    macs: [mac],
-  });
+  const guest = guestOn(instance('mac-edited-still-old'), [NET_48], 'nic-1', [mac]);
   expect(guest.mac).toBe('02:00:00:00:0e:01');
   expect(mac).not.toBe(guest.mac);
 });
 
-test('a guest is on its old network until it has migrated, even before the condition says so', () => {
-  const edited = instance('network-changed-before-migration');
-  const { uid } = edited.metadata;
-  const isOnOld = (status, node) =>
-    guestOn({ ...edited, status: { ...edited.status, ...status } }, [NET_48], {
-      interface: 'nic-1',
-      macs: [],
-      instance: { uid, node },
-    }) !== undefined;
-  const { nodeName } = edited.status;
-  expect(isOnOld({}, nodeName)).toBe(true);
-  expect(isOnOld({ conditions: [] }, nodeName)).toBe(true);
-  expect(isOnOld({ conditions: [], nodeName: 'another' }, nodeName)).toBe(false);
-  expect(isOnOld({ conditions: [] }, undefined)).toBe(false);
+test('a guest whose network is edited during a migration may be on the old one throughout', () => {
+  const guests = read('vmi-network-edited-during-migration').items.map((version) =>
+    guestOn(trimInstance(version), [NET_48], 'nic-1', []),
+  );
+  expect(new Set(guests.map((guest) => guest?.uid)).size).toBe(1);
+  // At some point neither its spec nor a condition says so.
+  expect(guests.map(({ attached }) => attached)).toContain(false);
 });

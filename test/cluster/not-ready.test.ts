@@ -120,17 +120,3 @@ it('what the controller finds by itself is shown with no agent to ask', async ()
     .poll(async () => (await api.client.get(IPPOOLS, second)).status.findings, SOON)
     .toBeUndefined();
 });
-
-it('a pool is not ready under old CRDs, until they are updated', async () => {
-  const held = { namespace: 'default', name: 'held' };
-  await api.client.patch(IPPOOLS, held, { spec: { paused: false } });
-  const path = '/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/heldServerIP';
-  await api.kubectl(
-    argv`patch crd ippools.network.harvesterhci.io --type json --patch ${JSON.stringify([{ op: 'remove', path }])}`,
-  );
-  await expect
-    .poll(() => condition('Ready', held), SOON)
-    .toMatchObject({ reason: 'OldCrds', message: expect.stringContaining('heldServerIP') });
-  await api.kubectl(argv`apply --server-side --force-conflicts --filename chart/crds`);
-  await expect.poll(() => condition('Ready', held), SOON).toMatchObject({ status: 'True' });
-});

@@ -401,7 +401,7 @@ describe('with few rights', () => {
     );
     expect([why.code, why.stdout]).toEqual([0, expect.stringContaining("by the pool's condition")]);
     expect([clone.code, clone.stdout]).toEqual([1, expect.stringContaining('duplicate MAC')]);
-    expect(leases.stdout).toMatch(/192.168.48.10 .* <unknown> +Allocated/);
+    expect(leases.stdout).toMatch(/192.168.48.10 .* team\/db +Allocated/);
     expect(leases.stderr).toContain('access denied');
 
     const read = await bundle(tenant);

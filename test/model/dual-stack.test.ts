@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { conditionOf } from '../../shared/resources/conditions.ts';
-import { CONFS, NET, NETS, POOL, POOLS, TWIN, V4, V6 } from './names.ts';
+import { NET, NETS, POOL, POOLS, TWIN, V4, V6 } from './names.ts';
 import { mac, Scene } from './scene.ts';
 
 const BOTH = [V4, V6];
@@ -12,12 +12,14 @@ test('a pool without IPv6 writes nothing of it', async () => {
   expect(JSON.stringify([scene.pool, scene.configOf('a')])).not.toMatch(/ipv6|guests/i);
 });
 
-test('a restore gives each NIC both its addresses, and older annotations hold only IPv4', async () => {
+test('a restore gives each NIC both its addresses, and records them for each family', async () => {
   const scene = await Scene.start(BOTH);
   await scene.config('a', 1, { ipAddress: '10.0.0.12', ipv6Address: 'fd00::13' });
   await scene.config('a', 1);
   expect(scene.configOf('a').metadata.annotations).toEqual({
-    [`${GROUP}/allocated`]: JSON.stringify({ [mac(1)]: '10.0.0.12' }),
+    [`${GROUP}/leases`]: JSON.stringify({
+      [`${NET}/${mac(1)}`]: ['10.0.0.12', 'fd00::13'].map((ip) => ({ ip, mac: mac(1) })),
+    }),
     [`${GROUP}/addresses`]: JSON.stringify({ [`${NET}/${mac(1)}`]: '10.0.0.12' }),
     [`${GROUP}/ipv6-addresses`]: JSON.stringify({ [`${NET}/${mac(1)}`]: 'fd00::13' }),
   });
@@ -97,16 +99,14 @@ test("a running guest's former IPv6 address is held until an agent has given it 
     scene.kubevirt({ key: nic.key, change });
     await scene.rest();
   }
+  scene.guestsAsk = false;
   scene.writeVm({ ...nic, pins: [undefined, 13] });
   await scene.rest();
   const [{ macAddress, formerIPv6Addresses }] = scene.configOf('v').status.networkConfigs;
   expect(formerIPv6Addresses).toEqual(['fd00::10']);
 
   const acks = async (address) => {
-    const report = { current: true, ipv6: { acked: [{ mac: macAddress, address }], declines: [] } };
-    const pod = { metadata: { name: 'agent' }, spec: { containers: [] } };
-    const replicas = [{ pod, contact: 'answers', report }];
-    scene.controller.cluster.agentReports.of = (pool) => ({ pool, replicas });
+    scene.acked.ipv6.set(macAddress, address);
     scene.controller.due.add(`pool ${NET}`);
     await scene.rest();
     return scene.pool.status.ipv6.allocated;
@@ -124,9 +124,9 @@ test('a ledger in any spelling is read, and stored in one', async () => {
   await scene.editPool({ ipv6Config: { router: 'FD00::01', pool: { exclude: ['fd00::0:11'] } } });
   await scene.config('a', 1);
   const { ipv6 } = scene.pool.status;
-  expect([ipv6.allocated, ipv6.holds[0].ip, ipv6.router]).toEqual([
+  expect([ipv6.allocated, ipv6.holders['fd00::10'], ipv6.router]).toEqual([
     { 'fd00::10': 'RESERVED', 'fd00::11': 'EXCLUDED', 'fd00::12': mac(1) },
-    'fd00::10',
+    'default/gone/nic',
     'fd00::1',
   ]);
 });
@@ -160,58 +160,4 @@ test("a pool adopts both of a younger pool's ledgers", async () => {
     retired: [{ ip: 'fd00::3', role: 'serverIP' }],
   });
   expect(scene.storage.get(POOLS, 'default/younger').status.ipv6).toBeUndefined();
-});
-
-describe('the size limit', () => {
-  const v4 = (n) => `172.116.${100 + Math.floor(n / 150)}.${100 + (n % 150)}`;
-  const v6 = (n) => `fd00:1111:2222:3333:4444:5555:6666:${(0x1000 + n).toString(16)}`;
-  const ledger = (count, address) => ({
-    allocated: Object.fromEntries(
-      Array.from({ length: count }, (_, n) => [address(n), mac(99 + n)]),
-    ),
-    used: count,
-  });
-
-  /** Entries that no config claims stand for most of the VMs. */
-  async function filled(ipv4, ipv6) {
-    const scene = await Scene.start(BOTH, {
-      ipv4Config: { cidr: '172.116.0.0/16' },
-      ipv6Config: { cidr: 'fd00:1111:2222:3333::/64' },
-    });
-    scene.storage.setStatus(POOLS, POOL, { ipv4: ledger(ipv4, v4), ipv6: ledger(ipv6, v6) });
-    return scene;
-  }
-
-  test('stops IPv6 while IPv4 still has room', async () => {
-    const scene = await filled(19_000, 7_765);
-    const networkConfigs = Array.from({ length: 16 }, (_, n) => ({
-      networkName: NET,
-      macAddress: mac(n),
-    }));
-    scene.storage.create(CONFS, 'default/a', { spec: { vmName: 'a', networkConfigs } });
-    await scene.rest();
-    const { ipv4, ipv6 } = scene.pool.status;
-    expect(ipv4.used).toBe(19_016);
-    expect(ipv6.used - 7_765).toSatisfy((granted) => granted >= 0 && granted < 16);
-    expect(scene.conditionOf('a').message).toMatch(/^IPv6: .* has bytes for/);
-  }, 60_000);
-
-  test('stops both before the object is too large, and takes nothing away', async () => {
-    const scene = await filled(19_000, 9_100);
-    await scene.config('a', 1);
-    expect(scene.conditionOf('a')).toMatchObject({ reason: 'PoolLimitReached' });
-    expect(scene.pool.status).toMatchObject({ ipv4: { used: 19_000 }, ipv6: { used: 9_100 } });
-    expect(JSON.stringify(scene.pool).length).toBeLessThan(1_300_000);
-  }, 60_000);
-
-  test('lets IPv4 have the room that IPv6 frees', async () => {
-    const scene = await filled(0, 21_000);
-    await scene.config('a', 1, { ipv6Address: 'fd99::1' });
-    expect(scene.addressesOf('a')).toBeUndefined();
-    for (const ms of [6 * 60_000, 0]) {
-      scene.wait({ ms });
-      await scene.rest();
-    }
-    expect(scene.addressesOf('a')).toMatch(/^172\.116\./);
-  }, 60_000);
 });

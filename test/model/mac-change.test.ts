@@ -11,10 +11,7 @@ const nics = (macs) =>
     macAddress: n && mac(n),
   }));
 
-describe.for([
-  ['a small pool', undefined],
-  ['a large pool', 0],
-])('in %s', ([, settlesFrom]) => {
+describe('in a pool of both families', () => {
   test.for([
     ['one gets another MAC', { a: 1, b: 3 }],
     ['one loses its MAC', { a: 1, b: undefined }],
@@ -22,7 +19,7 @@ describe.for([
   ])('new NICs keep their addresses however soon %s', async ([, edited]) => {
     // Before the ledger has them, before the annotations do, before the status does, and after.
     for (let rounds = 0, atRest = false; !atRest; rounds++) {
-      const scene = await Scene.start([V4, V6], {}, settlesFrom);
+      const scene = await Scene.start([V4, V6]);
       await scene.config('other', 9);
       const spec = { vmName: 'web', networkConfigs: nics({ a: 1, b: 2 }) };
       scene.storage.create(CONFS, 'default/web', { spec });

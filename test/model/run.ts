@@ -41,6 +41,8 @@ export class Run {
   acked = { ipv4: new Map(), ipv6: new Map() };
   /** By VM: its simulated instance, when that last gained a NIC, and by family the address of each NIC. */
   guests = new Map();
+  /** False keeps guests from renewing their leases. */
+  guestsAsk = true;
   agentFeatures = ['holders'];
   families;
   /** One for each family. */
@@ -363,7 +365,7 @@ export class Run {
         this.collectGarbage()
       )
         continue;
-      if (this.askForAddresses()) continue;
+      if (this.guestsAsk && this.askForAddresses()) continue;
       const isAlone =
         !this.deposed || (this.deposed.isStopped && this.deposed.requests.length === 0);
       if (isAlone && controller.timers.size === 0)

@@ -1,7 +1,7 @@
 // The model with no faults and no chance, for tests that each follow one story.
 import { expect, onTestFinished } from 'vitest';
 import { conditionOf } from '../../shared/resources/conditions.ts';
-import { CONFS, KINDS, NET, POOL, POOLS } from './names.ts';
+import { CONFS, hostOf, KINDS, NET, POOL, POOLS } from './names.ts';
 import { Run } from './run.ts';
 
 export const mac = (n) => `02:00:00:01:${[n >> 8, n & 255].map(hex).join(':')}`;
@@ -44,8 +44,38 @@ export class Scene extends Run {
     return this.rest();
   }
 
+  /** Makes or edits one NIC of a VM. `fields` are those of `writeVm`. */
+  vm(key, fields = {}) {
+    this.writeVm({ key, name: 'nic-1', mac: 1, place: 'here', ...fields });
+    return this.rest();
+  }
+
+  /** Takes KubeVirt's steps for a VM, and comes to rest after each. */
+  async guest(key, ...changes) {
+    for (const change of changes) {
+      this.kubevirt({ key, change });
+      await this.rest();
+    }
+  }
+
+  /** Makes a VM and boots it. */
+  async run(key, fields?) {
+    await this.vm(key, fields);
+    await this.guest(key, 'start', 'boot');
+  }
+
+  stop(key) {
+    return this.guest(key, 'end', 'remove');
+  }
+
+  /** The IPv4 holders, by the last number of their address. */
+  get holders() {
+    const holders = Object.entries(this.pool.status.ipv4.holders ?? {});
+    return Object.fromEntries(holders.map(([ip, holder]) => [hostOf(ip), holder]));
+  }
+
   configOf(name) {
-    return this.storage.get(CONFS, `default/${name}`);
+    return this.storage.get(CONFS, name.includes('/') ? name : `default/${name}`);
   }
 
   addressesOf(name) {

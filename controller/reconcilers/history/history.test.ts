@@ -13,22 +13,19 @@ const pool = { namespace: 'default', name: 'net' };
 const at = (second) => new Date(second * 1_000).toISOString();
 const ip = (n) => `10.0.${n >> 8}.${n & 255}`;
 
-/** An allocation in which each `[address, vm, mac]` is held. `shown` were held before it. */
-function allocation(held, shown = []) {
-  const holdings = held.map(([n, vm, mac]) => [parseIpv4(ip(n)), { claim: vm && { vm }, mac }]);
-  const claims = shown.map(([n, vm, shownMac]) => ({ vm, shownMac, shown: parseIpv4(ip(n)) }));
-  return {
-    holdings: new Map(holdings),
-    outcomes: new Map(claims.map((claim) => [claim.vm, { claim }])),
-  };
-}
+/** A ledger in which each `[address, vm, mac]` is held. */
+const ledger = (held) => new Map(held.map(([n, vm, mac]) => [parseIpv4(ip(n)), { vm, mac }]));
 
 /** One term of leadership over pages that outlast it. */
 function term({ pages = new Map(), level = 'silent' } = {}) {
   const logged = [];
   const write = (line) => void logged.push(JSON.parse(line));
-  const journal = new Journal(IPV4, pino({ level }, { write }));
-  const see = (second, held, shown?) => journal.observe(allocation(held, shown), at(second));
+  let journal;
+  /** `found` is what the ledger had when the term began. */
+  function see(second, held, found = []) {
+    journal ??= new Journal(IPV4, ledger(found), at(second), pino({ level }, { write }));
+    return journal.observe(ledger(held), at(second));
+  }
   let isCurrent = false;
   /** Returns how many pages it wanted to write. It fails after `most`. */
   function store(second, { most = Infinity, releasedAt = new Map() } = {}) {
@@ -129,6 +126,23 @@ test('a new leader ends what the last one released and did not record', () => {
   see(20, []);
   store(20, { releasedAt: new Map([[ip(0), '1970-01-01T00:00:07Z']]) });
   expect(tenures().map(({ to }) => to)).toEqual([at(7), at(20)]);
+});
+
+test.for([
+  ['the last leader recorded no end', undefined],
+  ["the last leader's clock was ahead", 30],
+])('rows for one address do not overlap across leaders, though %s', ([, endedAt]) => {
+  const old = term();
+  old.see(1, crowd(1));
+  if (endedAt) old.see(endedAt, []);
+  old.store(endedAt ?? 1);
+  const { see, store, tenures } = term({ pages: old.pages });
+  see(20, crowd(1, 'next'), crowd(1, 'next'));
+  store(22);
+  expect(tenures().map(({ from, to }) => [from, to])).toEqual([
+    [at(1), at(20)],
+    [at(20), undefined],
+  ]);
 });
 
 test('a write that fails half way loses nothing, and repeats nothing', () => {

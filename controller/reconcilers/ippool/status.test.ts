@@ -2,9 +2,8 @@ import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
 import { checked } from '../../../shared/checks/pool.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
 import { judgeHearing } from '../../cluster/agent-hearing.ts';
-import { agentFindings } from './findings.ts';
+import { agentFindings, FindingsRateLimit } from './findings.ts';
 import { whetherNetworkHealthy, whetherReady } from './health.ts';
-import { FindingsPace } from './pace.ts';
 import { agentMacsOf, chooseOwner, heldServerIpOf } from './replicas.ts';
 
 const [A, B, GONE, GUEST, STRANGER] = [1, 2, 3, 4, 5].map((n) => `02:00:00:00:00:0${n}`);
@@ -131,9 +130,9 @@ describe('findings', () => {
 
 describe('Ready and NetworkHealthy', () => {
   const fine = { Registered: { holds: true }, CacheReady: { holds: true } };
-  function ready(reports, { managed = true, agentReady = { holds: true }, pruned = [] } = {}) {
+  function ready(reports, { managed = true, agentReady = { holds: true } } = {}) {
     const agents = { all: reports.replicas, healthy: reports.replicas, managed };
-    return whetherReady({ ...fine, AgentReady: agentReady }, reports, agents, pruned);
+    return whetherReady({ ...fine, AgentReady: agentReady }, reports, agents);
   }
 
   it('a pool is ready until its last agent is deaf', () => {
@@ -142,10 +141,9 @@ describe('Ready and NetworkHealthy', () => {
     expect(ready(cutOff)).toMatchObject({ holds: false, reason: 'AgentIsolated' });
   });
 
-  it('agents do not count with --no-agent, and old CRDs do', () => {
+  it('agents do not count with --no-agent', () => {
     const unmanaged = { managed: false, agentReady: { holds: false } };
     expect(ready(reportsOf({}), unmanaged).holds).toBe(true);
-    expect(ready(reportsOf({}), { ...unmanaged, pruned: ['holds'] }).reason).toBe('OldCrds');
   });
 
   it('a leader that has yet to ask changes nothing', () => {
@@ -170,12 +168,12 @@ describe('Ready and NetworkHealthy', () => {
   });
 });
 
-describe('the pace of findings', () => {
+describe('the rate limit on findings', () => {
   beforeEach(() => void vi.useFakeTimers());
   afterEach(() => void vi.useRealTimers());
 
   it('lets one change through at once, and the latest after a rest', () => {
-    const [pace, wake] = [new FindingsPace(), vi.fn()];
+    const [pace, wake] = [new FindingsRateLimit(), vi.fn()];
     const said = (message) => [{ reason: 'OtherDhcpServer', message }];
     pace.watch(wake, new AbortController().signal);
     expect(pace.of(poolWith(), [])).toEqual([]);

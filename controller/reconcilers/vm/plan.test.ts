@@ -26,8 +26,7 @@ function plan(annotations, { dhcpOptions, hostname, names = ['nic-1'], ...input 
   const { config, problems } = planVm({
     machine,
     kind: VIRTUAL_MACHINES,
-    holds: [],
-    stores: () => true,
+    leases: [],
     ...input,
   });
   const said = problems.map(({ reason, message }) => `${reason}: ${message}`).join('\n');
@@ -194,15 +193,6 @@ describe('dhcpOptions', () => {
 test("the template's hostname reaches the config, unless it is the VM's name", () => {
   const hostnameOf = (hostname) => plan({}, { hostname }).config.spec.hostname;
   expect(['mail', 'web', 'a b'].map(hostnameOf)).toEqual(['mail', undefined, undefined]);
-});
-
-test('an older CRD gets none of the fields that it would drop', () => {
-  const annotations = { [DHCP]: 'mtu: 1400', [PIN6]: 'fd00::1' };
-  const stores = (path) => path.endsWith('.interface');
-  expect(plan(annotations, { hostname: 'mail', stores }).config.spec).toEqual({
-    vmName: 'web',
-    networkConfigs: [{ networkName: 'team/net', interface: 'nic-1' }],
-  });
 });
 
 test.each([

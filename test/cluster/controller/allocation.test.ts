@@ -164,13 +164,37 @@ describe.concurrent('a pool', () => {
     expect(pool.status.ipv4.allocated).toEqual({ [ip(150)]: mac(1) });
   });
 
-  test('publishes host names only with sendHostname', async () => {
+  test('names each holder, and stores only a host name that agents cannot derive', async () => {
     const scene = await Scene.withPool(api);
     await scene.allocate('web-1', 1);
-    expect((await scene.pool()).status.ipv4.hostnames).toBeUndefined();
+    await scene.editConfig('web-1', { hostname: 'mail' });
+    const holder = `${scene.namespace}/web-1/${mac(1)}`;
+    await scene.addressOf('web-1');
+    expect((await scene.pool()).status.ipv4.holders).toEqual({ [ip(101)]: holder });
     await scene.editPool({ ipv4Config: { sendHostname: true } });
-    const pool = await scene.untilPool('has host names', (it) => it.status.ipv4.hostnames);
-    expect(pool.status.ipv4.hostnames).toEqual({ [ip(101)]: 'web-1' });
+    await scene.untilPool(
+      'has the host name',
+      (it) => it.status.ipv4.holders[ip(101)] === `${holder},host=mail`,
+    );
+  });
+
+  test('that is replaced by its manifest, with no admission, keeps clear of the gateway', async () => {
+    const scene = await Scene.withPool(api, { pool: undefined });
+    const { metadata, spec } = await scene.pool();
+    await api.kubectl(
+      ['replace', '-f=-'],
+      JSON.stringify({
+        apiVersion: IPPOOLS.apiVersion,
+        kind: IPPOOLS.kind,
+        metadata: scene.ref('pool'),
+        spec: { ...spec, ipv4Config: { ...spec.ipv4Config, pool: undefined } },
+      }),
+    );
+    const pool = await scene.untilPool(
+      'has a range again',
+      (it) => it.metadata.generation > metadata.generation && it.spec.ipv4Config.pool,
+    );
+    expect([pool.spec, await scene.allocate('a', 1)]).toEqual([spec, ip(3)]);
   });
 
   test('shows in the metrics and the dump routes', async () => {
@@ -216,8 +240,8 @@ describe.concurrent('a config', () => {
     ]);
     expect([isTrue(config, 'InSynced'), isTrue(config, 'Disabled')]).toEqual([true, false]);
     expect(config.metadata.finalizers).toEqual([CONFIG_FINALIZER]);
-    expect(JSON.parse(config.metadata.annotations[ANNOTATION.allocated])).toEqual({
-      [mac(0xab)]: ip(101),
+    expect(JSON.parse(config.metadata.annotations[ANNOTATION.leases])).toEqual({
+      [`${scene.network}/${mac(0xab)}`]: [{ ip: ip(101), mac: mac(0xab) }],
     });
     expect(await scene.ledger()).toEqual({ [ip(101)]: mac(0xab) });
     // The controller may have seen the pool a moment before its network.
@@ -310,36 +334,6 @@ describe.concurrent('a config', () => {
     await scene.remove(CONFIGS, 'a');
     expect(await api.client.list(CONFIGS, { namespace: scene.namespace })).toEqual([]);
   });
-});
-
-test('a pool at its limit, with the longest host names, fits in etcd and goes on working', async () => {
-  const config = {
-    cidr: '192.168.128.0/17',
-    serverIP: '192.168.128.2',
-    pool: undefined,
-    sendHostname: true,
-  };
-  const scene = await Scene.withPool(api, config);
-  await scene.allocate('holder', 1);
-  const addresses = Array.from(
-    { length: 10_499 },
-    (_, n) => `192.168.${150 + Math.floor(n / 100)}.${100 + (n % 100)}`,
-  );
-  const released = addresses
-    .splice(0, 500)
-    .map((address) => ({ ip: address, mac: mac(0), time: '2026-01-01T00:00:00Z' }));
-  const allocated = Object.fromEntries(addresses.map((address, n) => [address, mac(100 + n)]));
-  const hostnames = Object.fromEntries(addresses.map((address) => [address, 'h'.repeat(63)]));
-  await patchStatus(api.client, IPPOOLS, scene.ref('pool'), {
-    ipv4: { allocated, hostnames, released },
-  });
-  await scene.untilPool('is full', (pool) => pool.status.ipv4.used === 10_000);
-
-  await scene.addConfig('one-more', scene.entry(2));
-  expect(await scene.faultOf('one-more', 'PoolLimitReached')).toContain('limit of 10000');
-  await scene.remove(CONFIGS, 'holder');
-  await scene.addressOf('one-more');
-  expect(Object.keys((await scene.pool()).status.ipv4.hostnames)).toHaveLength(10_000);
 });
 
 test('100 configs at once get 100 different addresses, through conflicts and lost answers', async () => {

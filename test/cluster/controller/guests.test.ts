@@ -1,6 +1,6 @@
 // An address stays with a running guest whatever happens to its VM, and passes on by itself afterwards.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { startFaultProxy, waitUntil } from '../../../lab/index.ts';
+import { startFaultProxy } from '../../../lab/index.ts';
 import { RunningVm } from '../../../lab/kubevirt/running-vm.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { conditionOf, isTrue } from '../../../shared/resources/conditions.ts';
@@ -55,7 +55,6 @@ const untilWaitingFor = (scene, name, text) =>
   scene.untilConfig(name, `waits for ${text}`, (config) =>
     conditionOf(config, 'Allocated').message?.includes(text),
   );
-const reasonsOfEvents = async (scene) => (await scene.events()).map(({ reason }) => reason);
 
 /** Every version of the scene's ledger from now on. */
 async function recordLedgers(scene) {
@@ -85,7 +84,7 @@ describe.concurrent('a VM with no MAC', () => {
     expect(await scene.addressOf('web')).toBe(ip(101));
     expect((await scene.pool()).status.ipv4).toMatchObject({
       allocated: { [ip(101)]: 'RESERVED' },
-      holds: [{ ip: ip(101), vm: `${scene.namespace}/web`, interface: 'nic-1' }],
+      holders: { [ip(101)]: `${scene.namespace}/web/nic-1` },
       used: 1,
       available: 99,
     });
@@ -158,12 +157,12 @@ describe.concurrent('in a pool of one address, a second VM waits for a guest', (
     { whose: 'VM is deleted', edit: deleteVm('background') },
     { whose: 'VM is deleted in the foreground', edit: deleteVm('foreground') },
     {
-      whose: 'network is changed',
+      whose: 'network is changed, even once it has migrated',
       edit: async (scene, running) => {
         await setNics(scene, 'web', ['nic-1', 'other', mac(1)]);
         await running.followTemplate();
+        await running.migrate();
       },
-      leave: (running) => running.migrate(),
     },
     {
       whose: 'NIC is being unplugged',
@@ -290,18 +289,19 @@ describe.concurrent('a running VM', () => {
     await scene.untilConfig('web', 'is in step', (config) => isTrue(config, 'InSynced'));
   });
 
-  test('swaps with others at once if their pins form a ring, and all are told to restart', async () => {
+  test('swaps with others whose pins form a ring only once all are stopped, and is told so', async () => {
     const scene = await Scene.withPool(api);
-    const names = ['a', 'b', 'c'];
-    for (const [n, name] of names.entries()) await runVm(scene, name, mac(n + 1));
+    const [names, running] = [['a', 'b', 'c'], []];
+    for (const [n, name] of names.entries()) running.push(await runVm(scene, name, mac(n + 1)));
+    const before = await scene.ledger();
     for (const [n, name] of names.entries()) await pin(scene, name, ip(101 + ((n + 1) % 3)));
+    await running.pop().stop();
+    for (const name of names)
+      await untilWaitingFor(scene, name, 'swap addresses once all are stopped');
+    expect(await scene.ledger()).toEqual(before);
+
+    for (const each of running) await each.stop();
     await untilLedger(scene, { [ip(102)]: mac(1), [ip(103)]: mac(2), [ip(101)]: mac(3) });
-    await waitUntil(
-      'each is told',
-      async () =>
-        (await reasonsOfEvents(scene)).filter((reason) => reason === 'PinsSwapped').length === 3,
-    );
-    await scene.untilEvent('PinsSwapped', 'restart them all');
   });
 
   test('with a pin for an interface that it lacks is told so', async () => {

@@ -2,6 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { CHECKOUT, run, waitUntil } from '../../../lab/index.ts';
+import { RunningVm } from '../../../lab/kubevirt/running-vm.ts';
 import { sharedLab } from '../../../lab/testing.ts';
 import { CRDS } from '../../../shared/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../../shared/resources/conditions.ts';
@@ -9,7 +10,7 @@ import { CONFIGS } from '../../../shared/resources/config.ts';
 import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION } from '../../../shared/resources/names.ts';
 import { ip, mac, patchStatus, Scene, startCluster, startController } from './rig.ts';
-import { addVm, runVm, setNics, untilLedger } from './vm-rig.ts';
+import { addVm, untilLedger } from './vm-rig.ts';
 
 const lab = sharedLab();
 let api, controller;
@@ -36,6 +37,23 @@ const WIDE = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };
 const wide = (n) => `172.16.${1 + Math.floor(n / 250)}.${1 + (n % 250)}`;
 const ledgerOf = (count) =>
   Object.fromEntries(Array.from({ length: count }, (_, n) => [wide(n), mac(1_000 + n)]));
+const LIMIT = 1_200_000;
+const bytesOf = ({ metadata: { managedFields: _dropped, ...metadata }, ...rest }) =>
+  JSON.stringify({ ...rest, metadata }).length;
+
+/** Adds 10,000 leases that no config claims, and an annotation that leaves `room` bytes. */
+async function fill(scene, room) {
+  const allocated = ledgerOf(10_000);
+  const holders = Object.fromEntries(
+    Object.keys(allocated).map((address, n) => [address, `team/vm-${n}/`.padEnd(55, 'n')]),
+  );
+  await patchStatus(api.client, IPPOOLS, scene.ref('pool'), { ipv4: { allocated, holders } });
+  const pool = await scene.untilPool('has them', ({ status }) => status.ipv4.used >= 10_000);
+  const overhead = '"annotations":{"padding":""},'.length;
+  const padding = 'x'.repeat(LIMIT - room - bytesOf(pool) - overhead);
+  await api.client.patch(IPPOOLS, scene.ref('pool'), { metadata: { annotations: { padding } } });
+  return pool.status.ipv4.used;
+}
 
 describe.concurrent('with admission off', () => {
   test.for([
@@ -112,10 +130,7 @@ describe('a pool past a limit', () => {
 
   test('is not reached through annotations that name free addresses', async () => {
     const scene = await Scene.withPool(api, WIDE);
-    await patchStatus(api.client, IPPOOLS, scene.ref('pool'), {
-      ipv4: { allocated: ledgerOf(19_990) },
-    });
-    await scene.untilPool('is nearly full', (pool) => pool.status.ipv4.used === 19_990);
+    const used = await fill(scene, 1_000);
     const numbers = Array.from({ length: 16 }, (_, n) => n);
     const recorded = JSON.stringify(
       Object.fromEntries(numbers.map((n) => [mac(n), wide(30_000 + n)])),
@@ -125,13 +140,35 @@ describe('a pool past a limit', () => {
       spec: { vmName: 'greedy', networkConfigs: numbers.map((n) => scene.entry(n)) },
     });
     await scene.faultOf('greedy', 'PoolLimitReached');
-    expect((await scene.pool()).status.ipv4.used).toBe(20_000);
+    const pool = await scene.pool();
+    expect(pool.status.ipv4.used).toBeGreaterThan(used);
+    expect(bytesOf(pool)).toBeLessThanOrEqual(LIMIT);
+  });
+
+  test('gives the room that a config frees to the next, and serves its VMs at each start', async () => {
+    const scene = await Scene.withPool(api, WIDE);
+    await scene.allocate('holder-1', 1);
+    await addVm(scene, 'macless', [['nic-1', 'net']]);
+    const address = await scene.addressOf('macless');
+    await fill(scene, 0);
+    await scene.addConfig('one-more', scene.entry(2));
+    expect(await scene.faultOf('one-more', 'PoolLimitReached')).toContain(`limit is ${LIMIT}`);
+    await scene.remove(CONFIGS, 'holder-1');
+    await scene.addressOf('one-more');
+
+    // Admission would have refused this edit.
+    await scene.editPool({ ipv4Config: { boot: { script: `#!ipxe\n# ${'x'.repeat(60_000)}` } } });
+    const running = await RunningVm.start(api.client, scene.ref('macless'));
+    await scene.untilPool(
+      'serves it',
+      ({ status }) => status.ipv4.allocated[address] === running.mac,
+    );
   });
 
   test('in bytes, through long names, refuses more and can still be written', async () => {
     const scene = await Scene.withPool(api, WIDE);
     const [name, vm] = ['n'.repeat(253), `${scene.namespace}/${'v'.repeat(253)}`];
-    const addresses = Object.keys(ledgerOf(2_240));
+    const addresses = Object.keys(ledgerOf(2_120));
     const holds = addresses.map((address, n) => ({
       ip: address,
       vm,
@@ -175,9 +212,6 @@ test('the documented restore works for a pool at its limit', async () => {
 });
 
 describe('under the CRDs of another release', () => {
-  const untilReadyIs = (scene, holds) =>
-    scene.untilPool('has judged the CRDs', (pool) => holds(conditionOf(pool, 'Ready')));
-
   test('a later one, its fields in a status are kept', async () => {
     const scene = await Scene.withPool(api);
     await scene.allocate('a', 1);
@@ -189,41 +223,27 @@ describe('under the CRDs of another release', () => {
     expect((await api.client.get(CONFIGS, scene.ref('a'))).status.later).toBe('z');
   });
 
-  test("an earlier one, VMs are served by MAC and no VM's address is freed, until they are replaced", async () => {
+  test('an earlier one, no pool or config is written until they are replaced, and it says why', async () => {
     const scene = await Scene.withPool(api);
-    await editSchema(IPPOOLS, ({ status }) => delete status.properties.ipv4.properties.holds);
-    await editSchema(CONFIGS, ({ spec, status }) => {
-      delete spec.properties.networkConfigs.items.properties.interface;
-      for (const field of ['interface', 'instance'])
-        delete status.properties.networkConfigs.items.properties[field];
-    });
-    await untilReadyIs(
-      scene,
-      ({ reason, message }) => reason === 'OldCrds' && message.includes('interface'),
-    );
+    await scene.allocate('leaves', 1);
+    await editSchema(IPPOOLS, ({ status }) => delete status.properties.ipv4.properties.holders);
+    await scene.untilEvent('OldCrds', 'status.ipv4.holders');
     await controller.process.waitForOutput('is too old: the API server drops');
+    expect(await controller.metrics()).toMatch(/^vmdhcpcontroller_crds_outdated 1$/m);
 
-    await addVm(scene, 'macless', [['nic-1', 'net']]);
-    await addVm(scene, 'web', [['nic-1', 'net', mac(1)]]);
-    expect(await scene.addressOf('web')).toBe(ip(101));
-    await setNics(scene, 'web', ['pod']);
-    await waitUntil(
-      'its config has gone',
-      async () => !(await api.client.get(CONFIGS, scene.ref('web'))),
-    );
-    await scene.allocate('by-hand', 2);
-    await scene.remove(CONFIGS, 'by-hand');
-    expect(await scene.ledger()).toEqual({ [ip(101)]: mac(1) });
+    const eventCount = async () => (await scene.untilEvent('OldCrds')).count;
+    await addVm(scene, 'web', [['nic-1', 'net']]);
+    await api.client.delete(CONFIGS, scene.ref('leaves'));
+    const count = await eventCount();
+    const { metadata } = await scene.editPool({ maxAddressesPerNamespace: 9 });
+    await waitUntil('the controller has looked again', async () => (await eventCount()) > count);
+    expect((await scene.pool()).metadata.resourceVersion).toBe(metadata.resourceVersion);
+    const configs = await api.client.list(CONFIGS, { namespace: scene.namespace });
+    expect(configs.map((config) => config.metadata.name)).toEqual(['leaves']);
 
-    await api.kubectl([
-      'apply',
-      '--server-side',
-      '--force-conflicts',
-      '-f',
-      `${CHECKOUT}/chart/crds`,
-    ]);
-    await untilReadyIs(scene, ({ status }) => status === 'True');
-    await untilLedger(scene, { [await scene.addressOf('macless')]: 'RESERVED' });
-    await runVm(scene, 'later');
+    const crds = `${CHECKOUT}/chart/crds`;
+    await api.kubectl(['apply', '--server-side', '--force-conflicts', '-f', crds]);
+    await untilLedger(scene, { [await scene.addressOf('web')]: 'RESERVED' });
+    expect(await controller.metrics()).toMatch(/^vmdhcpcontroller_crds_outdated 0$/m);
   });
 });
