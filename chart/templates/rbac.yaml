@@ -14,7 +14,7 @@ rules:
     verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [network.harvesterhci.io]
     resources: [ippools/status, virtualmachinenetworkconfigs/status]
-    verbs: [update, patch]
+    verbs: [update]
   - apiGroups: [network.harvesterhci.io]
     resources: [ippoolhistories]
     verbs: [list, create, update, delete]

@@ -11,10 +11,11 @@ import {
   waitUntil,
 } from '../../lab/index.ts';
 import { RELEASE } from '../../lab/nodes/cluster.ts';
+import { vmManifest } from '../../lab/objects.ts';
 import { NAMESPACE } from '../../lab/served-network.ts';
 import { argv } from '../../lab/system/argv.ts';
 import { sharedLab } from '../../lab/testing.ts';
-import { CRDS, DEPLOYMENTS, resource } from '../../shared/kube/kinds.ts';
+import { CRDS, DEPLOYMENTS, EVENTS, resource } from '../../shared/kube/kinds.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
 import { IPPOOLS } from '../../shared/resources/ippool.ts';
 import { GO_OBJECTS, installGoChart, registerGoWebhooks } from '../go-addon/install.ts';
@@ -26,6 +27,7 @@ const goPool = GO_OBJECTS.find(
   ({ kind, metadata }) => kind === 'IPPool' && metadata.name === 'net-48',
 );
 const net48 = { namespace: 'default', name: 'net-48' };
+const PATIENT = { timeout: 30_000 };
 let api, hook;
 
 /** Valid to the Go controller's CRD and webhook, though not all of it means anything. */
@@ -45,10 +47,10 @@ const odd = {
   },
 };
 
-const startController = () =>
+const startController = (port = claimPort()) =>
   lab.spawn(argv`
     ${process.execPath} ${CONTROLLER} --kubeconfig ${api.kubeconfig} --namespace ${NAMESPACE}
-    --no-agent --http-port ${claimPort()}`);
+    --no-agent --http-port ${port}`);
 
 const prepare = (kubeconfig) =>
   attempt([process.execPath, CONTROLLER, ...hook.args], { env: { KUBECONFIG: kubeconfig } });
@@ -67,16 +69,29 @@ beforeAll(async () => {
   );
   const objects = parseAllDocuments(rendered).map((document) => document.toJS());
   const pod = objects.find(({ kind }) => kind === 'Job').spec.template.spec;
-  await registerGoWebhooks(api);
   await api.apply(...objects.filter(({ kind }) => kind !== 'Job'));
   const kubeconfig = await api.serviceAccountKubeconfig(NAMESPACE, pod.serviceAccountName);
   hook = { args: pod.containers[0].args, kubeconfig };
 });
 
-it("the controller says at start-up that the Go controller's CRDs are too old", async () => {
-  const controller = startController();
+it("under the Go controller's CRDs the controller writes nothing, says why, and is ready", async () => {
+  const versions = () =>
+    api.kubectl(argv`get ippl,vmnetcfgs -A -o jsonpath={.items[*].metadata.resourceVersion}`);
+  const before = await versions();
+  const port = claimPort();
+  const controller = startController(port);
+  const get = (path) => fetch(`http://127.0.0.1:${port}${path}`);
   await controller.waitForOutput(/ippools\S* is too old: .*spec.ipv4Config.mtu.*prepare-cluster/);
-  await controller.kill();
+  await waitUntil('each pool has an Event', async () => {
+    const events = await api.client.list(EVENTS, { fieldSelector: 'reason=OldCrds' });
+    const told = new Set(events.map(({ involvedObject }) => involvedObject.uid));
+    return (await api.client.list(IPPOOLS)).every(({ metadata }) => told.has(metadata.uid));
+  });
+  expect(await (await get('/metrics')).text()).toMatch(/^vmdhcpcontroller_crds_outdated 1$/m);
+  // `helm upgrade --wait` runs the hook's second round only once the controller is ready.
+  await waitUntil('it is ready', async () => (await get('/readyz')).ok);
+  expect(await versions()).toBe(before);
+  await controller.stop();
 });
 
 it('prepare-cluster says in one line that it lacks a right', async () => {
@@ -85,7 +100,8 @@ it('prepare-cluster says in one line that it lacks a right', async () => {
 });
 
 it('the hook removes the webhook that would refuse every write, and can run twice', async () => {
-  await expect(label()).rejects.toThrow('failed calling webhook');
+  await registerGoWebhooks(api);
+  await expect.poll(() => label().catch(String)).toContain('failed calling webhook');
   expect(await prepare(hook.kubeconfig)).toMatchObject({ code: 0, stderr: '' });
   expect(await prepare(hook.kubeconfig)).toMatchObject({ code: 0, stderr: '' });
   await waitUntil('the pool can be written', label);
@@ -178,6 +194,25 @@ it.each(['helm3', 'helm --server-side=false', 'helm --server-side=true'])(
     expect(await containers()).toEqual([[RELEASE], [RELEASE]]);
   },
 );
+
+it('the hook ends the wait of a controller that found the Go CRDs put back', async () => {
+  await api.kubectl(argv`replace --filename test/go-addon/chart/crds`);
+  const port = claimPort();
+  const controller = startController(port);
+  const outdated = async () => {
+    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+    return /^vmdhcpcontroller_crds_outdated (\d)$/m.exec(metrics)?.[1];
+  };
+  await expect.poll(outdated, PATIENT).toBe('1');
+  await api.apply(vmManifest('patient', 'net-48', '02:00:00:00:00:77'));
+
+  expect(await prepare(hook.kubeconfig)).toMatchObject({ code: 0, stderr: '' });
+  await expect.poll(outdated, PATIENT).toBe('0');
+  const addresses = async () => addressesIn(await api.client.list(CONFIGS));
+  await expect.poll(addresses, PATIENT).toHaveProperty(['default/patient 02:00:00:00:00:77']);
+  expect(await addresses()).toMatchObject(addressesIn(GO_OBJECTS));
+  await controller.stop();
+});
 
 it('the hook installs a CRD that is missing', async () => {
   const name = 'virtualmachinenetworkconfigs.network.harvesterhci.io';
