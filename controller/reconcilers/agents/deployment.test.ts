@@ -41,7 +41,7 @@ test("a network's annotation adds a device, and cannot change the CPU or memory"
   const resourcesFor = (name) =>
     written({ network: networkWith(VLAN_48, { 'k8s.v1.cni.cncf.io/resourceName': name }) }).spec
       .template.spec.containers[0].resources;
-  const requests = { cpu: '10m', memory: '80Mi' };
+  const requests = { cpu: '10m', memory: '96Mi' };
   expect(resourcesFor('a.io/br')).toEqual({
     requests: { ...requests, 'a.io/br': '1' },
     limits: { 'a.io/br': '1' },

@@ -10,7 +10,7 @@ const podSettingsSchema = z.strictObject({
   priorityClassName: z.string().default('system-cluster-critical'),
   resources: z
     .object({ requests: quantities.optional(), limits: quantities.optional() })
-    .default({ requests: { cpu: '10m', memory: '80Mi' } }),
+    .default({ requests: { cpu: '10m', memory: '96Mi' } }),
   tolerations: z
     .array(
       z.object({
