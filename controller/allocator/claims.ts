@@ -12,15 +12,20 @@ import type { Claim, Holders } from './types.ts';
 type Nic = NicClaim<Address>;
 
 /**
- * The entry that speaks for each holder. Several configs can name the same interface of a VM. An entry
- * that wants an address comes first, then one that shows an address, and then the oldest.
+ * Several configs can name the same interface of a VM, and one entry speaks for that holder. An entry that
+ * wants an address comes first, then one that shows an address, and then the oldest.
  */
+export function outranks(nic: Nic, rival: Nic): boolean {
+  if (nic.wanted !== rival.wanted) return nic.wanted;
+  const shows = showsAny(nic.entry);
+  return shows === showsAny(rival.entry) ? nic.age < rival.age : shows;
+}
+
 export function nicsByHolder(nics: Nic[]): Map<string, Nic> {
   const byHolder = new Map<string, Nic>();
-  const rankOf = (nic: Nic) => `${Number(!nic.wanted)}${Number(!showsAny(nic.entry))}${nic.age}`;
   for (const nic of nics) {
     const rival = byHolder.get(nic.holder);
-    if (!rival || rankOf(nic) < rankOf(rival)) byHolder.set(nic.holder, nic);
+    if (!rival || outranks(nic, rival)) byHolder.set(nic.holder, nic);
   }
   return byHolder;
 }
@@ -31,7 +36,7 @@ export interface ClaimContext {
   holders: Pick<Holders, 'guestOf'>;
 }
 
-/** `nics` must have every NIC of each of their VMs, since a reservation may be for a VM's first. */
+/** If a reservation is for a VM's first NIC, `nics` must have all of that VM's NICs. */
 export function nicClaims(nics: Iterable<Nic>, context: ClaimContext): Claim[] {
   const { leases, reservations, holders } = context;
   const claims = new Map<Nic, Claim>();

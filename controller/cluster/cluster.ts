@@ -1,6 +1,6 @@
 // Everything that the controller watches, and the look-ups that reconcilers make in it.
 import type { Ipv4 } from '../../shared/address.ts';
-import { claimsOf, vmOf } from '../../shared/ipam/claims.ts';
+import { claimsOf } from '../../shared/ipam/claims.ts';
 import {
   FAMILIES,
   familyOf,
@@ -19,7 +19,6 @@ import { CONFIGS, shownBy, type Config } from '../../shared/resources/config.ts'
 import { NETWORKS } from '../../shared/resources/foreign.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
 import { same } from '../runtime/same.ts';
-import { ownKey } from '../runtime/watches.ts';
 import { watchAgents, type AgentCacheOptions } from './agent-caches.ts';
 import { InstalledCrds } from './installed-crds.ts';
 import { watchMachines } from './machines.ts';
@@ -48,12 +47,14 @@ export function watchCluster(options: AgentCacheOptions) {
   /** VMs and instances can take long to list, and only their own reconciler waits for that. */
   const essentialCaches = [...Object.values(caches), ...agents.caches];
 
-  const configsOn = configs.index((config) => claimsOf(config).map(({ network }) => network));
-  const claimsOn = <A extends Address = Ipv4>(network: string, family?: Family<A>) =>
-    configsOn(network).flatMap((config) =>
-      claimsOf(config, family).filter((claim) => claim.network === network),
-    );
-  const configsOfVm = configs.index((config) => [vmOf(config)]);
+  const claimsBy = (field: 'network' | 'vm' | 'holder') => {
+    const configsWith = configs.index((config) => claimsOf(config).map((claim) => claim[field]));
+    return <A extends Address = Ipv4>(value: string | undefined, family?: Family<A>) =>
+      configsWith(value ?? '').flatMap((config) =>
+        claimsOf(config, family).filter((claim) => claim[field] === value),
+      );
+  };
+  const claimsOn = claimsBy('network');
   const configsMentioning = configs.index((config) => [
     ...shownBy(config).map(({ address }) => address),
     ...FAMILIES.flatMap((family) =>
@@ -76,9 +77,8 @@ export function watchCluster(options: AgentCacheOptions) {
     claimsOn,
     claimsOnAll: <A extends Address = Ipv4>(among: string[], family?: Family<A>) =>
       among.flatMap((network) => claimsOn(network, family)),
-    claimsOfVm: <A extends Address = Ipv4>(vm: string, family?: Family<A>) =>
-      configsOfVm(vm).flatMap((config) => claimsOf(config, family)),
-    configKeysOfVm: (vm: string | undefined): string[] => configsOfVm(vm ?? '').flatMap(ownKey),
+    claimsOfVm: claimsBy('vm'),
+    claimsOfHolder: claimsBy('holder'),
     /** The configs that show this address, or remember it. */
     configsMentioning,
     /** The configs whose status has this address on one of these networks. */

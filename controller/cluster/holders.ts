@@ -19,14 +19,14 @@ export class CachedHolders {
   }
 
   guestOf: Holders['guestOf'] = (holder, ...macs) => {
-    const { instances, claimsOfVm } = this.#cluster;
+    const { instances, claimsOfHolder } = this.#cluster;
     const nic = nicOfHolder(holder);
     if (!nic) return undefined;
     const instance = instances.get(nic.vm);
     if (instance) return guestOn(instance, this.#networks, nic.interface, [nic.mac, ...macs]);
     if (instances.synced) return undefined;
     // Listing all instances can take a while. Until then, the config's status is the latest that is known.
-    const shown = claimsOfVm(nic.vm).find((claim) => claim.holder === holder)?.entry?.instance;
+    const shown = claimsOfHolder(holder).find(({ entry }) => entry?.instance)?.entry?.instance;
     return (
       shown && {
         ...shown,
@@ -57,10 +57,10 @@ export class CachedHolders {
   }
 
   hasMoved(holder: string, guest: Guest, family: Family<Address>): boolean {
-    const { claimsOfVm, poolFor, agentReports } = this.#cluster;
+    const { claimsOfHolder, poolFor, agentReports } = this.#cluster;
     if (guest.vm !== vmOfHolder(holder)) return false;
-    return claimsOfVm(guest.vm).some((claim) => {
-      const pool = claim.wanted && claim.holder === holder ? poolFor(claim.network) : undefined;
+    return claimsOfHolder(holder).some((claim) => {
+      const pool = claim.wanted ? poolFor(claim.network) : undefined;
       const lease = pool && storedLeasesOf(pool, family).leases.activeOf(holder);
       if (!pool || !lease) return false;
       // A guest that has yet to migrate is not on its new network, so an ACK from there is an old one.

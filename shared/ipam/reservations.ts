@@ -46,6 +46,11 @@ export class Reservations<A extends Address> {
     return undefined;
   }
 
+  /** Whether there is one for this VM that names no interface. */
+  isForFirstNicOf(vm: string): boolean {
+    return this.#byVm.has(vm);
+  }
+
   /**
    * The reservation of each claim that has one. One by VM comes before one by MAC. `servedAs` gives
    * the MAC and address that a claim has, or undefined if it is to get nothing.

@@ -315,3 +315,17 @@ test('while a pool adopts another and VMs are made, no address is in both for tw
     expect([Object.keys(scene.holders).length, scene.said('AddressChanged')]).toEqual([7, []]);
   }
 }, 60_000);
+
+test('of two configs for one interface of a VM, the second waits, and takes its lease over', async () => {
+  const scene = await start();
+  await scene.config('z-first', 1, { interface: 'nic' }, { vmName: 'web' });
+  await scene.config('a-second', 2, { interface: 'nic' }, { vmName: 'web' });
+  expect(scene.conditionOf('a-second').message).toMatch(
+    /of VM default\/web .* config default\/z-first$/,
+  );
+  await remove(scene, 'z-first');
+  expect([results(scene, 'a-second'), allocatedIn(scene)]).toEqual([
+    [ip(10)],
+    { [ip(10)]: mac(2) },
+  ]);
+});

@@ -9,6 +9,7 @@ import { isConflict, isNotFound } from '../../../shared/kube/errors.ts';
 import { keyOf, refOf, type KubeObject } from '../../../shared/kube/object.ts';
 import type { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
+import { nicsByHolder } from '../../allocator/claims.ts';
 import { explain } from '../../allocator/explain.ts';
 import { planPool, type Ledgers, type PoolPlan } from '../../allocator/plan-pool.ts';
 import type { Waits } from '../../allocator/types.ts';
@@ -21,7 +22,7 @@ import { poolInputOf } from './pool-input.ts';
 
 const READERS = 16;
 /** The rest wait for the next allocation, so that new VMs do not wait for a great many deletions. */
-const MOST_VMS_READ = 500;
+const MOST_HOLDERS_READ = 500;
 const RETRY_READ_MS = 1_000;
 
 interface PoolMemory {
@@ -71,23 +72,22 @@ export class Allocations {
   };
 
   /**
-   * Plans as if the caches were right. If that takes anything from a VM, it reads the VM's objects from
-   * the API and plans again, and then takes only from the VMs that it has read.
+   * Plans as if the caches were right. If that takes anything from a holder, it reads the holder's objects
+   * from the API and plans again, and then takes only from the holders that it has read.
    */
   async decide(pool: IPPool): Promise<Decision> {
     const dropped = [...this.#memoryOf(pool).dropped.keys()];
     const doubted = new Set<string>();
-    let isUnfinished = false;
-    const doubt = (vms: string[]) => {
-      if (doubted.size < MOST_VMS_READ) for (const vm of vms) doubted.add(vm);
-      return vms.every((vm) => doubted.has(vm));
-    };
-    let { plan, state } = this.#plan(pool, doubt);
+    let { plan, state } = this.#plan(pool, (holders) => {
+      if (doubted.size < MOST_HOLDERS_READ) for (const holder of holders) doubted.add(holder);
+      return holders.every((holder) => doubted.has(holder));
+    });
 
     const read = await this.#read(pool, doubted);
+    let isUnfinished = false;
     if (doubted.size > 0) {
-      ({ plan, state } = this.#plan(pool, (vms) => {
-        const areRead = vms.every((vm) => read.has(vm));
+      ({ plan, state } = this.#plan(pool, (holders) => {
+        const areRead = holders.every((holder) => read.has(holder));
         isUnfinished ||= !areRead;
         return areRead;
       }));
@@ -138,46 +138,42 @@ export class Allocations {
     return memory;
   }
 
-  #plan(pool: IPPool, areRead: (vms: string[]) => boolean) {
+  #plan(pool: IPPool, areRead: (holders: string[]) => boolean) {
     const { cluster } = this.#context;
     const areFresh = (holders: (string | undefined)[]) => {
-      const vms = holders.flatMap((holder) => vmOfHolder(holder) ?? []);
+      const nics = holders.filter((holder): holder is string => vmOfHolder(holder) !== undefined);
       // A lease that names no VM may be in use by any instance, so all must have been listed.
-      return (vms.length === holders.length || cluster.instances.synced) && areRead(vms);
+      return (nics.length === holders.length || cluster.instances.synced) && areRead(nics);
     };
     const state = stateOf(pool, cluster);
     const options = { ...this.#memoryOf(pool), state, areFresh };
     return { state, plan: planPool(poolInputOf(pool, this.#context, options)) };
   }
 
-  /** Brings the caches up to date for these VMs. Resolves to those for which that worked. */
-  async #read(pool: IPPool, vms: ReadonlySet<string>): Promise<Set<string>> {
+  /** Brings the caches up to date for these holders. Resolves to those for which that worked. */
+  async #read(pool: IPPool, holders: ReadonlySet<string>): Promise<Set<string>> {
     const { cluster, client, log } = this.#context;
     const update = async <T extends KubeObject>(cache: WatchCache<T>, key: string) => {
       const object = await client.get(cache.resource, refOf(key));
       if (object) cache.wrote(object);
     };
-    const droppedBy = new Map<string | undefined, string>();
-    for (const [holder, config] of this.#memoryOf(pool).dropped)
-      droppedBy.set(vmOfHolder(holder), config);
-
+    const { dropped } = this.#memoryOf(pool);
     const read = new Set<string>();
     let failure: string | undefined;
-    const readVm = async (vm: string) => {
-      const configs = new Set(cluster.claimsOfVm(vm).map(configKeyOf));
-      if (configs.size === 0) configs.add(droppedBy.get(vm) ?? vm);
+    const readHolder = async (holder: string) => {
+      const vm = vmOfHolder(holder) ?? '';
+      const nic = nicsByHolder(cluster.claimsOfHolder(holder)).get(holder);
+      // A config that the cache lacks is most likely the one with the VM's name.
+      const config = nic ? configKeyOf(nic) : (dropped.get(holder) ?? vm);
       try {
-        await Promise.all([
-          update(cluster.instances, vm),
-          ...Array.from(configs, (key) => update(cluster.configs, key)),
-        ]);
+        await Promise.all([update(cluster.instances, vm), update(cluster.configs, config)]);
         if (cluster.lacksConfig(vm)) await update(cluster.vms, vm);
-        read.add(vm);
+        read.add(holder);
       } catch (error) {
         failure = messageOf(error);
       }
     };
-    await pMap(vms, readVm, { concurrency: READERS });
+    await pMap(holders, readHolder, { concurrency: READERS });
     if (failure) {
       const fields = { ippool: keyOf(pool.metadata), error: failure };
       log.warn(fields, 'cannot read a VM or its config, so its addresses stay');

@@ -42,8 +42,7 @@ export function poolInputOf(pool: IPPool, tools: TermTools, options: InputOption
       // The spec has all reservations, unless a fault keeps it from being read.
       if (!holder || !vm) return holder && plan ? 'withdrawn' : 'unknown';
       if (cached.isReturning(holder)) return 'returning';
-      const isKnown =
-        dropped.has(holder) || cluster.claimsOfVm(vm).some((it) => it.holder === holder);
+      const isKnown = dropped.has(holder) || cluster.claimsOfHolder(holder).length > 0;
       return isKnown ? 'withdrawn' : 'unknown';
     };
     const bars = barsOf(pool, state, family, cluster);

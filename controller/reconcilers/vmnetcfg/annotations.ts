@@ -10,8 +10,9 @@ import {
   writeLeases,
   writeRecord,
   type LeaseRecord,
+  type NicName,
 } from '../../../shared/ipam/records.ts';
-import { isDeleting } from '../../../shared/kube/object.ts';
+import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
 import { appendTo } from '../../../shared/multimap.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { Config } from '../../../shared/resources/config.ts';
@@ -65,13 +66,12 @@ function lostAddressOf(grant: Grant): Address | undefined {
 /** The VM's held leases that no config mentions, as after its last config was deleted and made again. */
 function unrecordedLeasesOf(config: Config, cluster: Cluster) {
   const [vm, records] = [vmOf(config), new Map<string, LeaseRecord<Address>[]>()];
-  for (const pool of isDeleting(config) ? [] : cluster.poolsHolding(vm)) {
-    const claims = cluster
-      .claimsOfVm(vm)
-      .filter((it) => servedNetworksOf(pool).includes(it.network));
+  const isTheVms = vm === keyOf(config.metadata) && !isDeleting(config);
+  for (const pool of isTheVms ? cluster.poolsHolding(vm) : []) {
+    const isInPool = ({ network }: NicName) => servedNetworksOf(pool).includes(network);
     for (const holder of cluster.heldHoldersOf(pool, vm)) {
       const nic = nicOfHolder(holder);
-      if (!nic || claims.some((claim) => claim.holder === holder)) continue;
+      if (!nic || cluster.claimsOfHolder(holder).some(isInPool)) continue;
       const key = recordKey({ network: networkOf(pool), interface: nic.interface, mac: nic.mac });
       records.set(
         key,

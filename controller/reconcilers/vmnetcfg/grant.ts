@@ -69,10 +69,10 @@ export function grantOf(nic: Nic, family: Family<Address>, pool: IPPool, context
     return isLost ? kept : { ...kept, releasing: nic.records.length > 0 };
   }
 
-  const ofVm = cluster
-    .claimsOfVm(nic.vm, family)
-    .filter(({ network }) => networks.includes(network));
-  const nics = nicsByHolder(ofVm);
+  const related = checkedFamily(pool, family).reservations.isForFirstNicOf(nic.vm)
+    ? cluster.claimsOfVm(nic.vm, family)
+    : cluster.claimsOfHolder(nic.holder, family);
+  const nics = nicsByHolder(related.filter(({ network }) => networks.includes(network)));
   const ledger = { pool, leases, holders: new CachedHolders(cluster, networks) };
   const owner = nics.get(nic.holder) ?? nic;
   const base: Grant = { family, nic, records: [], ledger };
@@ -107,7 +107,7 @@ function asShown({ shown, shownMac, entry }: Nic, family: Family<Address>): Part
 }
 
 interface Request {
-  /** All of its VM's NICs in the pool. */
+  /** The NIC, and any others of its VM that a reservation may be for. */
   nics: Iterable<Nic>;
   refusal: Omit<ClaimRefusal, 'config'> | undefined;
   context: Context;

@@ -8,27 +8,27 @@ import { on, LatestValues, type Source, type Watch } from '../../runtime/watches
 
 const OUTAGE_MS = 10_000;
 const RECOVERY_MS = 1_000;
-const SETTLE_MS_PER_ADDRESS = 10;
+const DELAY_MS_PER_ADDRESS = 10;
 const LONGEST_MESSAGE = 300;
 
-export interface Settled {
+export interface LastingState {
   /** The pool's key. */
   pool: string;
   outage: Finding | undefined;
 }
 
 export class Outages {
-  readonly #settled = new LatestValues<Settled>();
+  readonly #lasting = new LatestValues<LastingState>();
   readonly #timers = new Map<string, { reason: string | undefined; timer?: NodeJS.Timeout }>();
 
   of({ metadata }: IPPool): Finding | undefined {
-    return this.#settled.get(keyOf(metadata))?.outage;
+    return this.#lasting.get(keyOf(metadata))?.outage;
   }
 
-  /** Follows the pools, and wakes the keys of whatever has settled. */
-  watch(pools: Source<IPPool>, keysOf: (settled: Settled) => string[]): Watch {
+  /** Follows the pools, and wakes the keys of each state that has lasted long enough. */
+  watch(pools: Source<IPPool>, keysOf: (state: LastingState) => string[]): Watch {
     return (wake, signal) => {
-      on(this.#settled, keysOf)(wake, signal);
+      on(this.#lasting, keysOf)(wake, signal);
       for (const pool of pools.list()) this.#follow(pool);
       pools.onChange((now, before) => {
         if (before && before.metadata.uid !== now?.metadata.uid) this.#forget(before);
@@ -42,20 +42,20 @@ export class Outages {
     const running = this.#timers.get(key);
     if (running && running.reason === outage?.reason) return;
     clearTimeout(running?.timer);
-    const settle = () => this.#settled.set(key, { pool: key, outage });
+    const report = () => this.#lasting.set(key, { pool: key, outage });
     const used = Math.max(...FAMILIES.map(({ name }) => pool.status?.[name]?.used ?? 0));
-    const wait = (outage ? OUTAGE_MS : RECOVERY_MS) + SETTLE_MS_PER_ADDRESS * used;
+    const wait = (outage ? OUTAGE_MS : RECOVERY_MS) + DELAY_MS_PER_ADDRESS * used;
     // A new leader starts from what it finds, and an empty pool has no configs to spare.
-    const timer = running && used > 0 ? setTimeout(settle, wait).unref() : undefined;
+    const timer = running && used > 0 ? setTimeout(report, wait).unref() : undefined;
     this.#timers.set(key, { reason: outage?.reason, timer });
-    if (!timer) settle();
+    if (!timer) report();
   }
 
   #forget({ metadata }: IPPool): void {
     const key = keyOf(metadata);
     clearTimeout(this.#timers.get(key)?.timer);
     this.#timers.delete(key);
-    this.#settled.set(key, undefined);
+    this.#lasting.set(key, undefined);
   }
 }
 

@@ -1,23 +1,15 @@
 // Keeps each config's status and annotations in step with the ledgers. Its key is the config's.
-import { claimsOf, configKeyOf, vmOf } from '../../../shared/ipam/claims.ts';
-import { FAMILIES } from '../../../shared/ipam/family.ts';
-import { vmOfHolder } from '../../../shared/ipam/holders.ts';
+import { claimsOf, vmOf } from '../../../shared/ipam/claims.ts';
 import { isLeftByGo } from '../../../shared/ipam/records.ts';
-import { isDeleting, keyOf, refOf, type KubeObject } from '../../../shared/kube/object.ts';
+import { isDeleting, refOf, type KubeObject } from '../../../shared/kube/object.ts';
 import type { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { conditionOf } from '../../../shared/resources/conditions.ts';
-import { CONFIGS, shownBy, type Config } from '../../../shared/resources/config.ts';
+import { CONFIGS, type Config } from '../../../shared/resources/config.ts';
 import { isVmReference } from '../../../shared/resources/foreign.ts';
-import { IPPOOLS, type IPPool } from '../../../shared/resources/ippool.ts';
+import { IPPOOLS } from '../../../shared/resources/ippool.ts';
 import { CONFIG_FINALIZER, LABEL } from '../../../shared/resources/names.ts';
-import { storedLeasesOf } from '../../allocator/adopt.ts';
-import type { Cluster } from '../../cluster/cluster.ts';
-import type { Context, PoolRefusals } from '../../cluster/context.ts';
-import { machineChanged } from '../../cluster/machines.ts';
-import { networksTiedTo } from '../../cluster/pool-lookups.ts';
+import type { Context } from '../../cluster/context.ts';
 import type { Reconciler, Result } from '../../runtime/reconciler.ts';
-import { same } from '../../runtime/same.ts';
-import { on, onDiff, ownKey } from '../../runtime/watches.ts';
 import {
   edit,
   setStatus,
@@ -26,13 +18,12 @@ import {
   type Edit,
 } from '../../runtime/writes.ts';
 import { planConfig, type ConfigPlan } from './plan.ts';
-import { outageWatch } from './pool-summary.ts';
+import { configWatches } from './watches.ts';
 
 const CACHE_LAG_MS = 1_000;
 
 export function configReconciler(context: Context): Reconciler {
   const { cluster, client, events } = context;
-  const allConfigs = () => cluster.configs.list().flatMap(ownKey);
 
   return {
     name: 'config',
@@ -43,24 +34,7 @@ export function configReconciler(context: Context): Reconciler {
       // A new config does not wait while an edit of its pool reaches all the others.
       return config ? `${claimsOf(config)[0]?.network} ${config.status ? 'known' : 'new'}` : '';
     },
-    watches: [
-      on(cluster.configs, (config) => [...ownKey(config), ...dependentsOf(config, cluster)]),
-      onDiff(cluster.pools, (now, before) => changedByPool(now, before, cluster)),
-      onDiff(context.refusals, (now, before) => changedByRefusals(now, before, cluster)),
-      on(
-        cluster.instances,
-        ({ metadata }) => cluster.configKeysOfVm(keyOf(metadata)),
-        machineChanged,
-      ),
-      on(
-        cluster.vms,
-        (vm) => ownKey(vm).filter((key) => cluster.configs.get(key) && cluster.lacksConfig(key)),
-        machineChanged,
-      ),
-      on(context.machinesListed, allConfigs),
-      on(cluster.crds, allConfigs),
-      outageWatch(context),
-    ],
+    watches: configWatches(context),
 
     async reconcile(key) {
       const config = cluster.configs.get(key);
@@ -81,77 +55,11 @@ export function configReconciler(context: Context): Reconciler {
         // What other configs show may have changed during that write, and the write brings us back.
         return {};
       }
-      announce(
-        context,
-        config,
-        await setStatus(client, cluster.configs, config, plan.status),
-        plan,
-      );
+      const updated = await setStatus(client, cluster.configs, config, plan.status);
+      announce(context, config, updated, plan);
       return {};
     },
   };
-}
-
-/** The configs that may wait for this one: its VM's others, and those that are to show its addresses next. */
-function dependentsOf(config: Config, cluster: Cluster): string[] {
-  const heirs = shownBy(config).flatMap(({ network, address }) => {
-    const pool = cluster.poolFor(network);
-    return FAMILIES.map((family) => {
-      const lease = pool && storedLeasesOf(pool, family).leases.at(family.parse(address));
-      return vmOfHolder(lease?.holder);
-    });
-  });
-  return [vmOf(config), ...heirs].flatMap(cluster.configKeysOfVm);
-}
-
-/** What all of a pool's configs depend on. */
-function termsOf(pool: IPPool): unknown {
-  const { uid, generation } = pool.metadata;
-  const ledgers = FAMILIES.map((family) => {
-    const { cidr, router } = pool.status?.[family.name] ?? {};
-    return [family.name in (pool.status ?? {}), storedLeasesOf(pool, family).isOurs, cidr, router];
-  });
-  return [uid, generation, networksTiedTo(pool), ledgers];
-}
-
-function changedByPool(now: IPPool | undefined, before: IPPool | undefined, cluster: Cluster) {
-  if (!now || !before || !same(termsOf(now), termsOf(before))) {
-    const networks = [now, before].flatMap((pool) => (pool ? networksTiedTo(pool) : []));
-    return cluster.claimsOnAll([...new Set(networks)]).map(configKeyOf);
-  }
-  const keys: string[] = [];
-  for (const family of FAMILIES) {
-    if (now.status?.[family.name]?.digest === before.status?.[family.name]?.digest) continue;
-    const [leases, earlier] = [
-      storedLeasesOf(now, family).leases,
-      storedLeasesOf(before, family).leases,
-    ];
-    for (const { address, holder } of [
-      ...leases.differingFrom(earlier),
-      ...earlier.differingFrom(leases),
-    ]) {
-      keys.push(...cluster.configKeysOfVm(vmOfHolder(holder)));
-      keys.push(...cluster.configsMentioning(family.format(address)).flatMap(ownKey));
-    }
-  }
-  return keys;
-}
-
-function changedByRefusals(
-  now: PoolRefusals | undefined,
-  before: PoolRefusals | undefined,
-  cluster: Cluster,
-): string[] {
-  if (now?.failure !== before?.failure)
-    return cluster.claimsOnAll((now ?? before)?.networks ?? []).map(configKeyOf);
-  const differing = <V>(one?: ReadonlyMap<string, V>, other?: ReadonlyMap<string, V>) =>
-    [...(one ?? []), ...(other ?? [])].filter(([key]) => !same(one?.get(key), other?.get(key)));
-  return [
-    ...differing(now?.byClaim, before?.byClaim).map(([, { config }]) => config),
-    ...differing(now?.leftOut, before?.leftOut).flatMap(([holder]) =>
-      cluster.configKeysOfVm(vmOfHolder(holder)),
-    ),
-  ];
 }
 
 /** Our label outlives a rollback. Without it, the VM's pins are looked at as in a first take-over. */
