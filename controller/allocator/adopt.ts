@@ -164,7 +164,8 @@ class Adopter implements Adoption {
       const { address, held } = record;
       // A ledger that still exists gains only what another program has dropped from it.
       if (exists && (!isShown || freed.has(address))) continue;
-      if (!plan?.canHold(address)) continue;
+      // While a fault hides the subnet, no lost ledger is rebuilt, and no entry is dropped from another.
+      if (!(plan?.canHold(address) ?? exists)) continue;
       // The guest may have restarted with another MAC since the record was written.
       const mac = record.mac && nic.interface ? (guest?.mac ?? record.mac) : record.mac;
       const lease = { ...newLease(address, nic.holder, mac), held };

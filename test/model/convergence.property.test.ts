@@ -112,6 +112,7 @@ beforeAll(() => void vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] }
 afterAll(() => void vi.useRealTimers());
 
 async function comeToRest(run) {
+  await run.endOldTerm();
   // The second wait is for entries whose grace began during the first.
   for (let waits = 0; waits < 2; waits++) {
     expect(await run.hurry({ rounds: 1_000 })).toBe(true);

@@ -148,6 +148,14 @@ describe('a ledger that another program wrote', () => {
     expect([scene.holders, scene.said('AddressChanged')]).toEqual([before, []]);
   });
 
+  test('keeps the address of a stopped VM with no MAC, even while the pool is invalid', async () => {
+    const scene = await Scene.start([V4]);
+    await scene.vm('default/v', { mac: undefined });
+    edit(scene, { holders: null });
+    await scene.editPool({ ipv4Config: { pool: { end: '10.9.9.9' } } });
+    expect(scene.holders).toEqual({ 10: 'default/v/nic-1' });
+  });
+
   test('gets back an entry that a config shows', async () => {
     const scene = await Scene.start([V4]);
     await scene.config('a', 1);

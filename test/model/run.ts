@@ -314,6 +314,13 @@ export class Run {
     await this.#startController();
   }
 
+  /** The deposed leader's term runs out, and its last requests land. */
+  async endOldTerm() {
+    this.deposed?.crash();
+    while (await this.settleLate());
+    this.deposed = undefined;
+  }
+
   /**
    * Loses the ledger in one of the ways that the manual recovers from. The controller runs on while the
    * pool is made again, and is stopped for a restore.
