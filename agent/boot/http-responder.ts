@@ -11,9 +11,9 @@ import {
 import { ByteRateLimit, Connections } from './limits.ts';
 import type { Traffic } from './traffic.ts';
 
-/** For a whole request, however it trickles in. */
+/** A whole request must arrive within this time, however slowly it is sent. */
 const REQUEST_MS = 10_000;
-/** Then the connection is cut, even if the guest has not taken what it was sent. */
+/** A connection is cut after this time, even if the guest has not read what it was sent. */
 const LIFETIME_MS = 60_000;
 /** UEFI needs two: HEAD, then GET. */
 const MAX_REQUESTS = 4;

@@ -10,7 +10,7 @@ export const MAX_CONNECTIONS = 256;
  */
 export class Connections<Connection> {
   size = 0;
-  /** Each set has its oldest first. */
+  /** Each set starts with its oldest connection. */
   readonly #byAddress = new Map<string, Set<Connection>>();
 
   /** Returns the connection that has to be closed, if any. That connection is no longer counted. */
@@ -42,7 +42,7 @@ export class Connections<Connection> {
 }
 
 const BYTES_PER_MS = 256;
-/** Over twenty loaders, since firmware waits seconds for a block that was left unanswered. */
+/** A burst covers over twenty loaders, because firmware waits seconds for a block that was not sent. */
 const BURST_BYTES = 4 * 2 ** 20;
 const BURST_MS = BURST_BYTES / BYTES_PER_MS;
 const MAX_ADDRESSES = 4_096;

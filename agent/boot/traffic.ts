@@ -47,7 +47,7 @@ export class Traffic {
     this.#log[level]({ address, reason }, `refused ${what}: ${REFUSALS[reason]}`);
   }
 
-  /** One line of a topic for each guest, so that none can use up the others' lines. */
+  /** Each guest gets one line for each topic, so that no guest can use up the others' lines. */
   #shouldLog(address: string, topic: string): boolean {
     const key = `${address} ${topic}`;
     if (this.#logged.get(key)) return false;

@@ -27,7 +27,10 @@ interface Source {
 
 export interface BootPlan {
   readonly sources: { readonly [F in BootFileField]?: Source };
-  /** For a client that gets no file. A diskless guest mounts its root from `siaddr`, or else from us. */
+  /**
+   * What a client with no boot file is told. A diskless guest mounts its root from `siaddr`, or
+   * else from us.
+   */
   readonly serverOnly: BootChoice | undefined;
   /** Whether the options that every client is sent refer to that server. */
   readonly impliesServer: boolean;
@@ -118,7 +121,7 @@ function vendorClass(options: ReceivedOptions): string {
   return valueOf(options, OPTION.vendorClass)?.toString('latin1') ?? '';
 }
 
-/** From option 93, which older firmware omits, or else from the vendor class. */
+/** The client's architecture is in option 93. Older firmware gives it only in the vendor class. */
 function architecture(options: ReceivedOptions): number | undefined {
   const types = valueOf(options, OPTION.architecture);
   if (types && types.length >= 2) return types.readUInt16BE();

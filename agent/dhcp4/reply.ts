@@ -1,5 +1,5 @@
-// Writes replies as RFC 2131 table 3 lays them out. A reply is one of the pool's ready-made
-// openings, with this client's fields filled in and its template's options appended.
+// Writes replies as RFC 2131 table 3 lays them out. A reply starts with a header that is made once for the
+// pool. This client's fields are filled in, and its template's options are appended.
 import type { Ipv4 } from '../../shared/address.ts';
 import { bootFor, type BootChoice } from './boot-choice.ts';
 import { encodeOption, type EncodedOption } from './options.ts';

@@ -17,7 +17,7 @@ export interface Dhcp4Options extends Omit<ResponderOptions, 'traffic'> {
 
 export class Dhcp4Service implements Service, Sender {
   readonly traffic: Traffic;
-  /** Those of NICs' own settings. */
+  /** The metrics about NICs' own settings. */
   readonly metrics: Metric[];
   readonly #options: Dhcp4Options;
   readonly #responder: Responder;

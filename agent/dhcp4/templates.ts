@@ -1,5 +1,5 @@
 // What replies are made from: one template for the pool, and one for each NIC that is told something
-// else. A NIC's is made when it first asks, and kept until the next version of the pool.
+// else. A NIC's template is made when it first asks, and kept until the next version of the pool.
 import type { Server } from '../../shared/checks/pool.ts';
 import type { PoolConfig } from '../pool/config.ts';
 import { settingsFor, type NicSettings } from '../pool/nic-options-merge.ts';
@@ -16,7 +16,7 @@ export interface ReplyTemplate extends EncodedSettings {
   readonly leaseSeconds: number;
 }
 
-/** Each NIC's has a copy of the pool's options. This is room for 20,000 that fill the usual reply. */
+/** Each NIC's template has a copy of the pool's options. This is room for 20,000 of the usual size. */
 const MAX_BYTES = 8 * 2 ** 20;
 
 export class Templates {

@@ -72,7 +72,7 @@ export class Traffic {
     }
   }
 
-  /** It warns once for each `template`. */
+  /** Counts the options that did not fit in a reply, and warns once for each `template`. */
   leftOut(request: Request, omitted: readonly number[], template: object): void {
     this.omitted += omitted.length;
     if (this.#warnedAbout.has(template) || !this.#notable.allows('omitted')) return;

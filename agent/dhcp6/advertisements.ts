@@ -50,7 +50,7 @@ export function radvdConfig(nic: string, { prefix, settings }: PoolConfig6): str
 `;
 }
 
-/** With the parent-death signal it ends even if the agent is killed. It logs to standard error. */
+/** The parent-death signal ends radvd even if the agent is killed. radvd logs to standard error. */
 const RADVD = 'exec setpriv --pdeathsig TERM radvd --nodaemon --logmethod stderr "$@" 2>&1';
 
 export class Advertisements implements Feature {
@@ -75,7 +75,7 @@ export class Advertisements implements Feature {
 
   async run(nic: string, signal: AbortSignal, onServing: () => void): Promise<void> {
     const { pool, stateDir = tmpdir() } = this.#parts;
-    // Its configuration has no way to quote a name.
+    // radvd's configuration has no way to quote a name.
     if (!/^[\w.-]+$/.test(nic)) throw new Error(`radvd cannot serve a NIC named ${quote(nic)}`);
     const wanted = () => pool.config6 && radvdConfig(nic, pool.config6);
     await mkdir(stateDir, { recursive: true });
@@ -97,10 +97,10 @@ export class Advertisements implements Feature {
   }
 }
 
-/** It says nothing once it has started, and one that cannot start has ended by then. */
+/** radvd prints nothing once it has started. If it cannot start, it has ended within this time. */
 const START_MS = 250;
 
-/** Resolves when aborted, and rejects with its last words if it ends before that. */
+/** Resolves when aborted. If radvd ends before that, this rejects with the last line that it printed. */
 async function runRadvd(
   config: string,
   directory: string,
@@ -113,7 +113,8 @@ async function runRadvd(
   const args = ['-c', RADVD, 'sh', '--config', file, '--pidfile', join(directory, 'radvd.pid')];
   let lastLine = '';
   const onLine = (line: string) => {
-    // Its helper process always has the very last word. The time and the pid would differ at each try.
+    // The last line is always from radvd's helper process. The time and pid are removed so that a
+    // repeated failure is logged once.
     if (!line.includes('privsep')) lastLine = line.replace(/^\[.*?\] radvd \(\d+\): /, '');
   };
   const started = setTimeout(onServing, START_MS);

@@ -12,7 +12,10 @@ export interface Entry {
 }
 
 const LINK_LOCAL = /^fe[89ab][\da-f]:/;
-/** Not NOARP: while a standby has ARP off, the kernel makes entries with the NIC's own MAC. */
+/**
+ * NOARP is left out, because the kernel makes such entries with the NIC's own MAC while a standby
+ * has ARP off.
+ */
 const USABLE = /\b(REACHABLE|STALE|DELAY|PROBE|PERMANENT)\b/;
 
 export function isLinkLocal(address: string): boolean {

@@ -30,13 +30,13 @@ interface LookUp<Message> {
   readonly messages: Message[];
   readonly startedAt: number;
   firstProbedAt: number | undefined;
-  /** Since the last sweep. */
+  /** Whether the address has been probed since the last sweep. */
   probed: boolean;
 }
 
-/** Between two sweeps. By default the kernel has room for 1,024 entries. */
+/** The limit between two sweeps. By default the kernel has room for 1,024 entries. */
 export const MAX_PROBES = 256;
-/** Messages in all. Those from a familiar address have as many places again. */
+/** How many messages may wait. The limit is doubled for addresses that have been served before. */
 export const MAX_WAITING = 1_024;
 const MAX_WAITING_PER_ADDRESS = 128;
 const SWEEP_AFTER_MS = 750;

@@ -14,7 +14,7 @@ export const IAID_LENGTH = 4;
 export const IA_FIELDS_LENGTH = 12;
 /** The address and its two lifetimes (§21.6). */
 export const IA_ADDRESS_LENGTH = 24;
-/** With its type (§11.1). */
+/** The length includes the DUID's type (§11.1). */
 export const DUID_LENGTH = { least: 3, most: 130 } as const;
 /** A time that means for ever (§7.7). */
 export const INFINITY = 0xffff_ffff;

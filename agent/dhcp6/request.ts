@@ -34,7 +34,7 @@ export interface Ia {
 export interface Request {
   readonly type: RequestType;
   readonly transactionId: Buffer;
-  /** Each is a DUID. */
+  /** Both ids are DUIDs. */
   clientId: Buffer | undefined;
   serverId: Buffer | undefined;
   rapidCommit: boolean;

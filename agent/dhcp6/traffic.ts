@@ -71,7 +71,7 @@ export class Traffic {
     ];
   }
 
-  /** For a packet that is dropped before any decision, or whose reply is. */
+  /** Counts a packet that is dropped before any decision, or a reply that cannot be sent. */
   lost(reason: DropReason, from: string): void {
     if (this.#drop(reason)) this.#log.warn({ reason, from }, 'dropped a DHCPv6 packet');
   }

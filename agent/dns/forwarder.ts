@@ -11,9 +11,9 @@ export interface Upstreams {
   servers: string[];
 }
 
-/** The next server is asked then, and the earlier ones may still answer. */
+/** After this time the next server is asked. The earlier servers may still answer. */
 const NEXT_SERVER_MS = 700;
-/** Before a stub resolver's own 5 s are up. */
+/** The client gets SERVFAIL before a stub resolver's own timeout of 5 s. */
 const GIVE_UP_MS = 4_000;
 /** How long a server that did not answer is asked last. */
 const DEMOTION_MS = 30_000;
@@ -21,7 +21,7 @@ const DEMOTION_MS = 30_000;
 const IN_FLIGHT = { total: 512, perClient: 128, perClientWhenScarce: 8 };
 const EACH_SECOND = { total: 4_000, perClient: 1_000, perClientWhenScarce: 20 };
 
-/** Another server may know better. */
+/** After one of these answers, the next server is asked. */
 const FAILURES = new Set<number>([RCODE.SERVFAIL, RCODE.NOTIMP, RCODE.REFUSED]);
 
 function outcomeOf(reply: Buffer | undefined): UpstreamOutcome {
@@ -118,7 +118,10 @@ export class Forwarder {
     return false;
   }
 
-  /** One that fails a name is up all the same, and any guest can find such a name. */
+  /**
+   * Only silence demotes a server. A server that fails one name is still up, and any guest can find
+   * such a name.
+   */
   #note(server: string, outcome: UpstreamOutcome): void {
     this.#traffic.asked(server, outcome);
     clearTimeout(this.#demoted.get(server));

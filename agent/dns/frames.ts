@@ -3,7 +3,7 @@ import type { Readable } from 'node:stream';
 
 const LENGTH_BYTES = 2;
 
-/** In one piece, so that length and message share a segment (RFC 7766 §8). */
+/** Joins the length and the message, so that they share a segment (RFC 7766 §8). */
 export function frame(message: Buffer): Buffer {
   const framed = Buffer.allocUnsafe(LENGTH_BYTES + message.length);
   message.copy(framed, framed.writeUInt16BE(message.length));

@@ -8,7 +8,7 @@ import { HEADER_BYTES } from './protocol.ts';
 /** A record from its type on. It lacks its owner's name, for which a reply points into the question. */
 export type Encoded = Buffer;
 
-/** For a VM's names, and for their absence. A cache is out of date for no longer than this. */
+/** How long a resolver may cache a VM's name, or its absence. */
 const TTL_SECONDS = 5;
 const SERVER_TTL_SECONDS = 60;
 /** SOA has to give these, though no secondary server can copy the zone. */

@@ -60,7 +60,7 @@ export class Responder {
   /** Sends one reply, now or later. Returns false, and sends none, if the message is no query. */
   receive(message: Buffer, client: Client, ip: Ipv4, channel: Channel): boolean {
     const { zones, subnet, upstreams } = this.config;
-    // What one of our upstreams asks may be what we asked it.
+    // A query from one of our upstream servers is not forwarded, because that could make a loop.
     const recurses =
       upstreams.servers.length > 0 &&
       inSubnet(subnet, ip) &&
@@ -110,7 +110,7 @@ export class Responder {
     if (this.#forwarder.forward(query, client.address, transport, this.config.upstreams, relay)) {
       return this.#traffic.forwarded(query, client.address);
     }
-    // Told so at once, a guest turns to its next server.
+    // A guest that is refused turns to its next server at once, without a timeout.
     this.#traffic.dropped('forwarding', client.address);
     reply({ rcode: RCODE.REFUSED });
   }
@@ -125,7 +125,10 @@ export class Responder {
   }
 }
 
-/** Only such a reply is cached. It suits either transport, and made-up names get none. */
+/**
+ * Only whole, positive replies are cached. They suit either transport, and made-up names cannot
+ * fill the cache.
+ */
 function isWhole({ answer }: Content, reply: Buffer): boolean {
   return answer !== undefined && !(reply.readUInt16BE(FIELD.flags) & FLAG.truncated);
 }

@@ -10,11 +10,11 @@ import type { Channel, Client } from './responder.ts';
 import type { ListenerParts } from './udp.ts';
 
 export const CONNECTIONS = { total: 128, perClient: 16, perClientWhenScarce: 2 };
-/** From the last whole query, so that a trickle of bytes keeps nothing open. */
+/** This counts from the last whole query, so that a trickle of bytes cannot keep a connection open. */
 const IDLE_MS = 10_000;
 const QUERIES_PER_TURN = 8;
 const MAX_UNANSWERED = 16;
-/** For a client that does not read: what may wait here, besides what the kernel holds. */
+/** A client that does not read is reset once this much waits for it, besides what the kernel holds. */
 const MAX_UNSENT_BYTES = 128 * 1024;
 const BUFFER_BYTES = 4 * 1024;
 

@@ -60,7 +60,7 @@ export class Traffic {
     this.#trace(query, client, rcode);
   }
 
-  /** For a cached reply. While `logsQueries`, none is cached. */
+  /** Counts a reply from the cache. Nothing is cached while `logsQueries` is true. */
   answeredAgain(): void {
     this.#count(RCODE.NOERROR);
   }

@@ -5,7 +5,7 @@ import { Wakeup } from '../system/wakeup.ts';
 /** The repeats reach guests that heard the old owner before it gave way. */
 const BURST = 4;
 const BURST_PAUSE_MS = 1_000;
-/** These undo a claim that the owner never saw. */
+/** Regular announcements repair ARP caches that another host has changed unnoticed. */
 const PAUSE_MS = 30_000;
 
 export class Announcer {

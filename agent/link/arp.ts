@@ -19,10 +19,10 @@ export interface Arp {
   announce(address: Ipv4, signal: AbortSignal): Promise<void>;
 }
 
-/** So that the child of an agent that was killed ends by itself. */
+/** A watch is finite, so that `arping` ends by itself if the agent is killed. */
 const PROBES_PER_WATCH = 600;
 const LONGEST_LISTEN_MS = 1_000;
-/** Its status says only whether answers and questions were equal in number. */
+/** `arping` exits with 1 if it got more or fewer answers than it sent probes, which is no failure here. */
 const accept = [1];
 
 export function arping(nic: string): Arp {
@@ -39,10 +39,10 @@ export function arping(nic: string): Arp {
       if (count) sent = Number(count);
       hear(line, listener);
     };
-    // Its own deadline is in whole seconds.
+    // `arping` takes its deadline in whole seconds, so it is interrupted to end sooner.
     const options = { onLine, accept, interruptAfterMs: listenMs, signal: listener.signal };
     await streamCommand('arping', ['-w', '1', ...ask(address)], options);
-    // On a busy node it may have been interrupted before it had begun.
+    // On a busy node, `arping` may have been interrupted before it sent anything.
     if (sent === undefined && listenMs < LONGEST_LISTEN_MS)
       await probe(address, 2 * listenMs, listener);
     else if (!sent) throw new Error(`arping could not send on ${nic}`);

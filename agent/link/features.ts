@@ -11,11 +11,11 @@ export interface Port {
   readonly port: number;
   /** The port is another host's, and the agent connects to it from the server address. */
   readonly outgoing?: true;
-  /** Packets from one sender. Only the kernel can keep a flood out of a buffer that all share. */
+  /** The limit on one sender's packets. Only the kernel can keep a flood out of a buffer that all share. */
   readonly perSecond?: number;
   /** How many may come at once. The default is a tenth of `perSecond`. */
   readonly burst?: number;
-  /** Its clients give up for good if they are refused once. */
+  /** The port's clients give up for good if they are refused once. */
   readonly neverRefuses?: true;
 }
 

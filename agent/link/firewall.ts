@@ -30,7 +30,10 @@ function matchOf({ protocol, port, outgoing }: Port): string {
   return `${protocol} sport ${port} ${protocol === 'tcp' ? 'tcp flags & (syn | ack) != syn' : ''}`;
 }
 
-/** By MAC too, so that nobody can use up another's share. Once a set is full, new senders pass. */
+/**
+ * A sender is an address and a MAC, so that nobody can use up another's share. Once a set is full,
+ * new senders pass.
+ */
 function limitOf(port: Port, index: number): { set: string; rule: string } | [] {
   const { perSecond } = port;
   if (!perSecond) return [];
@@ -64,7 +67,7 @@ function rulesFor(nic: string, serverIP: Ipv4 | undefined, ports: Port[]): strin
     type ether_addr; flags dynamic, timeout; timeout ${timeout}; size ${MOST_REPORTED};
   }`;
 
-  // Before routing, which drops a packet that comes from an address of our own.
+  // This rule runs before routing, which drops any packet that comes from one of our own addresses.
   const overhearDhcp = `ip saddr ${server} udp sport ${DHCP_PORT} ether daddr ff:ff:ff:ff:ff:ff update @dhcpServers { ether saddr }`;
   const limits = ports.flatMap(limitOf);
   const input = `

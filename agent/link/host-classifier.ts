@@ -18,7 +18,7 @@ export interface HostClassifierOptions {
   log: Logger;
 }
 
-/** Answers come each second, so this makes a look of every other one. */
+/** Answers come each second, so this pause leads to a look at every second answer. */
 const PAUSE_MS = 1_900;
 const LOOKS_IN_A_ROW_WITHIN_MS = 4_000;
 /** A host that takes an address announces it for a few seconds. Only an owner keeps it up. */
@@ -55,7 +55,7 @@ export class HostClassifier {
     const pause = PROXY_TEST_EVERY_MS[hasNewcomer() ? 'newcomer' : 'otherwise'];
     if (performance.now() - this.#proxyTestAt < pause) return;
     this.#proxyTestAt = performance.now();
-    // One to spare, for an answer that is lost.
+    // One more address than needed is probed, in case an answer is lost.
     const answers = unusedAddresses(PROXY_ARP_ADDRESSES + 1).map(async (address) => {
       const macs = new Set<Mac>();
       await arp.probe(address, PROXY_TEST_LISTENS_MS, { onAnswer: (mac) => macs.add(mac), signal });

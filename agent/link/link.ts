@@ -20,7 +20,7 @@ export class Link {
   readonly #address: ServerAddress;
   readonly #wakeup = new Wakeup();
   #idleReason: string | undefined = 'starting';
-  /** Tells one incarnation of the NIC from the next. Undefined while there is nothing to serve on it. */
+  /** Changes when the NIC is recreated. It is undefined while there is nothing to serve on the NIC. */
   #nicInUse: string | undefined;
   #hasStarted = false;
 

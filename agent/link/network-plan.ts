@@ -1,4 +1,5 @@
-// From what the kernel has and what the agent wants to the `ip` commands between them.
+// Compares the kernel's network state with what the agent wants, and lists the `ip` commands that
+// close the gap.
 import { formatIpv4, formatSubnet, inSubnet, type Subnet } from '../../shared/address.ts';
 import type { Server } from '../../shared/checks/pool.ts';
 import type { PoolConfig } from '../pool/config.ts';
@@ -12,7 +13,7 @@ export interface AddressSetup {
    * Binding needs that route, so a standby has it for a moment, with ARP off on the whole NIC.
    */
   role: 'owner' | 'standby' | 'binding';
-  /** Those of the features. */
+  /** The ports of the features that the pool asks for. */
   ports: Port[];
   routes: NicRoute[];
 }
@@ -28,9 +29,12 @@ export interface WantedNetwork {
 const TABLE = '6767';
 export const DHCP_PORT = 67;
 const MAIN_RULE = 32766;
-/** One for each TCP port that a feature uses. */
+/** There is one such rule for each TCP port that a feature uses. */
 const OPEN_PORT_RULE = 6764;
-/** Lets a standby hear renewals from guests that still take it for the owner. ARP does not match. */
+/**
+ * Lets a standby hear renewals from guests that still take it for the owner. This rule does not
+ * match ARP.
+ */
 const UNICAST_RULE = 6765;
 /** A pod inherits `ip_forward` from its node. Unlike the firewall, this needs no kernel module. */
 const CLOSING_RULE = 6766;
@@ -173,7 +177,7 @@ function hasBackstop({ routes }: NetworkState): boolean {
   return routes.some(({ table, type }) => table === TABLE && type === 'unreachable');
 }
 
-/** Out of the NIC, spelt as `ip` shows it. */
+/** A route out of the NIC, spelt as `ip` shows it. */
 export interface NicRoute {
   dst: string;
   gateway?: string | undefined;

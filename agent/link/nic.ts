@@ -5,7 +5,7 @@ import { runCommand } from '../system/command.ts';
 import { changeNetwork, readNetwork, type NetworkState } from './iproute.ts';
 import { planNetwork, type WantedNetwork } from './network-plan.ts';
 
-/** A release, a set-up, and a spare for a change that came between reading and writing. */
+/** One round removes the old address and one adds the new. The third is for a change made meanwhile. */
 const MAX_ROUNDS = 3;
 
 export class Nic {

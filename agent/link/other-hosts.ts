@@ -9,7 +9,7 @@ export type Evidence =
   'was listed' | 'answers for any address' | 'keeps announcing' | 'answers DHCP';
 
 interface History {
-  /** Its first answer since there has been a list of the replicas. */
+  /** When the host first answered, counting only the time in which the replicas' MACs were known. */
   firstAt: number | undefined;
   lastAt: number;
   /** The start of its unbroken answers while this replica has been the owner. */
@@ -49,7 +49,7 @@ export class OtherHosts {
     this.#histories.set(mac, history);
   }
 
-  /** It holds until the host has stopped answering. */
+  /** Evidence is kept until the host has stopped answering. */
   note(mac: Mac, evidence: Evidence): void {
     this.#histories.get(mac)?.evidence.add(evidence);
   }

@@ -64,7 +64,7 @@ export class Ownership {
   #wantedAt = 0;
   #held: boolean;
   #probingSince: number | undefined;
-  /** Since the last reason to stand by. */
+  /** How many probes have gone out since the last reason to stand by. */
   #probes = 0;
   #contested = false;
   #strangers: Mac[] = [];

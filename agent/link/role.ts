@@ -6,7 +6,7 @@ export interface OtherHost {
   mac: Mac;
   /** A `newcomer` is a stranger that may yet turn out to be a replica. */
   kind: 'peer' | 'newcomer' | 'stranger' | 'proxy';
-  /** Since its latest answer. */
+  /** The time since the host's latest answer. */
   silentMs: number;
   /** How long it has gone on answering while this replica was the owner. */
   contestedMs: number;
@@ -37,7 +37,10 @@ export interface RolePlan {
 export const OVERDUE_MS = 1_250;
 /** A router that is only restarting must find its address free. */
 export const STRANGER_GONE_MS = 15_000;
-/** Of two owners that are not named, the higher MAC gives way at once. The lower waits, so that one is left. */
+/**
+ * Of two owners that are not named, the higher MAC gives way at once. The lower waits, so that one
+ * is left.
+ */
 const LOWER_MAC_GIVES_WAY_AFTER_MS = 1_800;
 
 export const answers = ({ silentMs }: OtherHost): boolean => silentMs < OVERDUE_MS;

@@ -130,7 +130,8 @@ export class ServerAddress {
     const { ownership, signal } = attachment;
     this.#attachment = attachment;
     try {
-      // A replica serves as a standby while it probes. A standalone agent has no such role, so it probes first.
+      // A replica serves as a standby while it probes. A standalone agent has no such role, so it
+      // probes first.
       if (source.standalone) await ownership.start(signal);
       for (const service of services) await service.reserve?.();
       const setup = this.#setup(server, ownership.wanted ? 'owner' : 'binding');
@@ -168,7 +169,7 @@ export class ServerAddress {
     return { nic, server, mtu, index, mac, ownership, peerServes, stop, signal: stop.signal };
   }
 
-  /** Also after each link change, which gives a standby its local route back. */
+  /** This also runs after each link change, because the kernel then gives a standby its local route back. */
   async #assertRole(attachment: Attached, state: NetworkState): Promise<void> {
     await this.#takeRole(attachment, state);
     await this.#applyFirewall(attachment, state);

@@ -7,18 +7,20 @@ import { isNewer } from '../../shared/kube/store.ts';
 import { WatchCache } from '../../shared/kube/watch-cache.ts';
 import type { Logger } from '../../shared/log.ts';
 import { IPPOOLS, type IPPool } from '../../shared/resources/ippool.ts';
-import { letPacketsIn } from '../system/turns.ts';
 import type { Snapshot } from './snapshot.ts';
 import { ApiContact, type PoolSource } from './source.ts';
 
 /** How long the API gets to answer before the snapshot is served. */
 const HEAD_START_MS = 500;
 const CHECK_EVERY_MS = 10_000;
-/** After a failed check, so that the API's return is noticed even by a watch that hangs. */
+/**
+ * The pause after a failed check. It is short so that the API's return is noticed even if the watch
+ * hangs.
+ */
 const RECHECK_MS = 1_000;
 /** An API server that takes 4.5 s for each request is slow, not gone. */
 const CHECK_TIMEOUT_MS = 6_000;
-/** Each new watch costs a TLS handshake, and it is the check that notices a stalled one. */
+/** Watches are long, because each costs a TLS handshake. The regular check notices one that has stalled. */
 const WATCH_SECONDS = 300;
 /** How far a healthy watch may trail a direct read. */
 const WATCH_LAG_MS = 500;
@@ -60,8 +62,7 @@ export class ApiSource implements PoolSource {
       fieldSelector: `metadata.name=${this.#ref.name}`,
       watchSeconds: WATCH_SECONDS,
       log: this.#log,
-      // Packets have already waited while the version was parsed.
-      onContact: () => void letPacketsIn().then(deliver),
+      onContact: () => deliver(),
     });
     const deliver = () => {
       this.freshness.renew();

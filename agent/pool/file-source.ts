@@ -6,12 +6,11 @@ import { IPV4, IPV6 } from '../../shared/ipam/family.ts';
 import { keyOf } from '../../shared/kube/object.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import { letPacketsIn } from '../system/turns.ts';
 import { readPoolFileInWorker } from './file-worker.ts';
 import { readPoolFile } from './pool-file.ts';
 import type { PoolSource } from './source.ts';
 
-/** About 800 leases. Below that the wait is short, and a thread is not worth its memory. */
+/** This is about 800 leases. A smaller file is parsed so quickly that a thread is not worth its memory. */
 const LARGE_FILE_BYTES = 32 * 1024;
 /** Polling sees what inotify misses: a replaced file, and the symlink swap of a ConfigMap. */
 const POLL_MS = 100;
@@ -78,7 +77,6 @@ export class FileSource implements PoolSource {
       const pool = large
         ? await readPoolFileInWorker(this.#path, signal)
         : readPoolFile(this.#path);
-      await letPacketsIn();
       if (stampOf(this.#path) !== this.#readStamp) return;
       onPool(pool);
       this.#log.info(`reloaded ${this.#path}`);

@@ -1,4 +1,4 @@
-// Reads a large pool file on another thread. On the main one, parsing its YAML would keep packets
+// Reads a large pool file on another thread. On the main thread, parsing its YAML would keep packets
 // waiting for so long that socket buffers overflow.
 import { once } from 'node:events';
 import { parentPort, Worker, workerData } from 'node:worker_threads';
@@ -6,8 +6,7 @@ import { messageOf } from '../../shared/errors.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
 import { readPoolFile } from './pool-file.ts';
 
-/** As JSON, which is quicker to take in than a structured clone. */
-type Outcome = { json: string } | { error: string };
+type Outcome = { pool: IPPool } | { error: string };
 
 export async function readPoolFileInWorker(path: string, signal: AbortSignal): Promise<IPPool> {
   // The program is one file, so the worker runs that too; main.ts sends it to `serveAsWorker`.
@@ -22,13 +21,13 @@ export async function readPoolFileInWorker(path: string, signal: AbortSignal): P
     await worker.terminate();
   }
   if ('error' in outcome) throw new Error(outcome.error);
-  return JSON.parse(outcome.json);
+  return outcome.pool;
 }
 
 export function serveAsWorker(): void {
   const post = (outcome: Outcome) => parentPort?.postMessage(outcome);
   try {
-    post({ json: JSON.stringify(readPoolFile(workerData)) });
+    post({ pool: readPoolFile(workerData) });
   } catch (error) {
     post({ error: messageOf(error) });
   }

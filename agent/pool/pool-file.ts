@@ -24,7 +24,8 @@ export function readPoolFile(path: string): IPPool {
     }
     // Windows PowerShell's `>` writes UTF-16, with a byte-order mark.
     const pool = parsePool(legacyHookDecode(readFileSync(path)));
-    // In a cluster, an edited subnet is served once the controller has noted it here. A file has no controller.
+    // In a cluster, an edited subnet is served once the controller has noted it here. A file has no
+    // controller.
     delete pool.status?.ipv4?.cidr;
     delete pool.status?.ipv6?.cidr;
     respellIpv6(pool);

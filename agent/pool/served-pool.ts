@@ -61,7 +61,7 @@ export class ServedPool {
   #checked = checkPool(undefined);
   #hosts6: { has(address: Ipv6): boolean } | undefined;
   #status: Pick<LedgerStatus, 'released' | 'retired'> = {};
-  /** Covers the time until the controller lists it as retired, and a pool file, which has no such list. */
+  /** The previous `serverIP`. The controller lists it as retired only later, and a pool file never does. */
   #formerServer: { address: Ipv4; until: number } | undefined;
   #problems: string[] = [];
 
@@ -110,7 +110,7 @@ export class ServedPool {
     return (this.#status.retired ?? []).some(({ ip, role }) => role === 'serverIP' && ip === text);
   }
 
-  /** In the order in which the controller will give them out. */
+  /** The free addresses, in the order in which the controller will give them out. */
   freeAddresses(): Iterable<Ipv4> {
     const retired = new Set(addressesOf(this.#status.retired));
     const isTaken = (address: Ipv4) => this.table.listed.has(address) || retired.has(address);

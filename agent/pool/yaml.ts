@@ -13,7 +13,7 @@ const SCHEMA = CORE_SCHEMA.extend({
   ],
 });
 
-/** More than a ledger that fills the largest file has. */
+/** A ledger that fills the largest file has fewer values than this. */
 const MAX_VALUES = 500_000;
 const MAX_ADDED_BY_ALIASES = 100_000;
 
@@ -38,7 +38,7 @@ function parseYaml(text: string): unknown[] {
   }
 }
 
-/** Judged without parsing, since a value of three bytes can take hundreds in memory. */
+/** Counts without parsing, because a value of three bytes can take hundreds of bytes in memory. */
 export function hasMoreValues(text: string, most: number): boolean {
   if (text.length <= most) return false;
   // Each value follows one of these, in JSON or YAML.

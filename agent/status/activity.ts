@@ -14,7 +14,7 @@ import type { GuestFindings } from './findings.ts';
 const UNKNOWN_KEPT_MS = 60 * 60_000;
 const SINCE = new Date(performance.timeOrigin).toISOString();
 
-/** By the wall clock as it is now, so that a packet need not read that clock too. */
+/** Converts a time from `performance.now()` to RFC 3339. */
 function timeOf(at: number): string {
   return new Date(Date.now() - Math.floor(performance.now() - at)).toISOString();
 }
@@ -27,7 +27,7 @@ export class GuestRecord<A extends Address = Ipv4> {
   askedFor: A | 0 = 0;
   answered: string | undefined;
   dropped: string | undefined;
-  /** Its present address, once that has been ACKed; otherwise 0. */
+  /** The guest's present address once that has been ACKed, and 0 until then. */
   acked: A | 0 = 0;
   ackedAt = 0;
   /** The lease time that the ACK gave. */
@@ -51,7 +51,10 @@ export class Activity<A extends Address = Ipv4> {
     this.#findings = findings;
   }
 
-  /** For the caller to fill in. Only a MAC with a lease has one, which bounds their number. */
+  /**
+   * The caller fills the record in. Call this only for a MAC with a lease, which bounds the number
+   * of records.
+   */
   recordOf(mac: number): GuestRecord<A> {
     let record = this.#records.get(mac);
     if (!record) this.#records.set(mac, (record = new GuestRecord<A>()));

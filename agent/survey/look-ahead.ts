@@ -23,9 +23,8 @@ export interface LookAheadOptions {
 
 const AHEAD = 8;
 const FIRST_LOOK_AFTER_MS = 500;
-const CATCH_UP_MS = 100;
 const EVERY_MS = 25_000;
-/** After each look, so that a burst of allocations does not become a scan of the subnet. */
+/** The pause after each look keeps a burst of allocations from becoming a scan of the subnet. */
 const PAUSE_MS = 2_500;
 
 export class LookAhead implements Service {
@@ -64,15 +63,13 @@ export class LookAhead implements Service {
     const { findings, isCurrent } = this.#options;
     let asked: Ipv4[] = [];
     let dueAt = 0;
-    // Not at once: a new owner has guests to answer, and may yet give way.
+    // The first look waits, because a new owner has guests to answer and may yet give way.
     await sleep(FIRST_LOOK_AFTER_MS, signal);
     while (!signal.aborted) {
       const next = this.#nextAddresses();
       const due = performance.now() >= dueAt || next.some((address) => !asked.includes(address));
       if (!due) {
         await this.#wakeup.wait(dueAt - performance.now(), signal);
-        // Packets have already waited while the pool was read.
-        await sleep(CATCH_UP_MS, signal);
       } else if (isCurrent()) {
         dueAt = performance.now() + EVERY_MS;
         asked = next;
@@ -85,7 +82,7 @@ export class LookAhead implements Service {
     }
   }
 
-  /** Those found in use are tried again, and do not count among the few ahead. */
+  /** Addresses that were found in use are tried again, and do not count towards `AHEAD`. */
   #nextAddresses(): Ipv4[] {
     const { pool, findings } = this.#options;
     const next: Ipv4[] = [];

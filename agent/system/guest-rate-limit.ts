@@ -1,6 +1,6 @@
 // Keeps one guest from filling the VLAN with replies, and so from starving the others.
 
-/** Twice what is promised, since packets bunch up while the agent is busy. */
+/** These limits are twice what a guest may need, because packets bunch up while the agent is busy. */
 const PER_SECOND = 200;
 const BURST = 400;
 

@@ -14,7 +14,7 @@ export class Wakeup {
     if (!this.#due && !signal.aborted) {
       const wake = () => this.wake();
       const timer = setTimeout(wake, ms);
-      // Once for each signal: a standby waits every second, and listeners are dear.
+      // Each signal gets one listener, however often the loop waits.
       if (signal !== this.#signal) signal.addEventListener('abort', wake);
       this.#signal = signal;
       await new Promise<void>((resolve) => (this.#endWait = resolve));
