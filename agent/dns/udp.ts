@@ -25,24 +25,6 @@ interface Datagram {
   client: Client;
 }
 
-/**
- * Collects what one turn of the event loop brings, and handles it at the end of that turn. Reading,
- * answering and sending each run faster many times in a row than in turn with one another.
- */
-class Batch<Item> {
-  readonly #handle: (item: Item) => void;
-  readonly #items: Item[] = [];
-
-  constructor(handle: (item: Item) => void) {
-    this.#handle = handle;
-  }
-
-  add(item: Item): void {
-    if (this.#items.push(item) === 1)
-      setImmediate(() => this.#items.splice(0).forEach(this.#handle));
-  }
-}
-
 /** Resolves once listening, to what closes the socket. */
 export async function listenOnUdp(
   serverIP: string,
@@ -57,23 +39,33 @@ export async function listenOnUdp(
     return new Promise<void>((closed) => socket.close(closed));
   };
 
-  const replies = new Batch<Datagram>(({ message, client: { address, port } }) => {
-    if (!isOpen) return;
-    if (socket.getSendQueueCount() >= MAX_QUEUED_SENDS) traffic.dropped('overloaded', address);
-    else socket.send(message, port, address, afterSend);
-  });
+  // Reading, answering and sending each run faster many times in a row than in turn with one another.
+  // So the queries that one turn of the event loop brings are handled together, at the end of that turn.
+  const [queries, replies]: [Datagram[], Datagram[]] = [[], []];
+  const sendReplies = () => {
+    const isOverloaded = isOpen && socket.getSendQueueCount() >= MAX_QUEUED_SENDS;
+    for (const { message, client } of replies.splice(0)) {
+      if (isOverloaded) traffic.dropped('overloaded', client.address);
+      else if (isOpen) socket.send(message, client.port, client.address, afterSend);
+    }
+  };
   const channel: Channel = {
     transport: 'udp',
-    send: (message, client) => replies.add({ message, client }),
+    send(message, client) {
+      if (replies.push({ message, client }) === 1) queueMicrotask(sendReplies);
+    },
   };
-  const queries = new Batch<Datagram>(({ message, client }) => {
-    if (!isOpen) return;
-    const ip = parseIpv4(client.address);
-    if (ip === undefined || !neighbours.admits(ip)) traffic.dropped('strangers', client.address);
-    else if (UNANSWERED_PORTS.has(client.port)) traffic.dropped('malformed', client.address);
-    else responder.receive(message, client, ip, channel);
+  const answerQueries = () => {
+    for (const { message, client } of isOpen ? queries.splice(0) : []) {
+      const ip = parseIpv4(client.address);
+      if (ip === undefined || !neighbours.admits(ip)) traffic.dropped('strangers', client.address);
+      else if (UNANSWERED_PORTS.has(client.port)) traffic.dropped('malformed', client.address);
+      else responder.receive(message, client, ip, channel);
+    }
+  };
+  socket.on('message', (message, client) => {
+    if (queries.push({ message, client }) === 1) setImmediate(answerQueries);
   });
-  socket.on('message', (message, client) => queries.add({ message, client }));
 
   const listening = once(socket, 'listening');
   socket.bind(DNS_PORT, serverIP);

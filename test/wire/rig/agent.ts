@@ -17,8 +17,11 @@ export const AS_IN_POD = [
   '--bounding-set=-all,+net_admin,+net_raw,+net_bind_service',
 ];
 
-/** Node, with the options that the image gives it. */
-export const NODE_AS_IN_IMAGE = [NODE24, '--max-semi-space-size=1'];
+const DOCKERFILE = readFileSync(new URL('../../../Dockerfile.agent', import.meta.url), 'utf8');
+const IMAGE_ENVIRONMENT = /^ENV (.+)$/m.exec(DOCKERFILE)?.[1]?.split(' ') ?? [];
+
+/** Node, with the environment that the image gives it. */
+export const NODE_AS_IN_IMAGE = ['env', ...IMAGE_ENVIRONMENT, NODE24];
 
 export class Agent {
   readonly host: Host;
