@@ -58,10 +58,14 @@ export function encodeReply(
     OPTION.relayInformation,
     echoOf(options, OPTION.relayInformation),
   );
-  const extras = refuses
-    ? []
-    : [...(boot?.options ?? []), ...extraOptions(request, grant, template)];
-  for (const { code, bytes } of extras) parts.push(...ifItFits(code, [bytes]));
+  const usual = template.bytes.subarray(template.extraAt, template.onRequestAt);
+  if (!refuses && !boot && usual.length <= free && !needsMore(request, grant, template)) {
+    parts.push(usual);
+    free -= usual.length;
+  } else if (!refuses) {
+    const extras = [...(boot?.options ?? []), ...extraOptions(request, grant, template)];
+    for (const { code, bytes } of extras) parts.push(...ifItFits(code, [bytes]));
+  }
   parts.push(...relayInformation, END); // The relay's option comes last (RFC 3046 §2.2).
 
   const packet = Buffer.concat(parts, Math.max(SHORTEST_REPLY, longest - free));
@@ -77,6 +81,13 @@ function longestReply({ maxSize = SAFE_DATAGRAM }: Request, linkMtu: number): nu
   // Clients read replies from raw sockets, which do not reassemble fragments.
   const unfragmented = Math.min(maxSize, linkMtu, LONGEST_DATAGRAM);
   return Math.max(unfragmented, SAFE_DATAGRAM) - IP_AND_UDP_HEADERS;
+}
+
+/** Whether this client gets an option that the template does not send to every client. */
+function needsMore({ options }: Request, { hostname }: Grant, template: ReplyTemplate): boolean {
+  if (hostname && !template.namesHost) return true;
+  if (template.onRequestAt === template.bytes.length) return false;
+  return valueOf(options, OPTION.parameterList)?.includes(OPTION.microsoftRoutes) ?? false;
 }
 
 /** The options after the essential ones, in the client's order of preference (RFC 2132 §9.8). */

@@ -7,7 +7,8 @@ import type { Ia, Request } from './request.ts';
 
 /** What the pool says to every guest. */
 export interface ReplyTemplate {
-  readonly duid: Uint8Array;
+  /** The whole option. */
+  readonly serverId: Uint8Array;
   readonly options: PoolOptions;
 }
 
@@ -27,13 +28,13 @@ export function encodeReply(
   answer: Answer,
   match: AddressMatch,
   leased: Ipv6,
-  { duid, options }: ReplyTemplate,
+  { serverId, options }: ReplyTemplate,
 ): Buffer {
   const { type, transactionId, clientId, ias } = request;
   const replyType = answer === 'ADVERTISE' ? REPLY_TYPE.ADVERTISE : REPLY_TYPE.REPLY;
   const parts: Uint8Array[] = [Uint8Array.of(replyType), transactionId];
   if (clientId) parts.push(encodeOption(OPTION.clientId, clientId));
-  parts.push(encodeOption(OPTION.serverId, duid));
+  parts.push(serverId);
 
   if (type === 'CONFIRM') {
     parts.push(answer === 'NOT_ON_LINK' ? NOT_ON_LINK : SUCCESS);

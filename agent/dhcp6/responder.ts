@@ -19,7 +19,8 @@ import {
   type Server,
 } from './decide.ts';
 import type { Neighbour } from './neighbours.ts';
-import { encodePoolOptions, serverDuid } from './options.ts';
+import { encodeOption, encodePoolOptions, serverDuid } from './options.ts';
+import { OPTION } from './protocol.ts';
 import { encodeReply, type ReplyTemplate } from './reply.ts';
 import type { Request } from './request.ts';
 import type { Handled, Traffic } from './traffic.ts';
@@ -101,7 +102,8 @@ export class Responder {
     if (this.#template?.config !== config) {
       const duid = serverDuid(this.#options.source.key);
       const options = encodePoolOptions(config.settings);
-      this.#template = { config, duid, options, prefix: config.prefix };
+      const serverId = encodeOption(OPTION.serverId, duid);
+      this.#template = { config, duid, serverId, options, prefix: config.prefix };
     }
     return this.#template;
   }
