@@ -176,7 +176,9 @@ export class Invariants {
     this.#lastWanted = wanted;
 
     const promised = new Map();
-    for (const { id, vm, mac, pin, address, current } of wanted) {
+    for (const { id, vm, mac, pin, address, current, leaving } of wanted) {
+      // To delete a config while the ledger is lost is to delete the last record of its address.
+      if (leaving && !ledger) continue;
       const owed = this.#promised.get(id) ?? (current ? address : undefined);
       if (!owed || this.#asked.has(id) || (pin && pin !== owed)) continue;
       // A config shows nothing for a moment when it is made again, or after a recovery.
