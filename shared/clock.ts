@@ -33,3 +33,9 @@ export function backoff(failures: number, policy: BackoffPolicy): number {
   const full = Math.min(policy.longestMs, policy.firstMs * 2 ** (failures - 1));
   return full * (1 - Math.random() * (policy.jitter ?? 0));
 }
+
+/** The shortest of some waits; undefined if there is none. */
+export function earliest(waits: (number | undefined)[]): number | undefined {
+  const due = waits.filter((wait) => wait !== undefined);
+  return due.length > 0 ? Math.min(...due) : undefined;
+}

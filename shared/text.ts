@@ -11,6 +11,9 @@ export function someOf(names: string[], most = 3): string {
   return names.length > most ? `${shown} and ${names.length - most} more` : shown;
 }
 
+/** Sorts by code unit, which is the same in every locale. */
+export const compareText = (a = '', b = ''): number => Number(a > b) - Number(a < b);
+
 export function isMap(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }

@@ -4,47 +4,19 @@
 // adoption names the entries that have no holder, and recovery restores the leases that configs record
 // and that the ledger lacks.
 import type { Mac } from '../../shared/address.ts';
-import { digest } from '../../shared/digest.ts';
 import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
-import type { NicClaim } from '../../shared/ipam/claims.ts';
-import { memoByFamily, type Address, type Family } from '../../shared/ipam/family.ts';
+import { byConfigAge, type NicClaim } from '../../shared/ipam/claims.ts';
+import type { Address, Family } from '../../shared/ipam/family.ts';
 import { reservationHolder } from '../../shared/ipam/holders.ts';
-import { ledgerOf, readLeases, type Lease } from '../../shared/ipam/ledger.ts';
+import { ledgerOf, type Lease } from '../../shared/ipam/ledger.ts';
 import type { Reservations } from '../../shared/ipam/reservations.ts';
-import type { IPPool, LedgerStatus } from '../../shared/resources/ippool.ts';
-import { LeaseTable, newLease } from './lease-table.ts';
+import type { IPPool } from '../../shared/resources/ippool.ts';
+import { compareText } from '../../shared/text.ts';
+import { isLeftBehind, LeaseTable, newLease } from './lease-table.ts';
+import { storedLeasesOf } from './stored-leases.ts';
 import type { Holders } from './types.ts';
 
 type Nic = NicClaim<Address>;
-
-/** The API server sorts a map's keys, so the digest does not depend on their order. */
-export function digestOf({ allocated = {}, holders = {} }: LedgerStatus): string {
-  const keys = Object.keys(allocated).sort();
-  return digest(keys.map((ip) => `${ip} ${allocated[ip]} ${holders[ip] ?? ''}`).join('\n'), 16);
-}
-
-export interface StoredLeases {
-  /** A lease has a holder here only if the ledger can be trusted to name it. */
-  leases: LeaseTable;
-  /** The ledger exists, and no other program has edited it since this release wrote it. */
-  isOurs: boolean;
-}
-
-export const storedLeasesOf = memoByFamily((pool: IPPool, family): StoredLeases => {
-  const stored = pool.status?.[family.name];
-  const isOurs = stored !== undefined && stored.digest === digestOf(stored);
-  const { leases } = ledgerOf(pool, family);
-  if (isOurs && Object.keys(stored.holders ?? {}).length === leases.size)
-    return { leases: new LeaseTable(family, leases.values()), isOurs };
-
-  // The `holds` of earlier releases name holders too.
-  const certain = readLeases(family, { ...stored, holders: isOurs ? stored.holders : undefined });
-  const trusted = Array.from(leases.values(), (lease) => {
-    const { holder, held = false } = certain.get(lease.address) ?? {};
-    return { ...lease, holder, held };
-  });
-  return { leases: new LeaseTable(family, trusted), isOurs };
-});
 
 export interface AdoptionInput {
   pool: IPPool;
@@ -53,7 +25,7 @@ export interface AdoptionInput {
   plan: AddressPlan<Address> | undefined;
   reservations: Reservations<Address>;
   nics: Nic[];
-  holders: Pick<Holders, 'guestOf'>;
+  holders: Pick<Holders, 'guestOf' | 'areFresh'>;
 }
 
 export interface Adoption {
@@ -100,7 +72,7 @@ class Adopter implements Adoption {
     const { pool, nics, holders, reservations } = this.#input;
     const unnamed = this.#unnamed;
     const ranked = nics.toSorted(
-      (a, b) => Number(b.wanted) - Number(a.wanted) || compare(a.age, b.age),
+      (a, b) => Number(b.wanted) - Number(a.wanted) || byConfigAge(a, b),
     );
     const nameIfSame = (holder: string, address: Address | undefined, mac?: Mac, held = false) => {
       const entry = unnamed.at(address);
@@ -158,9 +130,9 @@ class Adopter implements Adoption {
       }),
     );
 
-    for (const { nic, record, guest, isShown } of candidates.sort((a, b) =>
-      compare(a.rank, b.rank),
-    )) {
+    candidates.sort((a, b) => compareText(a.rank, b.rank));
+
+    for (const { nic, record, guest, isShown } of candidates) {
       const { address, held } = record;
       // A ledger that still exists gains only what another program has dropped from it.
       if (exists && (!isShown || freed.has(address))) continue;
@@ -169,6 +141,10 @@ class Adopter implements Adoption {
       // The guest may have restarted with another MAC since the record was written.
       const mac = record.mac && nic.interface ? (guest?.mac ?? record.mac) : record.mac;
       const lease = { ...newLease(address, nic.holder, mac), held };
+      // A controller that has just started may not know yet which of two rivals runs. Asking has them
+      // read from the API, and the pool is then planned again.
+      const rival = this.leases.at(address) ?? this.leases.servedTo(mac);
+      if (rival && !exists) holders.areFresh([rival.holder, nic.holder]);
       // As at any other time, an interface whose MAC is taken keeps its address without being served.
       const isRestored =
         this.#offer(lease) || (nic.interface && this.#offer({ ...lease, mac: undefined }));
@@ -181,18 +157,15 @@ class Adopter implements Adoption {
     return this.#input.plan?.canHold(address) ?? true;
   }
 
-  /** Takes the lease unless its address or MAC is taken, or its holder has an address already. */
+  /** Takes the lease unless its address or its MAC is taken. A holder may have several only if it has left them. */
   #offer(lease: Lease): boolean {
     const { leases } = this;
-    const { address, holder, mac, held } = lease;
-    const hasAnother =
-      (mac !== undefined || !held) && leases.of(holder).some((it) => it.mac ?? !it.held);
-    if (leases.at(address) || leases.servedTo(mac) || hasAnother) return false;
+    const { address, holder, mac } = lease;
+    const isSecond = !isLeftBehind(lease) && !leases.of(holder).every(isLeftBehind);
+    if (leases.at(address) || leases.servedTo(mac) || isSecond) return false;
     leases.put(lease);
     this.#unnamed.remove(address);
     this.recognisable.add(address);
     return true;
   }
 }
-
-const compare = (a: string, b: string) => Number(a > b) - Number(a < b);

@@ -72,3 +72,6 @@ export class LeaseTable {
 export function newLease(address: Address, holder: string, mac: Mac | undefined): Lease {
   return { address, holder, mac, held: false, extraNic: false, hostname: undefined };
 }
+
+/** Whether the lease is an address that its holder has moved away from. It is held, and not served. */
+export const isLeftBehind = ({ held, mac }: Lease): boolean => held && !mac;

@@ -6,7 +6,7 @@ import { asHostname, defaultHostname, isHostname, vmOfHolder } from '../../share
 import type { Lease } from '../../shared/ipam/ledger.ts';
 import type { PoolSize } from '../../shared/checks/size.ts';
 import type { IPPool } from '../../shared/resources/ippool.ts';
-import type { LeaseTable } from './lease-table.ts';
+import { isLeftBehind, type LeaseTable } from './lease-table.ts';
 
 export interface FamilyLeases {
   leases: LeaseTable;
@@ -64,7 +64,7 @@ function firstNicsOf(families: FamilyLeases[]): Map<string | undefined, Candidat
   for (const { leases, nics } of families) {
     for (const lease of leases) {
       const vm = vmOfHolder(lease.holder);
-      if (!vm || (lease.held && !lease.mac)) continue;
+      if (!vm || isLeftBehind(lease)) continue;
       const [candidate, rival] = [{ lease, nic: nics.get(lease.holder) }, firstNics.get(vm)];
       if (!rival || comesBefore(candidate, rival)) firstNics.set(vm, candidate);
     }

@@ -3,7 +3,8 @@ import type { Mac } from '../../shared/address.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
 import type { Lease, Release } from '../../shared/ipam/ledger.ts';
 import type { Guest } from '../../shared/resources/instances.ts';
-import { LeaseTable } from './lease-table.ts';
+import { compareText } from '../../shared/text.ts';
+import { isLeftBehind, LeaseTable } from './lease-table.ts';
 import type { Allocation, AllocationInput, Claim, Refusal, Waits } from './types.ts';
 
 const RELEASES_KEPT = 500;
@@ -17,9 +18,7 @@ export function noWaits(family: Family<Address>): Waits {
   };
 }
 
-export function bySeniority({ seniority: a }: Claim, { seniority: b }: Claim): number {
-  return Number(a > b) - Number(a < b);
-}
+export const bySeniority = (a: Claim, b: Claim): number => compareText(a.seniority, b.seniority);
 
 export class Pass {
   readonly input: AllocationInput;
@@ -75,11 +74,11 @@ export class Pass {
   }
 
   free(lease: Lease): void {
-    const { address, mac, held } = lease;
+    const { address, mac } = lease;
     this.leases.remove(address);
     this.input.limits.release(lease);
     // A holder that comes back should get its last address, and not one that it had moved away from.
-    const holder = held && !mac ? undefined : lease.holder;
+    const holder = isLeftBehind(lease) ? undefined : lease.holder;
     this.#released.push({ address, mac, holder, time: this.input.time });
   }
 

@@ -3,23 +3,24 @@
 // For each family, adopt.ts gives the leases to start from, claims.ts the claims, and allocate.ts the next
 // leases. Names and settings then take the room that is left. All of it is pure.
 import { checkedFamily } from '../../shared/checks/pool.ts';
+import { entryBytes, PoolSize } from '../../shared/checks/size.ts';
+import { earliest } from '../../shared/clock.ts';
 import type { AddressPlan } from '../../shared/ipam/address-plan.ts';
 import type { NicClaim } from '../../shared/ipam/claims.ts';
 import { IPV4, type Address, type Family } from '../../shared/ipam/family.ts';
-import { vmOfHolder } from '../../shared/ipam/holders.ts';
 import { ledgerOf } from '../../shared/ipam/ledger.ts';
-import { ownerOf } from '../../shared/ipam/reservations.ts';
-import { entryBytes, PoolSize } from '../../shared/checks/size.ts';
 import type { Finding } from '../../shared/resources/conditions.ts';
 import type { GuestsStatus, IPPool, IPPoolStatus } from '../../shared/resources/ippool.ts';
-import { adoptLeases, storedLeasesOf, type Adoption } from './adopt.ts';
+import { adoptLeases, type Adoption } from './adopt.ts';
 import { allocate } from './allocate.ts';
 import { nicClaims, nicsByHolder, reservationClaims } from './claims.ts';
 import { PoolLimits } from './limits.ts';
 import { markLeases } from './names.ts';
-import { retire } from './retired.ts';
+import { retire, type Retirement } from './retired.ts';
 import { planSettings } from './settings.ts';
+import { storedLeasesOf } from './stored-leases.ts';
 import type { Allocation, Claim, Holders, Waits } from './types.ts';
+import { waitingReservationsOf } from './waiting-reservations.ts';
 import { writeLedger, type WrittenLedger } from './write-ledger.ts';
 
 export interface FamilyInput {
@@ -60,7 +61,7 @@ export interface FamilyPlan extends Allocation {
   /** By holder. */
   nics: ReadonlyMap<string | undefined, NicClaim<Address>>;
   claims: Claim[];
-  subnet: ReturnType<typeof retire>['fields'];
+  subnet: Retirement['fields'];
 }
 
 export interface PoolPlan {
@@ -102,13 +103,15 @@ export function planPool(input: PoolInput): PoolPlan {
       ...result.ledger,
       ...subnet,
       additionalNetworks: networks.length > 1 ? networks.slice(1) : undefined,
-      waitingReservations: waitingReservationsOf(allocation),
+      waitingReservations: plan && waitingReservationsOf(plan, allocation.claims, allocation),
     };
   }
 
   const names = keptNamesOf(pool, written);
-  for (const { holder, mac } of pool.spec?.dnsServer ? written.flatMap((it) => it.unnamed) : [])
-    if (holder && mac && !names?.[mac]) leftOut.set(holder, nameLeftOut(holder, 'has no DNS name'));
+  for (const { holder, mac } of written.flatMap(({ unnamed }) => unnamed)) {
+    const lacksName = pool.spec?.dnsServer && mac && !names?.[mac];
+    if (holder && lacksName) leftOut.set(holder, nameLeftOut(holder, 'has no DNS name'));
+  }
   const guests: GuestsStatus = { ...pool.status?.guests, ...settings.fields, names };
   if (Object.values(guests).some(Boolean)) ledgers.guests = guests;
   return { ledgers, families, leftOut: new Map([...leftOut, ...settings.leftOut]) };
@@ -135,11 +138,6 @@ function planFamily(input: PoolInput, own: FamilyInput, before: Adoption, size: 
   });
   allocation.waits.retiredSince = retirement.retiredSince;
   const isHalfway = input.hasGoAgent && family === IPV4 && unserveChangedMacs(pool, allocation);
-  const recheckInMs = Math.min(
-    ...[allocation.recheckInMs, retirement.recheckInMs, isHalfway ? 0 : undefined].map(
-      (ms) => ms ?? Infinity,
-    ),
-  );
   return {
     ...allocation,
     input: own,
@@ -147,7 +145,7 @@ function planFamily(input: PoolInput, own: FamilyInput, before: Adoption, size: 
     nics,
     claims,
     subnet: retirement.fields,
-    recheckInMs: recheckInMs < Infinity ? recheckInMs : undefined,
+    recheckInMs: isHalfway ? 0 : earliest([allocation.recheckInMs, retirement.recheckInMs]),
   };
 }
 
@@ -155,7 +153,7 @@ function planFamily(input: PoolInput, own: FamilyInput, before: Adoption, size: 
 function bytesToAdd(pool: IPPool, { leases }: Adoption): number {
   const stored = storedLeasesOf(pool, leases.family).leases;
   let bytes = 0;
-  for (const { address, mac } of leases === stored ? [] : leases)
+  for (const { address, mac } of leases)
     if (!stored.at(address)) bytes += entryBytes(leases.family.format(address), mac ?? '');
   return bytes;
 }
@@ -183,36 +181,4 @@ function keptNamesOf({ status }: IPPool, written: WrittenLedger[]): GuestsStatus
 
 function nameLeftOut(holder: string, effect: string): Finding {
   return { reason: 'NameLeftOut', message: `${holder} ${effect}: the pool has no more room` };
-}
-
-const WAITING_LISTED = 16;
-
-/** The first few reservations whose address their owner cannot have. */
-function waitingReservationsOf({ input: { plan }, leases, claims, refusals }: FamilyPlan) {
-  if (!plan || plan.reservations.byAddress.size === 0) return undefined;
-  const reservedFor = new Map(claims.map(({ holder, reserved }) => [holder, reserved]));
-  const noRoom = plan.family.newSet(
-    claims.flatMap(({ holder, reserved }) =>
-      refusals.get(holder)?.reason === 'PoolLimitReached' ? (reserved ?? []) : [],
-    ),
-  );
-  const waiting = [...plan.reservations.byAddress.values()].flatMap((reservation) => {
-    const { address } = reservation;
-    const lease = leases.at(address);
-    let obstacle = noRoom.has(address) ? 'does not fit in the ledger' : plan.whyNotReserve(address);
-    if (lease) {
-      const { holder = '', mac } = lease;
-      const vm = vmOfHolder(holder);
-      const isOwn =
-        reservedFor.has(holder) && !lease.held
-          ? reservedFor.get(holder) === address
-          : vm !== undefined && vm === reservation.vm;
-      const isServed = mac !== undefined && mac === reservation.mac;
-      obstacle = isOwn || isServed ? undefined : `is held by ${vm ? `VM ${vm}` : `MAC ${mac}`}`;
-    }
-    const ip = plan.family.format(address);
-    const message = `the reservation for ${ownerOf(reservation)} waits: ${ip} ${obstacle}`;
-    return obstacle ? { ip, message } : [];
-  });
-  return waiting.length > 0 ? waiting.slice(0, WAITING_LISTED) : undefined;
 }

@@ -14,7 +14,7 @@ import { namespaceOf, vmOfHolder } from '../../shared/ipam/holders.ts';
 import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
 import type { Finding } from '../../shared/resources/conditions.ts';
 import type { GuestsStatus, IPPool } from '../../shared/resources/ippool.ts';
-import type { LeaseTable } from './lease-table.ts';
+import { isLeftBehind, type LeaseTable } from './lease-table.ts';
 import type { FamilyLeases } from './names.ts';
 
 const LEFT_OUT_NAMED = 10;
@@ -81,9 +81,11 @@ function slotsOf(
 ): Slot[] {
   const slots = new Map<string, Slot>();
   for (const { leases, nics, before } of families) {
-    for (const { holder, mac, held } of leases) {
+    for (const lease of leases) {
+      const { holder, mac } = lease;
       const [key, vm] = [mac ?? holder, vmOfHolder(holder)];
-      if (!key || slots.has(key) || (held && !mac) || (holder && !vm)) continue;
+      const isReservation = holder !== undefined && !vm;
+      if (!key || slots.has(key) || isLeftBehind(lease) || isReservation) continue;
       const storedKey = holder ? (before.of(holder).find((it) => it.mac)?.mac ?? holder) : key;
       const settings = storedSettings(guests, storedKey);
       const listed = nics.get(holder);

@@ -11,7 +11,8 @@ import {
   type IPPool,
   type LedgerStatus,
 } from '../../shared/resources/ippool.ts';
-import { digestOf, type Adoption } from './adopt.ts';
+import type { Adoption } from './adopt.ts';
+import { digestOf } from './stored-leases.ts';
 import type { Allocation } from './types.ts';
 
 export interface LedgerInput {

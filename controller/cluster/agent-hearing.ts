@@ -38,7 +38,7 @@ function hearingOf(one: Evidence, all: Evidence[]): Hearing {
   const exchanges = elsewhere.some((other) => heard(one, other) || heard(other, one));
   if (exchanges || isFresh(vlan.router?.answeredMsAgo)) return 'hears';
 
-  // It may be on any node: a pod that was just removed, or one of an older release.
+  // It may be on any node: a pod that was just removed, or the Go add-on's.
   const heardUnplaced = vlan.peers.some(
     ({ mac, answeredMsAgo }) => isFresh(answeredMsAgo) && !all.some((it) => macOf(it) === mac),
   );

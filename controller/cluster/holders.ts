@@ -4,7 +4,7 @@ import { IPV4, type Address, type Family } from '../../shared/ipam/family.ts';
 import { nicOfHolder, vmOfHolder } from '../../shared/ipam/holders.ts';
 import { guestOn, type Guest } from '../../shared/resources/instances.ts';
 import { networkOf } from '../../shared/resources/ippool.ts';
-import { storedLeasesOf } from '../allocator/adopt.ts';
+import { storedLeasesOf } from '../allocator/stored-leases.ts';
 import type { Holders } from '../allocator/types.ts';
 import type { Cluster } from './cluster.ts';
 

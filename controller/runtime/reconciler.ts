@@ -30,11 +30,6 @@ export interface Meters {
   meterFor(reconciler: string, depth: () => number): { time(): () => void; failed(): void };
 }
 
-export function earliest(waits: (number | undefined)[]): number | undefined {
-  const due = waits.filter((wait) => wait !== undefined);
-  return due.length > 0 ? Math.min(...due) : undefined;
-}
-
 export async function runReconciler(
   reconciler: Reconciler,
   { log, metrics, signal }: { log: Logger; metrics: Meters; signal: AbortSignal },

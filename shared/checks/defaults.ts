@@ -17,7 +17,7 @@ export function withDefaults(config: Ipv4Config, avoided: Ipv4[] = []): Ipv4Conf
 }
 
 /**
- * Fills in the range. It depends on nothing but the spec, and no older controller needs to read it,
+ * Fills in the range. It depends on nothing but the spec, and the Go controller does not read it,
  * so it is never stored. With no router it avoids the first address, which the gateway may well have.
  */
 export function withDefaults6(config: Ipv6Config): Ipv6Config {
@@ -65,8 +65,8 @@ function firstUnspokenFor<A extends Address>(
 }
 
 /**
- * The `start` and `end` that go with `ranges`, for older controllers, which read only those two. If
- * all ranges are for pins they name the server, so that such a controller gives out nothing.
+ * The `start` and `end` that go with `ranges`, for the Go controller, which reads only those two. If
+ * all ranges are for pins they name the server, so that it gives out nothing.
  */
 export function boundsForRanges({ pool, serverIP }: AddressConfig) {
   if (!pool?.ranges?.length) return undefined;

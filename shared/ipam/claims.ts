@@ -8,6 +8,7 @@ import {
   type NicDhcp,
 } from '../resources/config.ts';
 import { qualifyNetwork } from '../resources/names.ts';
+import { compareText } from '../text.ts';
 import { canonical, familyOf, IPV4, memoByFamily, type Address, type Family } from './family.ts';
 import { nicHolder } from './holders.ts';
 import {
@@ -155,8 +156,8 @@ export function contradicts(
 }
 
 /** Sorts the claims of the oldest config first. */
-export function byConfigAge({ age: a }: NicClaim<Address>, { age: b }: NicClaim<Address>): number {
-  return Number(a > b) - Number(a < b);
+export function byConfigAge(a: NicClaim<Address>, b: NicClaim<Address>): number {
+  return compareText(a.age, b.age);
 }
 
 /** Of the claims to one MAC on one network, the one that gets its address. */

@@ -1,3 +1,5 @@
+import { compareText } from '../text.ts';
+
 /** An API type as it is on the wire. client-node declares times as `Date`; JSON has strings. */
 export type Wire<T> = T extends Date
   ? string
@@ -67,8 +69,7 @@ export function isDeleting(object: KubeObject): boolean {
 
 /** Sorts oldest first. Creation times have whole seconds, so the key breaks ties. */
 export function byAge({ metadata: a }: KubeObject, { metadata: b }: KubeObject): number {
-  const order = (x = '', y = '') => Number(x > y) - Number(x < y);
-  return order(a.creationTimestamp, b.creationTimestamp) || order(keyOf(a), keyOf(b));
+  return compareText(a.creationTimestamp, b.creationTimestamp) || compareText(keyOf(a), keyOf(b));
 }
 
 /** RFC 3339 in whole seconds, as the API stores times. */

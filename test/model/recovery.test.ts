@@ -135,6 +135,21 @@ describe('of two records of one address', () => {
   });
 });
 
+test('of two records of one MAC, the loser is told', async () => {
+  const scene = await Scene.start([V4]);
+  await scene.config('a', 1);
+  await scene.config('b', 2);
+  const { spec, metadata } = JSON.parse(
+    JSON.stringify(scene.configOf('b')).replaceAll(mac(2), mac(1)),
+  );
+  scene.storage.patch(CONFS, 'default/b', { spec, metadata });
+  await scene.restore();
+  expect([Object.keys(scene.holders), scene.said('AddressChanged')]).toEqual([
+    ['10'],
+    [expect.stringMatching(/from 10.0.0.11 to no address: MAC .* config default\/a$/)],
+  ]);
+});
+
 describe('a ledger that another program wrote', () => {
   const edit = (scene, ipv4) => scene.storage.patch(POOLS, POOL, { status: { ipv4 } });
 

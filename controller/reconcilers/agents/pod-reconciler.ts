@@ -1,5 +1,6 @@
 // Removes agent pods that are lost, stuck or no longer needed, and puts back their labels. Its key
 // is the group.
+import { earliest } from '../../../shared/clock.ts';
 import { unlessNotFound } from '../../../shared/kube/client.ts';
 import { PODS, type Pod } from '../../../shared/kube/kinds.ts';
 import { isDeleting } from '../../../shared/kube/object.ts';
@@ -10,7 +11,7 @@ import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
 import type { Metrics } from '../../cluster/metrics.ts';
 import { isRetired } from '../../cluster/pool-state.ts';
-import { earliest, type Reconciler } from '../../runtime/reconciler.ts';
+import { type Reconciler } from '../../runtime/reconciler.ts';
 import { edit } from '../../runtime/writes.ts';
 import { blamesNode, RemovalSchedule } from './removal-schedule.ts';
 import { Placements } from './placement.ts';

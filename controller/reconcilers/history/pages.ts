@@ -4,6 +4,7 @@ import type { ObjectRef } from '../../../shared/kube/object.ts';
 import { appendTo } from '../../../shared/multimap.ts';
 import { labelValue, poolLabelsOf } from '../../../shared/resources/agent-names.ts';
 import { completeSince, type HistoryPage, type Tenure } from '../../../shared/resources/history.ts';
+import { compareText } from '../../../shared/text.ts';
 import { isSameHolder } from './journal.ts';
 
 export const PAGE_SIZE = 500;
@@ -132,7 +133,7 @@ function continues(tenure: Tenure, stored: Tenure): boolean {
 function oldestEnded(pages: Tenure[][]): Set<Tenure> {
   const ended = pages.flatMap((tenures) => tenures.filter(({ to }) => to));
   if (ended.length <= ENDED_KEPT) return new Set();
-  ended.sort(({ to: a = '' }, { to: b = '' }) => Number(a > b) - Number(a < b));
+  ended.sort((a, b) => compareText(a.to, b.to));
   return new Set(ended.slice(0, -ENDED_KEPT));
 }
 

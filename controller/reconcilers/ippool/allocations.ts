@@ -1,6 +1,7 @@
 // Runs the allocator for the pool reconciler. All that a leader remembers between allocations is here,
 // and losing any of it can only delay a change.
 import pMap from 'p-map';
+import { earliest } from '../../../shared/clock.ts';
 import { messageOf } from '../../../shared/errors.ts';
 import { claimsOf, configKeyOf } from '../../../shared/ipam/claims.ts';
 import { formatIfAny, FAMILIES, type Address, type Family } from '../../../shared/ipam/family.ts';
@@ -16,7 +17,6 @@ import type { Waits } from '../../allocator/types.ts';
 import { refusalKey, type ClaimRefusal, type Context } from '../../cluster/context.ts';
 import { networksTiedTo } from '../../cluster/pool-lookups.ts';
 import { stateOf, type PoolState } from '../../cluster/pool-state.ts';
-import { earliest } from '../../runtime/reconciler.ts';
 import type { Watch } from '../../runtime/watches.ts';
 import { poolInputOf } from './pool-input.ts';
 
@@ -92,7 +92,8 @@ export class Allocations {
         return areRead;
       }));
     }
-    const retryMs = read.size < doubted.size ? RETRY_READ_MS : 0;
+    const canGoOn = read.size === doubted.size && this.#context.cluster.instances.synced;
+    const retryMs = canGoOn ? 0 : RETRY_READ_MS;
     return {
       ledgers: plan.ledgers,
       state,
@@ -142,8 +143,8 @@ export class Allocations {
     const { cluster } = this.#context;
     const areFresh = (holders: (string | undefined)[]) => {
       const nics = holders.filter((holder): holder is string => vmOfHolder(holder) !== undefined);
-      // A lease that names no VM may be in use by any instance, so all must have been listed.
-      return (nics.length === holders.length || cluster.instances.synced) && areRead(nics);
+      // Any instance may have a lease's MAC, so all of them must have been listed too.
+      return areRead(nics) && cluster.instances.synced;
     };
     const state = stateOf(pool, cluster);
     const options = { ...this.#memoryOf(pool), state, areFresh };

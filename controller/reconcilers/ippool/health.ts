@@ -59,6 +59,6 @@ export function whetherNetworkHealthy(findings: Finding[], reports: PoolReports)
     const message = `the controller can reach no agent's HTTP port: ${failure}`;
     return { holds: undefined, reason: 'AgentsUnreachable', message };
   }
-  const message = 'no agent reports on the VLAN: none is serving, or they are of an older release';
+  const message = "no agent reports on the VLAN: none is serving, or they are the Go add-on's";
   return { holds: undefined, reason: 'NoReports', message };
 }

@@ -1,5 +1,6 @@
 // Keeps pools' statuses. Its key is the network, so that two pools can never both start on one.
 import { likelyGateways, withDefaults } from '../../../shared/checks/defaults.ts';
+import { earliest } from '../../../shared/clock.ts';
 import { ledgerOf } from '../../../shared/ipam/ledger.ts';
 import { selectorOf } from '../../../shared/kube/client.ts';
 import { DEPLOYMENTS, PODS } from '../../../shared/kube/kinds.ts';
@@ -15,7 +16,7 @@ import { LABEL, POOL_FINALIZER } from '../../../shared/resources/names.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context } from '../../cluster/context.ts';
 import { isRetired, stateOf } from '../../cluster/pool-state.ts';
-import { earliest, type Reconciler, type Result } from '../../runtime/reconciler.ts';
+import type { Reconciler, Result } from '../../runtime/reconciler.ts';
 import {
   edit,
   hasStatus,

@@ -8,7 +8,7 @@ import { isDeleting, type KubeObject, type Resource } from '../../../shared/kube
 import { CONFIGS, isGenerated, type Config } from '../../../shared/resources/config.ts';
 import { INSTANCES, VIRTUAL_MACHINES } from '../../../shared/resources/foreign.ts';
 import { readNics, type Machine } from '../../../shared/resources/nics.ts';
-import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { storedLeasesOf } from '../../allocator/stored-leases.ts';
 import type { Context } from '../../cluster/context.ts';
 import { machineChanged } from '../../cluster/machines.ts';
 import type { Reconciler } from '../../runtime/reconciler.ts';

@@ -18,7 +18,7 @@ import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { Config } from '../../../shared/resources/config.ts';
 import { networkOf, servedNetworksOf, titleOf } from '../../../shared/resources/ippool.ts';
 import { ANNOTATION } from '../../../shared/resources/names.ts';
-import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { storedLeasesOf } from '../../allocator/stored-leases.ts';
 import { heldBy } from '../../allocator/explain.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Edit } from '../../runtime/writes.ts';
@@ -88,8 +88,9 @@ export function addressChanges(config: Config, grants: Grant[]): Finding[] {
     const { family, nic, address, ledger } = grant;
     if (address === undefined) {
       const lost = nic.records.find(({ held }) => !held)?.address;
-      const isTaken = nic.wanted && lost !== undefined && ledger?.leases.at(lost);
-      return isTaken ? changeOf(grant, lost, 'no address', causeOf(grant, lost)) : [];
+      if (!ledger || !grant.fault || lost === undefined) return [];
+      const cause = ledger.leases.at(lost) ? causeOf(grant, lost) : grant.fault.message;
+      return changeOf(grant, lost, 'no address', cause);
     }
     const records = new ConfigRecords(config, family);
     // The annotation by MAC cannot tell two NICs with one MAC apart, nor follow a change of MAC.

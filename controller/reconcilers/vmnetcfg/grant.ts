@@ -9,7 +9,7 @@ import { isDeleting } from '../../../shared/kube/object.ts';
 import type { Finding } from '../../../shared/resources/conditions.ts';
 import type { InstanceRecord } from '../../../shared/resources/instances.ts';
 import { servedNetworksOf, titleOf, type IPPool } from '../../../shared/resources/ippool.ts';
-import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { storedLeasesOf } from '../../allocator/stored-leases.ts';
 import { nicClaims, nicsByHolder } from '../../allocator/claims.ts';
 import { fault, pending, type Fault } from '../../allocator/explain.ts';
 import { isOffTarget } from '../../allocator/grant.ts';

@@ -5,7 +5,7 @@ import { vmOfHolder } from '../../../shared/ipam/holders.ts';
 import { keyOf } from '../../../shared/kube/object.ts';
 import { shownBy, type Config } from '../../../shared/resources/config.ts';
 import type { IPPool } from '../../../shared/resources/ippool.ts';
-import { storedLeasesOf } from '../../allocator/adopt.ts';
+import { storedLeasesOf } from '../../allocator/stored-leases.ts';
 import { outranks } from '../../allocator/claims.ts';
 import type { Cluster } from '../../cluster/cluster.ts';
 import type { Context, PoolRefusals } from '../../cluster/context.ts';
