@@ -87,7 +87,7 @@ export const agentStatusSchema = z.object({
   /** Why it does not, as a phrase such as "the pool is paused". */
   reason: z.string().optional(),
   leases: z.number(),
-  /** Absent while it is idle, and from an older release. */
+  /** Absent while the agent is idle. */
   vlan: vlanReportSchema.optional(),
   /** Absent unless it serves DHCPv6. */
   ipv6: vlanReportSchema

@@ -3,13 +3,13 @@
 import { parseMac, type Subnet } from '../../shared/address.ts';
 import { FieldCheck, isError, summarise, type Problem } from '../../shared/checks/problem.ts';
 import { readHostname, readNicFields } from '../../shared/checks/settings-nic.ts';
-import { KEY_SEPARATOR } from '../../shared/guests/layout.ts';
 import { nicOfHolder } from '../../shared/ipam/holders.ts';
 import type { Logger } from '../../shared/log.ts';
 import type { PoolFault } from '../../shared/resources/conditions.ts';
 import type { NicDhcp } from '../../shared/resources/config.ts';
 import type { Boot } from '../../shared/resources/dhcp-options/boot.ts';
 import type { GuestsStatus } from '../../shared/resources/ippool.ts';
+import { KEY_SEPARATOR } from '../../shared/resources/settings-schema.ts';
 import { quote } from '../../shared/text.ts';
 import { ExpiringMap } from '../system/expiring-map.ts';
 import { LogLimit } from '../system/log-limit.ts';

@@ -62,7 +62,7 @@ test('one that has stopped reporting is deaf, and its old report counts for noth
 });
 
 test.each([
-  ['idle or of an older release', { report: { role: 'idle' } }],
+  ['idle', { report: { role: 'idle' } }],
   ['silent after it was idle', { report: { role: 'idle' }, contact: 'stopped' }],
   ['never heard from', { report: undefined, contact: 'never' }],
   ['out of reach with all the others', { contact: 'unreachable' }],

@@ -7,7 +7,7 @@ import { digest } from '../digest.ts';
 import { memo } from '../memo.ts';
 import type { NicDhcp } from '../resources/config.ts';
 import type { GuestsStatus } from '../resources/ippool.ts';
-import { KEY_SEPARATOR } from './layout.ts';
+import { KEY_SEPARATOR } from '../resources/settings-schema.ts';
 
 /** Long enough that no tenant can make a set with the key of another's. */
 const KEY_DIGITS = 20;

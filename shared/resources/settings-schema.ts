@@ -15,6 +15,9 @@ export const nicDhcpSchema = z
   })
   .meta({ description: "This NIC's own DHCPv4 settings. Each field replaces the pool's." });
 
+/** Joins the keys of a NIC's option sets in `guests.options`. */
+export const KEY_SEPARATOR = '+';
+
 export const guestsSchema = z
   .object({
     names: stringMap('Written by earlier releases, and replaced by holders.').optional(),

@@ -1,5 +1,6 @@
 // The pod that a pool's agents run in. Any change to it rolls them.
 import type { V1Container, V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
+import stableStringify from 'safe-stable-stringify';
 import { digest } from '../../../shared/digest.ts';
 import type { Deployment } from '../../../shared/kube/kinds.ts';
 import { keyOf, refOf, type Wire } from '../../../shared/kube/object.ts';
@@ -43,16 +44,11 @@ export function podTemplate(input: TemplateInput): Wire<V1PodTemplateSpec> {
 const configDigestOf = memo(({ spec }: Network): string => {
   const text = spec?.config ?? '';
   try {
-    return digest(JSON.stringify(JSON.parse(text), withSortedKeys), 16);
+    return digest(stableStringify(JSON.parse(text)) ?? text, 16);
   } catch {
     return digest(text, 16);
   }
 });
-
-function withSortedKeys(_key: string, value: unknown): unknown {
-  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
-}
 
 function podSpec(input: TemplateInput): Wire<V1PodSpec> {
   const { pool, network, settings } = input;
