@@ -13,7 +13,7 @@ import type { Cluster } from './cluster.ts';
 import { statusOf } from './scenario.ts';
 
 export const SCRIPT = '#!ipxe\nexit\n';
-const ZONE = 'vm.test';
+export const ZONE = 'vm.test';
 
 export async function addFeatures({ api }: Cluster, network: ServedNetwork): Promise<void> {
   const spec = {

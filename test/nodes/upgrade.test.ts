@@ -1,69 +1,210 @@
-// From the first release to today's and back, on real nodes and with guests that ask throughout.
+// From the last release to today's, on real nodes, while guests ask for addresses and names and new VMs
+// are made. One pool's agents are held back, so that they run beside today's controller for a while.
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startAsker } from '../../lab/audience.ts';
-import { argv, waitUntil } from '../../lab/index.ts';
-import { RELEASE } from '../../lab/nodes/cluster.ts';
+import { createHost, startProber, waitUntil } from '../../lab/index.ts';
+import { RunningVm } from '../../lab/kubevirt/running-vm.ts';
+import { PATIENCE_MS, tally } from '../../lab/network/prober.ts';
+import { addFeatures, resolved, startAsker6, ZONE } from '../../lab/nodes/features.ts';
 import { IMAGE_TAG } from '../../lab/nodes/images.ts';
 import { serveNetwork } from '../../lab/nodes/scenario.ts';
+import { vmManifest } from '../../lab/objects.ts';
 import { NAMESPACE } from '../../lab/served-network.ts';
 import { sharedLab } from '../../lab/testing.ts';
+import { sleep } from '../../shared/clock.ts';
 import { PODS } from '../../shared/kube/kinds.ts';
 import { CONFIGS } from '../../shared/resources/config.ts';
-import { LAST_RELEASE, historyObstacle, RELEASE_IMAGES } from '../release/history.ts';
-import { RELEASE_TREE } from '../release/history.ts';
+import { IPPOOLS } from '../../shared/resources/ippool.ts';
+import { ANNOTATION } from '../../shared/resources/names.ts';
+import { machineSpec } from '../cluster/controller/vm-rig.ts';
+import { historyObstacle, LAST_RELEASE, RELEASE_IMAGES, RELEASE_TREE } from '../release/history.ts';
+import { resolveAll } from '../release/observe.ts';
 import { addressesIn } from '../release/restore.ts';
 import { emptyCluster, reportClusterOnFailure } from './cluster.ts';
 
 const lab = sharedLab();
 reportClusterOnFailure();
 
-describe.skipIf(await historyObstacle())(`release ${LAST_RELEASE}`, () => {
-  let cluster, network, booting, renewing;
+const PATIENT = { timeout: 60_000, interval: 250 };
+const EXCHANGES_PER_SECOND = 50;
+
+const named = (name) => ({ namespace: 'default', name });
+const runs =
+  (tag) =>
+  ({ spec }) =>
+    spec.containers[0].image.endsWith(`:${tag}`);
+
+const oldFieldsOf = ({ status: { ipv4, ipv6, guests } }) => ({
+  holds: ipv4.holds,
+  ipv6Holds: ipv6.holds,
+  hostnames: ipv4.hostnames,
+  names: guests?.names,
+});
+
+/** Does the step again and again. The function that it returns ends that, and gives each result. */
+function keepDoing(step, pauseMs) {
+  let going = true;
+  const results = [];
+  const loop = async () => {
+    while (going) {
+      results.push(await step(results.length).catch((error) => error));
+      await sleep(pauseMs);
+    }
+  };
+  const ended = loop();
+  const end = async () => {
+    going = false;
+    await ended;
+    return results;
+  };
+  lab.onClose(end);
+  return end;
+}
+
+/** A pool with every feature, a VM of each kind that the old name fields describe, and guests that ask. */
+async function startSite(cluster, name, carriers) {
+  const { api } = cluster;
+  const network = await serveNetwork(cluster, { name, carriers });
+  await addFeatures(cluster, network);
+  await api.client.patch(IPPOOLS, named(name), { spec: { ipv4Config: { sendHostname: true } } });
+
+  const templates = {
+    [`${name}-stopped`]: machineSpec(['nic-1', name]),
+    [`${name}-running`]: machineSpec(['nic-1', name]),
+    [`${name}-two-nics`]: {
+      ...machineSpec(['nic-1', name, '02:00:00:00:00:01'], ['nic-2', name, '02:00:00:00:00:02']),
+      hostname: 'mail',
+    },
+  };
+  for (const [vm, spec] of Object.entries(templates)) {
+    await api.apply({ ...vmManifest(vm, name), spec: { template: { spec } } });
+    await waitUntil(`${vm} has an address`, () => network.addressOf(vm));
+  }
+  const { mac } = await RunningVm.start(api.client, named(`${name}-running`));
+  const busy = await startProber(lab, { vlan: network.vlan, mac, perSecond: EXCHANGES_PER_SECOND });
+  const address = await network.addressOf(`${name}-running`);
+  await busy.answered({ address });
+  const askers = [
+    { vm: { address }, prober: busy },
+    await startAsker6(lab, cluster, network, 'solicit'),
+  ];
+
+  const renewing = await startAsker(lab, network, 'unicast');
+
+  const guest = await createHost(lab, { vlan: network.vlan, address: '192.168.48.250/24' });
+  await resolved(guest, network, await network.addVm(`${name}-last`));
+  const { ipv4, ipv6 } = (await network.pool()).status;
+  const questions = [
+    ...[...Object.keys(templates), `nic-2.${name}-two-nics`].flatMap((vm) =>
+      ['A', 'AAAA'].map((type) => `${vm}.default.${ZONE} ${type}`),
+    ),
+    ...Object.keys({ ...ipv4.allocated, ...ipv6.allocated }).map((each) => `-x ${each}`),
+  ];
+  const ask = () => resolveAll(lab, guest, network.serverIP, questions);
+  // Queries are unicasts too. A wrong answer is final, but a resolver asks again if none comes.
+  const lookUp = () => ask().catch(() => sleep(1_000).then(ask));
+  const records = await lookUp();
+  expect(Object.values(records)).not.toContainEqual([]);
+  return { network, askers, renewing, guest, lookUp, records };
+}
+
+/**
+ * Only the owner gets unicasts, so none is answered for the moment in which `serverIP` moves to another
+ * agent. That moment must be over before a client sends its request again.
+ */
+async function expectRenewalsAnswered({ vm, prober }, since) {
+  await prober.answered();
+  const exchanges = await prober.settled(since);
+  expect(tally(exchanges)).toMatchObject({ naks: 0, addresses: [vm.address] });
+  const times = [since, ...exchanges.flatMap(({ started, acked }) => (acked ? started : []))];
+  const longestGap = Math.max(...times.slice(1).map((time, index) => time - times[index]));
+  expect(longestGap).toBeLessThan(PATIENCE_MS);
+}
+
+describe.skipIf(await historyObstacle())(`an upgrade from release ${LAST_RELEASE}`, () => {
+  let cluster, rolled, held;
+
+  const setHold = (value) =>
+    cluster.api.client.patch(IPPOOLS, named('held'), {
+      metadata: { annotations: { [ANNOTATION.holdAgentUpgrade]: value } },
+    });
 
   beforeAll(async () => {
     cluster = await emptyCluster();
     await Promise.all(cluster.nodes.map((node) => node.importImages(RELEASE_IMAGES)));
     await cluster.installRelease({ chart: join(RELEASE_TREE, 'chart'), tag: LAST_RELEASE });
-    network = await serveNetwork(cluster, { name: 'upgraded', carriers: cluster.nodes });
-    booting = await startAsker(lab, network, 'broadcast');
-    renewing = await startAsker(lab, network, 'unicast');
+    [rolled, held] = await Promise.all(
+      ['rolled', 'held'].map((name) => startSite(cluster, name, cluster.nodes)),
+    );
+    await setHold('true');
   });
 
-  /** Makes a change, waits until every pod runs `tag`, and checks that the guests saw none of it. */
-  async function expectUnnoticed(change, tag) {
+  /** Makes a change while VMs are added to `growing`, and checks that no guest of the sites saw it. */
+  async function expectUnnoticed(sites, growing, change) {
     const addresses = async () => addressesIn(await cluster.api.client.list(CONFIGS));
     const before = await addresses();
     const started = Date.now();
+    const lookups = sites.map(({ lookUp }) => keepDoing(lookUp, 200));
+    const additions = keepDoing(
+      (n) => growing.network.addVm(`${growing.network.name}-${n}`),
+      3_000,
+    );
     await change();
 
-    const runsTag = ({ spec }) => spec.containers[0].image.endsWith(`:${tag}`);
-    await network.agentsSettle(2, runsTag);
-    await waitUntil('the other controllers have gone', async () =>
-      (await cluster.api.client.list(PODS, { namespace: NAMESPACE })).every(runsTag),
-    );
-    const { address } = await network.addVm(`under-${tag}`);
-    await renewing.prober.answered();
-
+    for (const [index, { askers, renewing, records }] of sites.entries()) {
+      for (const answers of await lookups[index]()) expect(answers).toEqual(records);
+      for (const { vm, prober } of askers) {
+        const unharmed = { lost: 0, naks: 0, addresses: [vm.address] };
+        expect(await prober.tally(started)).toMatchObject(unharmed);
+      }
+      await expectRenewalsAnswered(renewing, started);
+    }
+    for (const vm of await additions()) await resolved(growing.guest, growing.network, vm);
     expect(await addresses()).toMatchObject(before);
-    expect(Object.values(before)).not.toContain(address);
-    expect(await booting.prober.tally(started)).toMatchObject({
-      lost: 0,
-      naks: 0,
-      addresses: [booting.vm.address],
-    });
-    expect(await renewing.prober.tally(started)).toMatchObject({
-      naks: 0,
-      addresses: [renewing.vm.address],
-    });
   }
 
-  test("upgrades to today's with nobody renumbered and no broadcast lost", () =>
-    expectUnnoticed(() => cluster.installChart(), IMAGE_TAG));
+  async function untilOldFieldsGo({ network }) {
+    await network.agentsSettle(2, runs(IMAGE_TAG));
+    await expect.poll(async () => oldFieldsOf(await network.pool()), PATIENT).toEqual({});
+    const { ipv4, ipv6 } = (await network.pool()).status;
+    for (const { allocated, holders } of [ipv4, ipv6]) {
+      expect(Object.keys(holders)).toEqual(Object.keys(allocated));
+    }
+  }
 
-  test('comes back by helm rollback, likewise', () =>
-    expectUnnoticed(
-      () => cluster.api.helm(argv`rollback ${RELEASE} --namespace ${NAMESPACE} --wait`),
-      LAST_RELEASE,
-    ));
+  test('changes no address or name and loses no exchange', async () => {
+    const frozen = oldFieldsOf(await held.network.pool());
+    expect(Object.values(frozen)).not.toContain(undefined);
+
+    await expectUnnoticed([rolled, held], rolled, async () => {
+      await cluster.installChart();
+      await untilOldFieldsGo(rolled);
+      const labelSelector = 'app.kubernetes.io/component=controller';
+      const controllers = () =>
+        cluster.api.client.list(PODS, { namespace: NAMESPACE, labelSelector });
+      await waitUntil('the old controllers have gone', async () =>
+        (await controllers()).every(runs(IMAGE_TAG)),
+      );
+    });
+
+    await held.network.agentsSettle(2, runs(LAST_RELEASE));
+    const pool = await held.network.pool();
+    expect(Object.keys(pool.status.ipv4.holders)).toEqual(Object.keys(pool.status.ipv4.allocated));
+    expect(oldFieldsOf(pool)).toEqual(frozen);
+  });
+
+  test("has the old agents serve a VM that today's controller gave an address", async () => {
+    const vm = await held.network.addVm('held-newcomer');
+    await (await startProber(lab, { ...vm, perSecond: 2 })).answered({ address: vm.address });
+  });
+
+  test('drops the old name fields of a held pool once its agents are replaced', async () => {
+    await expectUnnoticed([held], held, async () => {
+      await setHold(null);
+      await untilOldFieldsGo(held);
+    });
+    const { ipv4 } = (await held.network.pool()).status;
+    expect(Object.values(ipv4.holders)).toContain('default/held-two-nics/nic-2,extra,host=mail');
+  });
 });

@@ -3,7 +3,7 @@
 import { join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
 import { argv, claimPort, createHost, createVlan, NODE24, run } from '../../lab/index.ts';
-import { waitUntil, type ApiServer, type Child, type Lab } from '../../lab/index.ts';
+import { waitUntil, type ApiServer, type Child, type Host, type Lab } from '../../lab/index.ts';
 import { RELEASE } from '../../lab/nodes/cluster.ts';
 import { NAMESPACE } from '../../lab/served-network.ts';
 import { sleep } from '../../shared/clock.ts';
@@ -127,6 +127,25 @@ const IPXE: Part[] = [[77, Buffer.from('iPXE')]];
 const inHex = (options: Iterable<[number, Buffer]>) =>
   Object.fromEntries([...options].map(([code, value]) => [code, value.toString('hex')]));
 
+/** The records that answer each question, which is `NAME TYPE` or `-x ADDRESS`. */
+export async function resolveAll(lab: Lab, guest: Host, server: string, questions: string[]) {
+  const batch = lab.file('questions', questions.map((each) => `@${server} ${each}\n`).join(''));
+  const output = await guest.run(argv`dig -r +time=1 +noall +question +answer -f ${batch}`);
+  // A line with two semicolons reports a try that got no reply. A line with one is a question.
+  const answers = output
+    .replace(/^;;.*\n/gm, '')
+    .split(/^;.*\n/m)
+    .slice(1);
+  if (answers.length !== questions.length) {
+    throw new Error(
+      `some questions got no reply: ${output.match(/^;;.*/gm)?.slice(0, 5).join(' ')}`,
+    );
+  }
+  return Object.fromEntries(
+    questions.map((question, n) => [question, answers[n].match(/\S+$/gm)?.sort() ?? []]),
+  );
+}
+
 /** Starts an agent with `args` on a new VLAN. Each method asks it as a guest or a user would. */
 export async function startAgent(lab: Lab, tree: string, args: string[]) {
   const vlan = await createVlan(lab);
@@ -165,22 +184,13 @@ export async function startAgent(lab: Lab, tree: string, args: string[]) {
       return Object.fromEntries(await Promise.all(macs.map(solicit)));
     },
 
-    /** The records that answer each question, which is `NAME TYPE` or `-x ADDRESS`. */
+    /** As `resolveAll`, from a guest on the pool's subnet. */
     async records({ ipv4Config: { serverIP }, dnsServer }, questions: string[]) {
       const address = serverIP.replace(/\d+$/, '250/24');
       const guest = await createHost(lab, { name: 'resolver', vlan, address });
       const soa = () => dig(guest, serverIP, `+time=1 +tries=1 ${dnsServer.zone} SOA`);
       await waitUntil('the agent answers DNS', async () => (await soa()).status === 'NOERROR');
-      const batch = lab.file(
-        'questions',
-        questions.map((each) => `@${serverIP} ${each}\n`).join(''),
-      );
-      const output = await guest.run(argv`dig -r +noall +question +answer -f ${batch}`);
-      const answers = output.split(/^;.*\n/m).slice(1);
-      if (answers.length !== questions.length) throw new Error(`dig failed: ${output.slice(-500)}`);
-      return Object.fromEntries(
-        questions.map((question, n) => [question, answers[n].match(/\S+$/gm)?.sort() ?? []]),
-      );
+      return resolveAll(lab, guest, serverIP, questions);
     },
 
     /** What its HTTP port shows, once `mac` has asked. */
