@@ -4,7 +4,6 @@ import { createSocket, type Socket } from 'node:dgram';
 import { once } from 'node:events';
 import { formatIpv4, type Ipv4 } from '../../shared/address.ts';
 import { messageOf } from '../../shared/errors.ts';
-import { numericLookup } from '../system/numeric-lookup.ts';
 import { BROADCAST, type Destination } from './decide.ts';
 import { CLIENT_PORT, SERVER_PORT } from './protocol.ts';
 
@@ -43,7 +42,7 @@ export class DhcpSockets {
   }
 
   async #bind(address: string, reuseAddr: boolean): Promise<Socket> {
-    const socket = createSocket({ type: 'udp4', reuseAddr, lookup: numericLookup(4) });
+    const socket = createSocket({ type: 'udp4', reuseAddr });
     this.#all.push(socket);
     const listening = once(socket, 'listening');
     socket.bind(SERVER_PORT, address);

@@ -1,9 +1,8 @@
 // A socket that is bound to a group on one NIC hears nothing else, and sends by that NIC alone. So no
 // other NIC has the port open, and no reply needs a zone, which Node would look up each time.
-import { createSocket, type Socket } from 'node:dgram';
+import { createSocket, type Socket, type SocketOptions } from 'node:dgram';
 import { once } from 'node:events';
 import { messageOf } from '../../shared/errors.ts';
-import { numericLookup } from '../system/numeric-lookup.ts';
 import { ALL_SERVERS, CLIENT_PORT, SERVER_PORT } from './protocol.ts';
 
 export interface SocketEvents {
@@ -19,12 +18,15 @@ const MAX_QUEUED_SENDS = 1_024;
 const DISCARD_PORT = 9;
 const NOTHING = Buffer.alloc(0);
 
+/** Every address here is numeric. Node's own look-up would check each one again, and delay the send. */
+const lookup: SocketOptions['lookup'] = (address, _options, found) => found(null, address, 6);
+
 export class Dhcp6Sockets {
   readonly #nic: string;
   readonly #events: SocketEvents;
-  readonly #server = createSocket({ type: 'udp6', lookup: numericLookup(6) });
+  readonly #server = createSocket({ type: 'udp6', lookup });
   // A probe holds its socket's buffer until its address answers, so it must not be the replies'.
-  readonly #prober = createSocket({ type: 'udp6', lookup: numericLookup(6) });
+  readonly #prober = createSocket({ type: 'udp6', lookup });
   #closed = false;
   readonly #afterSend = (error: Error | null) => error && this.#events.onError(error);
 

@@ -3,7 +3,6 @@
 import { createSocket } from 'node:dgram';
 import { once } from 'node:events';
 import { parseIpv4 } from '../../shared/address.ts';
-import { numericLookup } from '../system/numeric-lookup.ts';
 import type { NeighbourLimit } from './neighbour-limit.ts';
 import { DNS_PORT } from './protocol.ts';
 import type { Channel, Client, Responder } from './responder.ts';
@@ -31,7 +30,7 @@ export async function listenOnUdp(
   { responder, traffic }: ListenerParts,
   neighbours: NeighbourLimit,
 ): Promise<() => Promise<void>> {
-  const socket = createSocket({ type: 'udp4', lookup: numericLookup(4), ...BUFFERS });
+  const socket = createSocket({ type: 'udp4', ...BUFFERS });
   const afterSend = (error: Error | null) => error && traffic.socketFailed(error);
   let isOpen = true;
   const close = () => {

@@ -19,8 +19,8 @@ import {
 } from './servers.ts';
 
 const LEASES = 10_000;
-/** Each turn lasts a second. */
-const TURNS = { warmUp: 2, measured: 5 };
+/** Each turn lasts a second. The warm-up is long enough for every lease to have asked once. */
+const TURNS = { warmUp: 4, measured: 5 };
 const CHECKER_ADDRESS = '10.60.0.6';
 const PRIVATE_OPTION = 240;
 
