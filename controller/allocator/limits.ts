@@ -1,9 +1,9 @@
 // The limits on new leases: which namespaces may have them, how many each may have, and the pool's size.
+import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
 import type { Address, Family } from '../../shared/ipam/family.ts';
 import { namespaceOf, vmOfHolder } from '../../shared/ipam/holders.ts';
 import type { Lease } from '../../shared/ipam/ledger.ts';
-import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
-import type { IPPool } from '../../shared/resources/ippool.ts';
+import type { IPPool, LedgerStatus } from '../../shared/resources/ippool.ts';
 import type { LeaseTable } from './lease-table.ts';
 import type { Claim, Limits, Refusal } from './types.ts';
 
@@ -12,7 +12,7 @@ const ANY_MAC = '00:00:00:00:00:00';
 export class PoolLimits implements Limits {
   readonly #family: Family<Address>;
   readonly #size: PoolSize;
-  readonly #storedHolders: Record<string, string>;
+  readonly #stored: LedgerStatus;
   readonly #allowed: ReadonlySet<string> | undefined;
   readonly #quota: number;
   readonly #byNamespace = new Map<string, number>();
@@ -21,7 +21,7 @@ export class PoolLimits implements Limits {
   constructor({ spec, status }: IPPool, leases: LeaseTable, size: PoolSize) {
     this.#family = leases.family;
     this.#size = size;
-    this.#storedHolders = status?.[leases.family.name]?.holders ?? {};
+    this.#stored = status?.[leases.family.name] ?? {};
     this.#allowed = spec?.allowedNamespaces && new Set(spec.allowedNamespaces);
     this.#quota = spec?.maxAddressesPerNamespace ?? Infinity;
     // Held leases count too, or a namespace could drain the pool by re-pinning its running VMs.
@@ -48,7 +48,9 @@ export class PoolLimits implements Limits {
 
   release({ address, holder }: Lease): void {
     this.#tally(holder, -1);
-    this.#size.add(-this.#bytesOf(this.#storedHolders[this.#family.format(address)]));
+    const ip = this.#family.format(address);
+    const { allocated, holders } = this.#stored;
+    this.#size.add(-entryBytes(ip, allocated?.[ip]) - entryBytes(ip, holders?.[ip]));
   }
 
   #tally(holder: string | undefined, change: number): void {
@@ -59,7 +61,7 @@ export class PoolLimits implements Limits {
   }
 
   /** A claim is admitted before its address is chosen, so this counts the family's longest. */
-  #bytesOf(holder: string | undefined): number {
+  #bytesOf(holder: string): number {
     const { longest } = this.#family;
     return entryBytes(longest, ANY_MAC) + entryBytes(longest, holder);
   }

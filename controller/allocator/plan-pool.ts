@@ -1,7 +1,8 @@
 // One pool's next ledgers, which go into one write. Start reading the allocator here.
 //
 // For each family, adopt.ts gives the leases to start from, claims.ts the claims, and allocate.ts the next
-// leases. Names and settings then take the room that is left. All of it is pure.
+// leases. Names, settings and the memory of freed addresses then take the room that is left.
+// All of it is pure.
 import { checkedFamily } from '../../shared/checks/pool.ts';
 import { entryBytes, PoolSize } from '../../shared/checks/size.ts';
 import { earliest } from '../../shared/clock.ts';
@@ -21,7 +22,7 @@ import { planSettings } from './settings.ts';
 import { storedLeasesOf } from './stored-leases.ts';
 import type { Allocation, Claim, Holders, Waits } from './types.ts';
 import { waitingReservationsOf } from './waiting-reservations.ts';
-import { writeLedger, type WrittenLedger } from './write-ledger.ts';
+import { releasedBytesOf, writeLedger, writeReleased, type WrittenLedger } from './write-ledger.ts';
 
 export interface FamilyInput {
   family: Family<Address>;
@@ -74,6 +75,7 @@ export interface PoolPlan {
 export function planPool(input: PoolInput): PoolPlan {
   const { pool, adopted, networks, hasOldAgent } = input;
   const size = new PoolSize(pool);
+  size.add(-releasedBytesOf(pool));
   // Every family's leases are restored and counted before any family admits a new one.
   const families = input.families
     .map((own) => {
@@ -105,6 +107,11 @@ export function planPool(input: PoolInput): PoolPlan {
       additionalNetworks: networks.length > 1 ? networks.slice(1) : undefined,
       waitingReservations: plan && waitingReservationsOf(plan, allocation.claims, allocation),
     };
+  }
+
+  for (const allocation of families) {
+    const ledger = ledgers[allocation.input.family.name];
+    if (ledger) ledger.released = writeReleased(allocation, size);
   }
 
   const names = keptNamesOf(pool, written);

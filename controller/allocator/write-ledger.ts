@@ -1,10 +1,18 @@
 // Writes one family's leases as a pool's `status.ipv4` or `status.ipv6`.
 import { parseMac, type Mac } from '../../shared/address.ts';
+import { storedBytes } from '../../shared/checks/limits.ts';
+import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
 import { countAvailable, type AddressPlan } from '../../shared/ipam/address-plan.ts';
-import { canonical, IPV4, IPV6, type Address, type Family } from '../../shared/ipam/family.ts';
+import {
+  canonical,
+  FAMILIES,
+  IPV4,
+  IPV6,
+  type Address,
+  type Family,
+} from '../../shared/ipam/family.ts';
 import { formatHolderEntry } from '../../shared/ipam/holders.ts';
 import { ledgerOf, type Lease } from '../../shared/ipam/ledger.ts';
-import { entryBytes, type PoolSize } from '../../shared/checks/size.ts';
 import {
   EXCLUDED,
   RESERVED,
@@ -38,7 +46,7 @@ export interface WrittenLedger {
 /** Fields that this release does not know stay as they are. */
 export function writeLedger(input: LedgerInput): WrittenLedger {
   const { pool, plan, before, allocation, size, hasOldAgent } = input;
-  const { leases, released } = allocation;
+  const { leases } = allocation;
   const { family } = leases;
   const stored = pool.status?.[family.name] ?? {};
   const old = new OldFields(pool, stored, family);
@@ -71,17 +79,30 @@ export function writeLedger(input: LedgerInput): WrittenLedger {
     digest: digestOf({ allocated, holders }),
     holds: old.keptHolds?.sort((a, b) => (a.ip < b.ip ? -1 : 1)),
     hostnames: old.keptHostnames,
-    released: released.map(({ address, mac = '', holder, time }) => ({
-      ip: family.format(address),
-      mac,
-      holder,
-      time,
-    })),
     used: leases.size,
     available: plan ? countAvailable(plan, leases) : stored.available,
   };
   return { ledger, keptNames: old.keptNames, unnamed };
 }
+
+/** The bytes of the ledgers' `released`, which never keep a lease or a setting out of the pool. */
+export function releasedBytesOf({ status }: IPPool): number {
+  const rows = FAMILIES.flatMap(({ name }) => status?.[name]?.released ?? []);
+  return rows.reduce((sum, row) => sum + rowBytes(row), 0);
+}
+
+/** The latest of the freed addresses, as far as they fit in the room that is left. */
+export function writeReleased({ leases, released }: Allocation, size: PoolSize) {
+  const rows = released.map(({ address, mac = '', holder, time }) => ({
+    ip: leases.family.format(address),
+    mac,
+    holder,
+    time,
+  }));
+  return rows.slice(rows.findLastIndex((row) => !size.admit(rowBytes(row))) + 1);
+}
+
+const rowBytes = (row: object): number => storedBytes(row) + ','.length;
 
 /** A lease that is held and still served has not changed for agents. */
 function isSameLease({ holder, mac, held }: Lease, other: Lease | undefined): boolean {

@@ -85,6 +85,25 @@ it('a re-pinned guest is not well until it has moved, and whoever waits is told 
   await expect.poll(async () => (await plugin('why web')).code, SOON).toBe(0);
 });
 
+it('a guest that has migrated to another network is not well until it restarts', async () => {
+  const ipv4Config = { cidr: '192.168.49.0/24', serverIP: '192.168.49.2' };
+  await api.apply(networkManifest('net-49'), poolManifest('net-49', ipv4Config));
+  await api.apply(vm('mover', 'net-48', mac(11)));
+  const [old, running] = [await addressOf('mover'), await start('mover')];
+  await api.apply(vm('mover', 'net-49', mac(11)));
+  await running.followTemplate();
+  await running.migrate();
+
+  const notMoved = new RegExp(`✗ guest .*may still be using ${old} from default/net-48`);
+  await expect
+    .poll(() => plugin('why mover'), SOON)
+    .toMatchObject({ code: 1, stdout: expect.stringMatching(notMoved) });
+  expect(await leasesOf('mover')).toContainEqual([old, mac(11), 'Stale']);
+
+  await running.stop();
+  await expect.poll(() => said('why mover'), SOON).not.toContain(old);
+});
+
 it("an instance that will not stop keeps its deleted VM's address, and is named", async () => {
   await api.apply(vm('stuck', 'net-48', mac(3)));
   const [address, running] = [await addressOf('stuck'), await start('stuck')];

@@ -244,6 +244,19 @@ describe("the pool's size limit", () => {
     expect(results(scene, 'a', 'b', 'c')).toEqual([ip(13), 'PoolLimitReached', 'PoolLimitReached']);
   });
 
+  test('is not passed to remember freed addresses, and deleted VMs make room for new ones', async () => {
+    const scene = await start();
+    for (const [n, name] of ['a', 'b', 'c'].entries()) await scene.config(name, n + 1);
+    scene.fill({ room: 0 });
+    for (const name of ['a', 'b', 'c']) await remove(scene, name);
+    expect(JSON.stringify(scene.pool).length).toBeLessThanOrEqual(SIZE_LIMIT);
+
+    await scene.config('d', 4);
+    await scene.config('e', 5);
+    expect(scene.pool.status.ipv4.used).toBe(2);
+    expect(JSON.stringify(scene.pool).length).toBeLessThanOrEqual(SIZE_LIMIT);
+  });
+
   test.for([
     { count: 10_000, families: [V4] },
     { count: 5_000, families: [V4, V6] },
