@@ -1,5 +1,14 @@
 // What the controller's benchmarks share: objects in bulk, and waiting for the controller.
-import { NODE24, waitUntil, type ApiServer, type Child, type Lab } from '../../../lab/index.ts';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import {
+  CHECKOUT,
+  NODE24,
+  waitUntil,
+  type ApiServer,
+  type Child,
+  type Lab,
+} from '../../../lab/index.ts';
 import { sleep } from '../../../shared/clock.ts';
 import { WatchCache } from '../../../shared/kube/watch-cache.ts';
 import { silentLogger } from '../../../shared/log.ts';
@@ -13,8 +22,11 @@ const PATIENT = { timeoutMs: 600_000, intervalMs: 10 };
 
 export const SLASH_16 = { cidr: '172.16.0.0/16', serverIP: '172.16.0.2', pool: undefined };
 
+/** With the Node and the `NODE_OPTIONS` of the controller's image. */
 export function startAsShipped(lab: Lab, api: ApiServer, flags: string[] = []) {
-  return startController(lab, api, { node: NODE24, flags });
+  const dockerfile = readFileSync(join(CHECKOUT, 'Dockerfile.controller'), 'utf8');
+  const options = /^ENV NODE_OPTIONS="(.*)"$/m.exec(dockerfile)?.[1]?.split(' ') ?? [];
+  return startController(lab, api, { node: [NODE24, ...options], flags });
 }
 
 /** With the interface `nic-1`, the VM's holder has 40 characters. */

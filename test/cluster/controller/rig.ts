@@ -57,11 +57,11 @@ export async function startController(
   {
     flags = [],
     server,
-    node = process.execPath,
-  }: { flags?: string[]; server?: string; node?: string } = {},
+    node = [process.execPath],
+  }: { flags?: string[]; server?: string; node?: string[] } = {},
 ): Promise<Controller> {
   const port = claimPort();
-  const child = lab.spawn([node, CONTROLLER, `--http-port=${port}`, ...flags], {
+  const child = lab.spawn([...node, CONTROLLER, `--http-port=${port}`, ...flags], {
     name: `controller :${port}`,
     env: {
       KUBECONFIG: await api.serviceAccountKubeconfig(SYSTEM, RELEASE, server),
