@@ -46,18 +46,22 @@ export class InstalledCrds implements Source<string[]> {
     this.#missing.onChange(listener, signal);
   }
 
-  /** A CRD that cannot be read keeps its last verdict. It never rejects. */
-  async check(): Promise<void> {
-    await Promise.all(this.#wanted.map((wanted) => this.#checkOne(wanted)));
+  /**
+   * A CRD that cannot be read keeps its last verdict. One that has been updated counts as outdated until
+   * `onUpdated` resolves. It never rejects.
+   */
+  async check(onUpdated?: () => Promise<unknown>): Promise<void> {
+    await Promise.all(this.#wanted.map((wanted) => this.#checkOne(wanted, onUpdated)));
   }
 
-  async #checkOne(wanted: Crd): Promise<void> {
+  async #checkOne(wanted: Crd, onUpdated?: () => Promise<unknown>): Promise<void> {
     const { name } = wanted.metadata;
     const { kind } = wanted.spec.names;
     let fault = '';
     try {
       const installed = await this.#client.get(CRDS, { name });
       const missing = installed ? missingFields(installed, wanted) : [];
+      if (missing.length === 0 && this.#missing.get(kind)) await onUpdated?.();
       if (!same(missing, this.#missing.get(kind)))
         this.#missing.set(kind, missing.length > 0 ? missing : undefined);
       if (!installed) fault = `CRD ${name} is not installed; ${WAY_OUT}`;

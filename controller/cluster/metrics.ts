@@ -39,9 +39,9 @@ export class Metrics {
     this.#gauge('leader', 'Whether this replica leads.', [], () => [[{}, Number(this.leading)]]);
     this.#gauge(
       'crds_outdated',
-      'Whether the installed CRDs lack fields of this release.',
+      'Whether this replica leads, and finds that the installed CRDs lack fields of this release.',
       [],
-      () => [[{}, Number(cluster.crds.areOutdated)]],
+      () => [[{}, Number(this.leading && cluster.crds.areOutdated)]],
     );
     this.#gauge('queue_depth', 'Keys that wait for a reconciler.', ['reconciler'], () =>
       [...this.#depths].map(([reconciler, depth]) => [{ reconciler }, depth()]),

@@ -19,6 +19,9 @@ import { configReconciler } from '../reconcilers/vmnetcfg/reconciler.ts';
 import { EventRecorder } from '../runtime/events.ts';
 import { runReconciler, type Reconciler } from '../runtime/reconciler.ts';
 
+/** How long the API servers may take to serve a CRD that has just been updated. */
+const CRD_SPREAD_MS = 2_000;
+
 export interface LeaderOptions {
   client: KubeClient;
   cluster: Cluster;
@@ -59,10 +62,15 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
     context.machinesListed.set('', true);
     await run(vmReconciler(context));
   };
+  // An outdated CRD also hides fields from reads. Writing such a cached copy back would erase them.
+  const listUnderNewCrds = async () => {
+    await sleep(CRD_SPREAD_MS, signal);
+    await refresh(cluster.essentialCaches);
+  };
   const followCrds = async () => {
     while (!signal.aborted) {
       await sleep(CRD_CHECK_MS, signal);
-      if (!signal.aborted) await cluster.crds.check();
+      if (!signal.aborted) await cluster.crds.check(listUnderNewCrds);
     }
   };
   const [serviceRanges] = await Promise.all([
@@ -70,8 +78,7 @@ export async function lead(options: LeaderOptions, term: Term): Promise<void> {
       log.warn({ error: messageOf(error) }, 'cannot read the service range; using --service-cidr');
       return [formatSubnet(options.serviceCidr)];
     }),
-    cluster.crds.check(),
-    refresh(cluster.essentialCaches),
+    cluster.crds.check(listUnderNewCrds).then(() => refresh(cluster.essentialCaches)),
   ]);
   if (signal.aborted) return;
 

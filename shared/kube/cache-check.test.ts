@@ -157,6 +157,17 @@ test('a version that a restored server has used again is not taken for the held 
   expect(cache.list()).toEqual([other]);
 });
 
+test('a list replaces what another schema had pruned, and keeps the objects that are unchanged', async () => {
+  await follow(2);
+  const unchanged = cache.get('n-1');
+  const whole = { ...api.objects.get('n-0'), spec: { unschedulable: true } };
+  api.objects.set('n-0', whole);
+  void cache.refresh();
+  await pass(1);
+  expect(cache.get('n-0')).toEqual(whole);
+  expect(cache.get('n-1')).toBe(unchanged);
+});
+
 test('a watch that stays deaf after a new list is a fault, until it brings a change', async () => {
   await follow(20);
   api.deaf = true;

@@ -3,8 +3,6 @@ import { keyOf, type KubeObject } from './object.ts';
 
 export type Listener<T> = (now: T | undefined, before: T | undefined) => void;
 
-const VERSION_FIELDS = ['resourceVersion', 'uid', 'generation'] as const;
-
 /** Objects by key, with indexes and change listeners. Readers must not modify what they get. */
 export class Store<T extends KubeObject> {
   readonly #objects = new Map<string, T>();
@@ -62,18 +60,8 @@ export class Store<T extends KubeObject> {
     const gone = [...this.#objects.keys()].filter((key) => !listed.has(key));
     this.#apply([
       ...gone.map((key) => [key, undefined] as const),
-      ...[...listed].filter(([, object]) => this.sameAsHeld(object) === undefined),
+      ...[...listed].filter(([key, object]) => object !== this.get(key)),
     ]);
-  }
-
-  /** The held copy of exactly this version, if there is one. A restored etcd uses versions again. */
-  sameAsHeld({ metadata }: KubeObject): T | undefined {
-    const held = this.get(keyOf(metadata));
-    // The held copy may have been trimmed of a field.
-    const same = VERSION_FIELDS.every((field) =>
-      [undefined, metadata[field]].includes(held?.metadata[field]),
-    );
-    return same ? held : undefined;
   }
 
   #apply(updates: (readonly [string, T | undefined])[]): void {

@@ -3,6 +3,7 @@
 // It may lag by any amount and never says so. Decisions that must not rest on old data need a
 // `resourceVersion` precondition, a read of the API, or `refresh()`. `CacheCheck` notices one that
 // has stopped altogether.
+import { isDeepStrictEqual } from 'node:util';
 import { backoff, sleep } from '../clock.ts';
 import { messageOf } from '../errors.ts';
 import type { Logger } from '../log.ts';
@@ -15,7 +16,7 @@ import {
   isThrottled,
   TransportError,
 } from './errors.ts';
-import type { KubeObject, Resource } from './object.ts';
+import { keyOf, type KubeObject, type Resource } from './object.ts';
 import { isNewer, Store } from './store.ts';
 
 export interface WatchCacheOptions<T> extends Selection {
@@ -124,7 +125,10 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     this.#writtenDuringList?.push(trimmed);
     // Once the watch has passed this version, the object may since have been deleted.
     if (isNewer(object.metadata.resourceVersion, this.#version)) this.put(trimmed);
-    return this.sameAsHeld(trimmed) ?? trimmed;
+    const held = this.get(keyOf(object.metadata));
+    const { resourceVersion, uid } = object.metadata;
+    const isHeld = held?.metadata.resourceVersion === resourceVersion && held?.metadata.uid === uid;
+    return held && isHeld ? held : trimmed;
   }
 
   async #list(signal: AbortSignal): Promise<string> {
@@ -134,7 +138,7 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     const request = { ...this.#selection, signal };
     try {
       for await (const page of this.#client.pages(this.resource, request, this.#options.pageSize)) {
-        objects.push(...page.items.map((item) => this.sameAsHeld(item) ?? this.#trim(item)));
+        objects.push(...page.items.map((item) => this.#heldIfEqual(this.#trim(item))));
         version = page.resourceVersion;
       }
     } finally {
@@ -145,6 +149,15 @@ export class WatchCache<T extends KubeObject> extends Store<T> {
     const newer = written.filter(({ metadata }) => isNewer(metadata.resourceVersion, version));
     this.#listed([...objects, ...newer]);
     return version;
+  }
+
+  /**
+   * An equal version does not prove an equal object. A restored etcd uses versions again, and a change
+   * to a CRD changes which fields are returned.
+   */
+  #heldIfEqual(object: T): T {
+    const held = this.get(keyOf(object.metadata));
+    return held && isDeepStrictEqual(held, object) ? held : object;
   }
 
   #listed(objects: T[]): void {

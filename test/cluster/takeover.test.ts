@@ -196,14 +196,21 @@ it.each(['helm3', 'helm --server-side=false', 'helm --server-side=true'])(
 );
 
 it('the hook ends the wait of a controller that found the Go CRDs put back', async () => {
+  // Those CRDs hide our fields from every read, and the controller must not store what it read then.
+  const holders = async () => (await api.client.get(IPPOOLS, net48)).status.ipv4.holders;
+  const before = await holders();
   await api.kubectl(argv`replace --filename test/go-addon/chart/crds`);
+  await expect.poll(holders, PATIENT).toBeUndefined();
   const port = claimPort();
   const controller = startController(port);
-  const outdated = async () => {
-    const metrics = await (await fetch(`http://127.0.0.1:${port}/metrics`)).text();
+  const outdated = async (at = port) => {
+    const metrics = await (await fetch(`http://127.0.0.1:${at}/metrics`)).text();
     return /^vmdhcpcontroller_crds_outdated (\d)$/m.exec(metrics)?.[1];
   };
   await expect.poll(outdated, PATIENT).toBe('1');
+  const followerPort = claimPort();
+  const follower = startController(followerPort);
+  await follower.waitForOutput(/is too old/);
   await api.apply(vmManifest('patient', 'net-48', '02:00:00:00:00:77'));
 
   expect(await prepare(hook.kubeconfig)).toMatchObject({ code: 0, stderr: '' });
@@ -211,6 +218,9 @@ it('the hook ends the wait of a controller that found the Go CRDs put back', asy
   const addresses = async () => addressesIn(await api.client.list(CONFIGS));
   await expect.poll(addresses, PATIENT).toHaveProperty(['default/patient 02:00:00:00:00:77']);
   expect(await addresses()).toMatchObject(addressesIn(GO_OBJECTS));
+  expect(await holders()).toMatchObject(before);
+  expect(await outdated(followerPort)).toBe('0');
+  await follower.stop();
   await controller.stop();
 });
 
