@@ -32,6 +32,8 @@ import { planStatus } from './status.ts';
 import { poolWatches } from './watches.ts';
 
 const LONGEST_REST_MS = 1_000;
+/** While many configs wait, most passes change nothing. Those may take only a tenth of the time. */
+const IDLE_REST_FACTOR = 9;
 const AGENTS_GONE_POLL_MS = 1_000;
 
 /** `runsAgents` is false with `--no-agent`. */
@@ -102,10 +104,11 @@ export function poolReconciler(
           events.record(IPPOOLS, pool, cluster.crds.fault);
         return {};
       }
-      const started = elapsed();
+      const [started, before] = [elapsed(), cluster.poolFor(network)];
       const recheckInMs = await reconcileNetwork(network);
       // A pool rests for as long as it took, so a burst of changes shares writes and leaves time for others.
-      return { recheckInMs, restMs: Math.min(elapsed() - started, LONGEST_REST_MS) };
+      const factor = cluster.poolFor(network) === before ? IDLE_REST_FACTOR : 1;
+      return { recheckInMs, restMs: Math.min(factor * (elapsed() - started), LONGEST_REST_MS) };
     },
   };
 }
