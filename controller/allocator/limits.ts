@@ -50,7 +50,9 @@ export class PoolLimits implements Limits {
     this.#tally(holder, -1);
     const ip = this.#family.format(address);
     const { allocated, holders } = this.#stored;
-    this.#size.add(-entryBytes(ip, allocated?.[ip]) - entryBytes(ip, holders?.[ip]));
+    // A named lease is credited as a new one is counted, so that it makes room for one like it.
+    const key = holders?.[ip] ? this.#family.longest : ip;
+    this.#size.add(-entryBytes(key, allocated?.[ip]) - entryBytes(key, holders?.[ip]));
   }
 
   #tally(holder: string | undefined, change: number): void {

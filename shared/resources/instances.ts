@@ -68,7 +68,7 @@ export function guestOn(
   if (!found) return undefined;
 
   const isOnNetworks = networks.includes(found.network);
-  const isToMigrate = status?.conditions?.some(awaitsMigration) ?? false;
+  const isToMigrate = awaitsMigration(instance);
   return {
     vm: keyOf(metadata),
     uid: metadata.uid ?? '',
@@ -80,8 +80,10 @@ export function guestOn(
   };
 }
 
-function awaitsMigration({ type, status }: { type?: string; status?: string }): boolean {
-  return type === MIGRATION_REQUIRED && status === 'True';
+/** Until it has migrated, its guest may be on networks that its spec no longer names. */
+export function awaitsMigration(instance: Pick<Instance, 'status'>): boolean {
+  const { conditions = [] } = instance.status ?? {};
+  return conditions.some(({ type, status }) => type === MIGRATION_REQUIRED && status === 'True');
 }
 
 /** Keeps what is read here and in `readNics`. */
@@ -90,7 +92,7 @@ export function trimInstance({ metadata, spec, status = {} }: Instance): Instanc
   const interfaces = status.interfaces?.flatMap(({ name, mac, infoSource }) =>
     name && infoSource?.includes('domain') ? { name, mac, infoSource: 'domain' } : [],
   );
-  const conditions = status.conditions?.some(awaitsMigration)
+  const conditions = awaitsMigration({ status })
     ? [{ type: MIGRATION_REQUIRED, status: 'True' }]
     : undefined;
   const owners = metadata.ownerReferences?.filter(isVmReference);

@@ -3,7 +3,7 @@ import { claimsOf } from '../../../shared/ipam/claims.ts';
 import { FAMILIES } from '../../../shared/ipam/family.ts';
 import { isDeleting, keyOf } from '../../../shared/kube/object.ts';
 import type { Config } from '../../../shared/resources/config.ts';
-import { guestNicsOf } from '../../../shared/resources/instances.ts';
+import { awaitsMigration, guestNicsOf } from '../../../shared/resources/instances.ts';
 import { networkOf, type IPPool } from '../../../shared/resources/ippool.ts';
 import { readNics, type Machine } from '../../../shared/resources/nics.ts';
 import { placementChanged } from '../../cluster/agent-caches.ts';
@@ -42,7 +42,7 @@ export function poolWatches({ cluster, machinesListed }: Context): Watch[] {
     on(
       cluster.instances,
       (instance) => [
-        ...homesOfMachine(instance),
+        ...(awaitsMigration(instance) ? allPools() : homesOfMachine(instance)),
         ...guestNicsOf(instance).flatMap(({ mac }) => (mac ? homesOf(poolsHolding(mac)) : [])),
       ],
       machineChanged,

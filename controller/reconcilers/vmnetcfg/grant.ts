@@ -3,6 +3,7 @@ import type { Mac } from '../../../shared/address.ts';
 import { checkedFamily } from '../../../shared/checks/pool.ts';
 import { configKeyOf, type NicClaim } from '../../../shared/ipam/claims.ts';
 import type { Address, Family } from '../../../shared/ipam/family.ts';
+import { vmOfHolder } from '../../../shared/ipam/holders.ts';
 import type { Lease } from '../../../shared/ipam/ledger.ts';
 import type { LeaseRecord } from '../../../shared/ipam/records.ts';
 import { isDeleting } from '../../../shared/kube/object.ts';
@@ -125,6 +126,11 @@ function wantedGrant(base: Grant, ledger: Ledger, request: Request): Grant | und
   const isSatisfied = claim && lease && lease.mac === claim.mac && !isOffTarget(claim, lease);
   const refusal = isSatisfied ? undefined : request.refusal;
   if (!isSatisfied && !refusal) return undefined;
+
+  // A renamed interface keeps showing its address until the pool has passed the lease on to it.
+  const isUnderOldName = ({ address }: LeaseRecord<Address>) =>
+    vmOfHolder(leases.at(address)?.holder) === nic.vm;
+  if (!lease && refusal?.cause === 'Pending' && nic.records.some(isUnderOldName)) return undefined;
 
   const reserved = claim?.reserved;
   if (!lease) return { ...base, records: own, reserved, fault: refusal?.fault };

@@ -270,6 +270,26 @@ describe.concurrent('a running VM', () => {
     ]);
   });
 
+  test('whose interface is renamed shows its address while its instance cannot be read', async () => {
+    const scene = await Scene.withPool(api);
+    await runVm(scene, 'web', mac(1));
+    const instance = `${scene.namespace}/virtualmachineinstances/web`;
+    let failures = 0;
+    proxy.inject({ match: ({ path }) => path.endsWith(instance) && ++failures <= 8, status: 500 });
+    await setNics(scene, 'web', ['renamed', 'net', mac(1)]);
+    await scene.untilConfig(
+      'web',
+      'has the address under the new name',
+      ({
+        status: {
+          networkConfigs: [entry],
+        },
+      }) => entry.interface === 'renamed' && entry.state === 'Allocated',
+    );
+    expect(failures).toBeGreaterThan(8);
+    expect([await scene.addressOf('web'), await scene.events()]).toEqual([ip(101), []]);
+  });
+
   test('that is re-pinned has its new address at once, and holds the old until it stops', async () => {
     const scene = await Scene.withPool(api);
     const running = await runVm(scene, 'web', mac(1));
