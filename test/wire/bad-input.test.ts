@@ -57,7 +57,19 @@ describe('bad packets', () => {
 
   test('in a flood grow neither memory nor the log', async () => {
     const lab = testLab();
-    const { agent, vlan } = await serveFile(lab);
+    // V8 may leave 10 MB of garbage uncollected, so memory is measured after a full collection.
+    const collectOnSignal = lab.file(
+      'collect.cjs',
+      "process.on('SIGUSR2', () => { gc({ flavor: 'last-resort' }); console.log('collected'); });",
+    );
+    const nodeArgs = ['--expose-gc', '--require', collectOnSignal];
+    const { agent, vlan } = await serveFile(lab, samplePool(), [], nodeArgs);
+    const retainedMb = async () => {
+      const before = agent.logged('collected').length;
+      agent.process.signal('SIGUSR2');
+      await agent.process.waitUntil('it collects', () => agent.logged('collected').length > before);
+      return memoryMb(agent.process, 'VmRSS');
+    };
     const guest = await createClient(lab, vlan);
     const kinds = [
       ...Object.values(BAD_PACKETS),
@@ -74,11 +86,11 @@ describe('bad packets', () => {
       }
     };
     await flood(10_000);
-    const warm = memoryMb(agent.process, 'VmRSS');
+    const warm = await retainedMb();
     await flood(60_000);
 
     expect(await agent.metric('packets_dropped_total', 'unknown_mac')).toBe(70_000);
-    expect(memoryMb(agent.process, 'VmRSS') - warm).toBeLessThan(8);
+    expect((await retainedMb()) - warm).toBeLessThan(8);
     expect(agent.logged('"level"').length).toBeLessThan(200);
   });
 

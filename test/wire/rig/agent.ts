@@ -102,11 +102,12 @@ export async function serveFile(
   lab: Lab,
   pool: object = samplePool(),
   args: string[] = [],
+  nodeArgs: string[] = [],
 ): Promise<FileRig> {
   const vlan = await createVlan(lab);
   const host = await createHost(lab, { name: 'agent', vlan, management: true });
   const file = lab.file('pool.json', JSON.stringify(pool));
-  const agent = new Agent(host, ['--pool-file', file, ...args]);
+  const agent = new Agent(host, ['--pool-file', file, ...args], nodeArgs);
   await agent.becomes('owner');
   const edit = async (next: object) => {
     const before = agent.logged('reloaded').length;
