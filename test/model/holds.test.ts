@@ -159,3 +159,21 @@ test('a pin that the Go controller never applied stays so when the config is mad
     'PinIgnored',
   ]);
 });
+
+test("a swap that waits for another VM's guest with the same MAC goes on once that has migrated", async () => {
+  const scene = await Scene.start([V4]);
+  // While the twin awaits a migration, nothing tells which networks its guest is on.
+  await scene.run('team/twin', { place: 'elsewhere' });
+  await scene.vm('team/twin', { name: 'nic-2', place: 'elsewhere' });
+  await scene.guest('team/twin', 'follow');
+  const [{ macAddress }] = scene.storage.get(VMIS, 'team/twin').spec.domain.devices.interfaces;
+  await scene.config('a', 1, { macAddress });
+  await scene.config('b', 2);
+  await scene.config('a', 1, { macAddress, ipAddress: V4.ip(11) });
+  await scene.config('b', 2, { ipAddress: V4.ip(10) });
+  const macAt10 = () => scene.pool.status.ipv4.allocated[V4.ip(10)];
+  expect(macAt10()).toBe(macAddress);
+
+  await scene.guest('team/twin', 'startMigration', 'finishMigration');
+  expect(macAt10()).toBe(mac(2));
+});
