@@ -128,9 +128,8 @@ function wantedGrant(base: Grant, ledger: Ledger, request: Request): Grant | und
   if (!isSatisfied && !refusal) return undefined;
 
   // A renamed interface keeps showing its address until the pool has passed the lease on to it.
-  const isUnderOldName = ({ address }: LeaseRecord<Address>) =>
-    vmOfHolder(leases.at(address)?.holder) === nic.vm;
-  if (!lease && refusal?.cause === 'Pending' && nic.records.some(isUnderOldName)) return undefined;
+  const isUnderOldName = !lease && vmOfHolder(leases.at(nic.shown)?.holder) === nic.vm;
+  if (isUnderOldName && refusal?.cause === 'Pending') return undefined;
 
   const reserved = claim?.reserved;
   if (!lease) return { ...base, records: own, reserved, fault: refusal?.fault };

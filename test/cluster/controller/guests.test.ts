@@ -277,15 +277,13 @@ describe.concurrent('a running VM', () => {
     let failures = 0;
     proxy.inject({ match: ({ path }) => path.endsWith(instance) && ++failures <= 8, status: 500 });
     await setNics(scene, 'web', ['renamed', 'net', mac(1)]);
-    await scene.untilConfig(
-      'web',
-      'has the address under the new name',
-      ({
-        status: {
-          networkConfigs: [entry],
-        },
-      }) => entry.interface === 'renamed' && entry.state === 'Allocated',
-    );
+    const states = new Set();
+    await scene.untilConfig('web', 'has the address under the new name', ({ status }) => {
+      const [entry] = status.networkConfigs;
+      states.add(entry.state);
+      return entry.interface === 'renamed' && entry.state === 'Allocated';
+    });
+    expect([...states]).toEqual(['Allocated']);
     expect(failures).toBeGreaterThan(8);
     expect([await scene.addressOf('web'), await scene.events()]).toEqual([ip(101), []]);
   });
